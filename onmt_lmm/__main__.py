@@ -1,0 +1,3 @@
+from onmt_lmm.cli import main
+
+main()

@@ -1,0 +1,43 @@
+"""`onmt_lmm`: the commands that OpenNMT-py has no counterpart for.
+
+Each is a module here with `add_options(parser)` and `run(options)`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+import configargparse
+
+from onmt_lmm.errors import InputError
+
+COMMANDS = {
+    "compare": "train BPE, character and LMM systems on one corpus and compare them",
+    "evaluate": "score translations against a reference",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    top = argparse.ArgumentParser(prog="onmt_lmm", description="Tools around the LMM.")
+    commands = top.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    name = top.parse_args(arguments[:1]).command
+
+    command = importlib.import_module(f"{__name__}.{name}")
+    parser = configargparse.ArgumentParser(
+        prog=f"onmt_lmm {name}",
+        description=COMMANDS[name],
+        config_file_parser_class=configargparse.YAMLConfigFileParser,
+        config_file_open_func=lambda path: open(path, encoding="utf-8-sig"),  # noqa: SIM115
+    )
+    parser.add_argument("-config", "--config", is_config_file=True, help="options as YAML")
+    command.add_options(parser)
+    try:
+        command.run(parser.parse_args(arguments[1:]))
+    except (InputError, OSError) as error:
+        sys.exit(f"{parser.prog}: error: {error}")

@@ -1,0 +1,5 @@
+"""The one exception that means "the user can fix this"."""
+
+
+class InputError(ValueError):
+    """A file or an option that cannot be used. Commands print its message without a traceback."""

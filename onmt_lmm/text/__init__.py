@@ -1,0 +1,1 @@
+"""Text, words and characters. Nothing here imports torch or onmt."""

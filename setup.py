@@ -1,0 +1,58 @@
+"""Packaging. The unusual part is the `.pth` file, which must land beside the package."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+# Python reads `.pth` files in name order, and an editable install's `__editable__…` goes first.
+HOOK = "onmt_lmm.pth"
+
+
+class BuildWithHook(build_py):
+    """Put the start-up hook at the top of the wheel, editable or not."""
+
+    def run(self) -> None:
+        super().run()
+        editable = getattr(self, "editable_mode", False)
+        top = self.get_finalized_command("install").install_lib if editable else self.build_lib
+        self.mkpath(top)
+        self.copy_file(HOOK, str(Path(top, HOOK)))
+
+
+setup(
+    name="onmt-lmm",
+    version="0.1.0",
+    description="The Latent Morphology Model as a plugin for OpenNMT-py",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.9,<3.13",
+    packages=find_packages(include=["onmt_lmm", "onmt_lmm.*"]),
+    package_data={"onmt_lmm": ["py.typed"]},
+    install_requires=[
+        "OpenNMT-py==3.5.1",
+        "torch>=2.1",
+        "numpy<2",  # the torch that OpenNMT-py asks for was built against NumPy 1
+        "sacrebleu>=2.3",
+        "pyonmttok>=1.37,<2",
+        "configargparse",
+        "pyyaml",
+    ],
+    extras_require={
+        "dev": [
+            "build",
+            "hypothesis",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "sentencepiece",
+            "setuptools>=64",
+            "subword-nmt",
+            "types-PyYAML",
+            "wheel",
+        ],
+    },
+    entry_points={"console_scripts": ["onmt_lmm = onmt_lmm.cli:main"]},
+    cmdclass={"build_py": BuildWithHook},
+)
