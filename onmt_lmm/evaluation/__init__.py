@@ -1,0 +1,1 @@
+"""Scoring translations. `suite.evaluate` is the way in; nothing here imports torch."""

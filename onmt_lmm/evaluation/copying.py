@@ -1,0 +1,43 @@
+"""Whether numbers and names that the reference copies from the source come through."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from onmt_lmm.evaluation.metric import Metric
+from onmt_lmm.evaluation.records import Measure
+from onmt_lmm.evaluation.vocabulary import words_of
+
+_NUMBER = re.compile(r"\d+(?:[.,\u066b\u066c]\d+| \d{3}(?!\d))*")
+
+
+def _numbers(sentence: str) -> Counter[str]:
+    """By their digits alone, as languages differ in separators and in the digits' script."""
+    return Counter(
+        "".join(str(int(digit)) for digit in number if digit.isdecimal())
+        for number in _NUMBER.findall(sentence)
+    )
+
+
+def _names(sentence: str) -> Counter[str]:
+    """Capitalised words of two characters or more, less a suffix after an apostrophe."""
+    stems = (re.split("['’]", word)[0] for word in words_of(sentence))
+    return Counter(stem for stem in stems if len(stem) > 1 and stem[0].isupper())
+
+
+def copy_metrics(source: Sequence[str], reference: Sequence[str]) -> list[Metric]:
+    def metric(kind: str, find: Callable[[str], Counter[str]]) -> Metric:
+        copied = [find(given) & find(due) for given, due in zip(source, reference)]
+        sizes = [sum(items.values()) for items in copied]
+        signature = f"% of the {kind} in both source and reference that the output has"
+        return Metric(
+            Measure(kind, f"{kind.title()} kept %", "copying", "higher", signature, sum(sizes)),
+            lambda run: [
+                (sum((items & find(said)).values()) if size else 0, size)
+                for items, size, said in zip(copied, sizes, run.hypotheses)
+            ],
+        )
+
+    return [metric("numbers", _numbers), metric("names", _names)]

@@ -1,0 +1,29 @@
+"""A measure in the form that can be resampled: counts a sentence, and a score of their sums."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from onmt_lmm.evaluation.records import Measure, Run
+
+
+def ratio(totals: np.ndarray) -> np.ndarray:
+    """The first column over the second; NaN where the second is zero."""
+    part, whole = totals.T
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def percentage(totals: np.ndarray) -> np.ndarray:
+    return 100 * ratio(totals)
+
+
+@dataclass(frozen=True)
+class Metric:
+    measure: Measure
+    count: Callable[[Run], ArrayLike]  # [sentences, counts]
+    score: Callable[[np.ndarray], np.ndarray] = percentage  # [samples, counts] -> [samples]
+    resampled: bool = True  # if not, `count` gives a single row for the whole test set

@@ -1,0 +1,47 @@
+"""BLEU, chrF3 and BLEU over morphological analyses, all computed by sacreBLEU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from sacrebleu.metrics import BLEU, CHRF
+
+from onmt_lmm.evaluation.analysers import Analyser
+from onmt_lmm.evaluation.metric import Metric
+from onmt_lmm.evaluation.records import Measure
+
+
+def surface_metrics(reference: Sequence[str]) -> list[Metric]:
+    return [
+        _metric("bleu", "BLEU", BLEU(references=[reference])),
+        _metric("chrf3", "chrF3", CHRF(beta=3, references=[reference]), prefix="beta:3|"),
+    ]
+
+
+def analysed_metric(reference: Sequence[str], analyser: Analyser) -> Metric:
+    """t-BLEU, or lemma BLEU from an analyser that gives no tags."""
+
+    def analyse(sentences: Sequence[str]) -> list[str]:
+        return [" ".join(units) for units in analyser.analyse(sentences)]
+
+    key, label = ("t_bleu", "t-BLEU") if analyser.tags else ("lemma_bleu", "lemma BLEU")
+    scorer = BLEU(tokenize="none", force=True, references=[analyse(reference)])
+    return _metric(key, label, scorer, f"analyser:{analyser.name}|", analyse)
+
+
+def _metric(
+    key: str,
+    label: str,
+    scorer: BLEU | CHRF,
+    prefix: str = "",
+    prepare: Callable[[Sequence[str]], Sequence[str]] = list,
+) -> Metric:
+    # The two underscored methods are the ones sacreBLEU's own significance module is built on.
+    return Metric(
+        Measure(key, label, "quality", "higher", f"{prefix}{scorer.get_signature()}"),
+        lambda run: scorer._extract_corpus_statistics(prepare(run.hypotheses), None),
+        lambda totals: np.array(
+            [scorer._compute_score_from_stats(row).score for row in totals.astype(int).tolist()]
+        ),
+    )

@@ -1,0 +1,63 @@
+"""Perplexity per character of the raw reference, which compares across unit types."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from onmt_lmm.evaluation.metric import Metric, ratio
+from onmt_lmm.evaluation.records import Measure, Run, SentenceScore
+from onmt_lmm.evaluation.vocabulary import words_of
+
+
+class Scorer(Protocol):
+    def score(self, sources: Sequence[str], targets: Sequence[str]) -> Sequence[SentenceScore]: ...
+
+
+def score_references(
+    model: Scorer, source: Sequence[str], reference: Sequence[str]
+) -> list[SentenceScore | None]:
+    """The model's score of each reference; None where either side is blank."""
+    kept = [n for n, pair in enumerate(zip(source, reference)) if all(map(str.strip, pair))]
+    scores = dict(zip(kept, model.score([source[n] for n in kept], [reference[n] for n in kept])))
+    return [scores.get(n) for n in range(len(reference))]
+
+
+def perplexity_metrics(
+    reference: Sequence[str], runs: Sequence[Run], frequencies: Mapping[str, int] | None
+) -> list[Metric]:
+    """On all sentences and on those with unseen words, if any run has scores.
+
+    A model pays once for an <unk>, whatever it stands for, so a sentence in which any model meets
+    one is left out for every model.
+    """
+    rows = zip(*(run.scores for run in runs if run.scores is not None))
+    spelled = np.array([all(s is not None and not s.unknown for s in row) for row in rows])
+    if not spelled.size:
+        return []
+    lengths = np.array([len(sentence) + 1 for sentence in reference])  # the end counts as one
+
+    def metric(key: str, label: str, which: str, chosen: np.ndarray) -> Metric:
+        kept = chosen & spelled
+
+        def count(run: Run) -> np.ndarray:
+            if run.scores is None:
+                return np.zeros((len(reference), 2))
+            nats = [-s.log_prob if s is not None else 0.0 for s in run.scores]
+            return np.where(kept, [nats, lengths], 0).T
+
+        signature = (
+            f"perplexity per character on {which}, less {chosen.sum() - kept.sum()} of"
+            f" {chosen.sum()} that are blank or hold a unit some model only knows as <unk>"
+        )
+        measure = Measure(key, label, "vocabulary", "lower", signature, int(kept.sum()), 3)
+        return Metric(measure, count, lambda totals: np.exp(ratio(totals)))
+
+    metrics = [metric("perplexity", "Ppl", "all sentences", np.ones_like(spelled))]
+    if frequencies is not None:
+        unseen = np.array([any(not frequencies.get(w) for w in words_of(s)) for s in reference])
+        which = "sentences with an unseen word"
+        metrics.append(metric("perplexity_unseen", "Ppl unseen", which, unseen))
+    return metrics

@@ -1,0 +1,94 @@
+"""What goes into an evaluation and what comes out, with its JSON form."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Protocol
+
+FORMAT = 1
+ALPHA = 0.05  # a difference is called significant under this p-value
+
+
+class SentenceScore(Protocol):
+    """A model's score of one reference sentence, as `onmt_lmm.api.Score` gives it."""
+
+    @property
+    def log_prob(self) -> float: ...
+
+    @property
+    def unknown(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """One trained model's translations, and optionally its scores of the references."""
+
+    hypotheses: Sequence[str]
+    scores: Sequence[SentenceScore | None] | None = None  # from `perplexity.score_references`
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    runs: Sequence[Run]  # one for each training seed
+
+
+@dataclass(frozen=True)
+class Measure:
+    key: str
+    label: str
+    group: Literal["quality", "vocabulary", "frequency", "copying"]
+    better: Literal["higher", "lower"] | None
+    signature: str  # how the figure was made
+    support: int | None = None  # how many reference words or sentences it rests on
+    decimals: int = 2
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float  # the mean of `runs`
+    runs: tuple[float, ...]
+    low: float | None  # the 95% confidence interval
+    high: float | None
+    p_values: Mapping[str, float]  # two-sided, against each other system by name
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation over training seeds, given more than one."""
+        return statistics.stdev(self.runs) if len(self.runs) > 1 else None
+
+
+@dataclass(frozen=True)
+class SystemResult:
+    name: str
+    scores: Mapping[str, Estimate]  # by `Measure.key`; absent where the measure is undefined
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    sentences: int
+    significance: str  # how the intervals and p-values were made
+    measures: tuple[Measure, ...]
+    systems: tuple[SystemResult, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data for `json.dump`."""
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Evaluation:
+        """The inverse of `to_json`, and of `dataclasses.asdict`."""
+        systems = tuple(
+            SystemResult(
+                system["name"],
+                {
+                    key: Estimate(**{**score, "runs": tuple(score["runs"])})
+                    for key, score in system["scores"].items()
+                },
+            )
+            for system in data["systems"]
+        )
+        measures = tuple(Measure(**measure) for measure in data["measures"])
+        return cls(data["sentences"], data["significance"], measures, systems)

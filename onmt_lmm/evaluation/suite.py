@@ -1,0 +1,85 @@
+"""Every measure that the given material allows, for several systems on one test set.
+
+evaluation = evaluate(reference, [System("bpe", [Run(lines)]), System("lmm", [Run(others)])])
+evaluation.systems[1].scores["chrf3"].p_values["bpe"]
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import replace
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.analysers import Analyser
+from onmt_lmm.evaluation.bootstrap import Bootstrap
+from onmt_lmm.evaluation.copying import copy_metrics
+from onmt_lmm.evaluation.overlap import analysed_metric, surface_metrics
+from onmt_lmm.evaluation.perplexity import perplexity_metrics, score_references
+from onmt_lmm.evaluation.records import Evaluation, Run, System, SystemResult
+from onmt_lmm.evaluation.trigram_kl import trigram_metric
+from onmt_lmm.evaluation.vocabulary import count_words, word_metrics
+from onmt_lmm.text.files import clean
+
+__all__ = ["Evaluation", "Run", "System", "count_words", "evaluate", "score_references"]
+
+RESAMPLES = 1000
+
+
+def evaluate(
+    reference: Sequence[str],
+    systems: Sequence[System],
+    *,
+    source: Sequence[str] | None = None,
+    frequencies: Mapping[str, int] | None = None,
+    analyser: Analyser | None = None,
+    resamples: int = RESAMPLES,
+) -> Evaluation:
+    """Scores each system, and tests each against every other.
+
+    `source` adds the copying measures, `frequencies` (`count_words` of the training targets) the
+    word measures, `analyser` t-BLEU, and a run's `scores` perplexity.
+    """
+    reference = _cleaned(reference)
+    _check(reference, systems, source)
+    systems = [
+        System(s.name, [replace(run, hypotheses=_cleaned(run.hypotheses)) for run in s.runs])
+        for s in systems
+    ]
+    metrics = surface_metrics(reference)
+    if analyser is not None:
+        metrics.insert(1, analysed_metric(reference, analyser))
+    if frequencies is not None:
+        metrics += word_metrics(reference, frequencies)
+    metrics += perplexity_metrics(reference, [r for s in systems for r in s.runs], frequencies)
+    metrics.append(trigram_metric(reference))
+    if source is not None:
+        metrics += copy_metrics(_cleaned(source), reference)
+
+    bootstrap = Bootstrap(len(reference), resamples)
+    found = {metric.measure.key: bootstrap.estimate(metric, systems) for metric in metrics}
+    results = tuple(
+        SystemResult(s.name, {key: each[s.name] for key, each in found.items() if s.name in each})
+        for s in systems
+    )
+    measures = tuple(metric.measure for metric in metrics)
+    return Evaluation(len(reference), bootstrap.signature, measures, results)
+
+
+def _cleaned(sentences: Sequence[str]) -> list[str]:
+    return [clean(sentence) for sentence in sentences]
+
+
+def _check(reference: Sequence[str], systems: Sequence[System], source: Sized | None) -> None:
+    if not any(reference):
+        raise InputError("the reference has no text")
+    names = [system.name for system in systems]
+    lists = [("the source", source)]
+    for system in systems:
+        if names.count(system.name) > 1:
+            raise InputError(f"two systems are named {system.name}")
+        lists += [
+            (system.name, part) for run in system.runs for part in (run.hypotheses, run.scores)
+        ]
+    for name, part in lists:
+        if part is not None and len(part) != len(reference):
+            raise InputError(f"{name} has {len(part)} sentences and the reference {len(reference)}")
