@@ -1,0 +1,1 @@
+"""Whole experiments: preparing corpora, comparing systems and reporting on them."""

@@ -1,0 +1,116 @@
+"""What a comparison found: all that its report shows, stored as `results.json`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.records import Evaluation
+from onmt_lmm.text.files import replacing
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A point on a learning curve."""
+
+    step: int
+    seconds: float  # of training so far, without validation
+    nats_per_sentence: float  # compares across unit types, as `perplexity` does not
+    perplexity: float
+    chrf: float | None  # with a beam of 1; None where checkpoints are chosen by perplexity
+    learning_rate: float
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Validation:
+        return cls(*(data[field.name] for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class TrainedRun:
+    """One system, trained with one seed."""
+
+    seed: int
+    config: str  # for onmt_train, relative to the comparison's folder
+    best_step: int
+    length_penalty: str  # chosen on dev
+    dev_bleu: float
+    dev_chrf3: float
+    curve: tuple[Validation, ...]
+
+    @property
+    def seconds(self) -> float:
+        return self.curve[-1].seconds
+
+
+@dataclass(frozen=True)
+class TrainedSystem:
+    name: str
+    description: str  # one line for people
+    width: int
+    parameters: int
+    runs: tuple[TrainedRun, ...]
+
+
+@dataclass(frozen=True)
+class HeldOutSet:
+    """A test set, with every system's translations and scores."""
+
+    name: str
+    sources: tuple[str, ...]
+    references: tuple[str, ...]
+    translations: Mapping[str, tuple[str, ...]]  # by system, from its first seed
+    evaluation: Evaluation  # over all seeds
+
+
+@dataclass(frozen=True)
+class Results:
+    source_language: str
+    target_language: str
+    settings: Mapping[str, object]  # what the systems share, such as train_pairs: 16441
+    systems: tuple[TrainedSystem, ...]  # the first is the baseline
+    tests: tuple[HeldOutSet, ...]
+
+    def write(self, path: Path) -> None:
+        text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False)
+        with replacing(path) as scratch:
+            scratch.write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, path: Path) -> Results:
+        try:
+            data = json.loads(path.read_bytes())
+            if (found := data["format"]) == FORMAT:
+                return cls(
+                    data["source_language"],
+                    data["target_language"],
+                    data["settings"],
+                    tuple(map(_system, data["systems"])),
+                    tuple(map(_held_out_set, data["tests"])),
+                )
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is not the results of a comparison: {error!r}") from error
+        raise InputError(f"{path} has format {found}, and this version reads format {FORMAT}")
+
+
+def _system(data: Mapping[str, Any]) -> TrainedSystem:
+    runs = tuple(
+        TrainedRun(**{**run, "curve": tuple(map(Validation.from_json, run["curve"]))})
+        for run in data["runs"]
+    )
+    return TrainedSystem(**{**data, "runs": runs})
+
+
+def _held_out_set(data: Mapping[str, Any]) -> HeldOutSet:
+    return HeldOutSet(
+        data["name"],
+        tuple(data["sources"]),
+        tuple(data["references"]),
+        {name: tuple(lines) for name, lines in data["translations"].items()},
+        Evaluation.from_json(data["evaluation"]),
+    )
