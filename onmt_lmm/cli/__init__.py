@@ -17,6 +17,7 @@ from onmt_lmm.errors import InputError
 COMMANDS = {
     "compare": "train BPE, character and LMM systems on one corpus and compare them",
     "evaluate": "score translations against a reference",
+    "prepare": "make a data folder for compare from an IWSLT release",
 }
 
 

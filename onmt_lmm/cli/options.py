@@ -1,0 +1,69 @@
+"""What the subcommands' options have in common."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+import math
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from onmt_lmm.errors import InputError
+
+
+def add_flag(parser: argparse._ActionsContainer, name: str, summary: str, **settings: Any) -> None:
+    """Spelled both ways, as OpenNMT-py's flags are."""
+    parser.add_argument(f"-{name}", f"--{name}", help=summary, **settings)
+
+
+def add_languages(parser: argparse._ActionsContainer) -> None:
+    add_flag(parser, "src_lang", "the source language, as the files' names end", required=True)
+    add_flag(parser, "tgt_lang", "the target language", required=True)
+
+
+def languages(options: argparse.Namespace) -> tuple[str, str]:
+    if options.src_lang == options.tgt_lang:
+        raise InputError(f"-src_lang and -tgt_lang are both {options.src_lang}")
+    return options.src_lang, options.tgt_lang
+
+
+def show_log() -> None:
+    logging.basicConfig(format="[%(asctime)s] %(message)s", datefmt="%X")
+    logging.getLogger("onmt_lmm.experiment").setLevel(logging.INFO)
+
+
+def path(text: str) -> Path:
+    """No shell expands the `~` of a path in a config."""
+    return Path(text).expanduser()
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(text)
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not above 0")
+    return float(text)
+
+
+def probability(text: str) -> float:
+    if not 0 <= float(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not at least 0 and under 1")
+    return float(text)
+
+
+def mapping(text: str) -> dict[str, Any]:
+    """YAML, as plain as JSON would have it."""
+    try:
+        content = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    if not isinstance(content, dict) or None in content.values():
+        raise argparse.ArgumentTypeError(f"{text} is not of the form {{name: value, name: value}}")
+    return json.loads(json.dumps(content, default=str))

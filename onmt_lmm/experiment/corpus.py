@@ -1,0 +1,91 @@
+"""The sentences of a comparison, read once from the user's files and cleaned."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.text.files import read_parallel, replacing
+
+log = logging.getLogger(__name__)
+
+Pair = tuple[str, ...]  # a sentence and its translation
+
+# What the stock reader and tokeniser take for markup, wherever it stands in a line.
+_MARKUP = re.compile("</s>|￨|｟_mask_before_｠")
+
+
+@dataclass(frozen=True)
+class Bitext:
+    """Sentences and their translations, none of them blank."""
+
+    sources: Sequence[str]
+    targets: Sequence[str]
+
+    @classmethod
+    def of(cls, pairs: Iterable[Pair]) -> Bitext:
+        return cls(*zip(*pairs))
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256("\n".join([*self.sources, *self.targets]).encode()).hexdigest()
+
+    def sample(self, size: int) -> Bitext:
+        """At most `size` pairs, spread evenly so that every part of the text has its share."""
+        size = min(size, len(self))
+        rows = [n * len(self) // size for n in range(size)]
+        return Bitext([self.sources[row] for row in rows], [self.targets[row] for row in rows])
+
+    def write(self, prefix: Path, suffixes: Sequence[str] = ("src", "tgt")) -> None:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        for suffix, lines in zip(suffixes, (self.sources, self.targets)):
+            with replacing(f"{prefix}.{suffix}") as scratch:
+                scratch.write_bytes("".join(line + "\n" for line in lines).encode())
+
+
+def read_bitext(prefix: Path, languages: Sequence[str], max_words: int | None = None) -> Bitext:
+    return Bitext.of(usable_pairs(prefix, languages, max_words))
+
+
+def usable_pairs(
+    prefix: Path, languages: Sequence[str], max_words: int | None = None
+) -> Iterator[Pair]:
+    """The pairs of `<prefix>.<language>` that every system can take. The log tells of the rest."""
+    paths = [f"{prefix}.{language}" for language in languages]
+    counts: Counter[str | None] = Counter()
+    first_line: dict[str | None, int] = {}
+    for number, pair in enumerate(read_parallel(*paths), 1):
+        fault = _fault(pair, max_words)
+        counts[fault] += 1
+        first_line.setdefault(fault, number)
+        if fault is None:
+            yield pair
+    files = " and ".join(paths)
+    for fault in filter(None, counts):
+        log.warning(
+            f"{files}: leaving out {counts[fault]} of {number} pairs for {fault}, "
+            f"the first at line {first_line[fault]}"
+        )
+    if not counts[None]:
+        raise InputError(f"{files} hold no pair of sentences to use")
+
+
+def _fault(pair: Pair, max_words: int | None) -> str | None:
+    for line in pair:
+        if not any(map(str.isprintable, line.replace(" ", ""))):
+            return "a blank side"
+        if markup := _MARKUP.search(line):
+            return f"holding {markup[0]}, which is markup to OpenNMT-py"
+        if max_words and line.count(" ") >= max_words:
+            return f"more than {max_words} words"
+    return None
