@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from onmt_lmm.evaluation.metric import Metric
 from onmt_lmm.evaluation.records import Estimate, System
@@ -27,7 +28,7 @@ class Bootstrap:
     def __init__(self, sentences: int, resamples: int) -> None:
         drawn = np.random.default_rng(SEED).choice(sentences, size=(resamples, sentences))
         self._weights = np.array([np.bincount(row, minlength=sentences) for row in drawn], float)
-        self.signature = f"paired bootstrap, two-sided|resamples:{resamples}|seed:{SEED}"
+        self.signature = f"two-sided paired bootstrap, {resamples} resamples, seed {SEED}"
 
     def estimate(self, metric: Metric, systems: Sequence[System]) -> dict[str, Estimate]:
         """An estimate for each system that has one, by name."""
@@ -47,7 +48,8 @@ class Bootstrap:
         return estimates
 
     def _sample(self, metric: Metric, system: System) -> _Sampled | None:
-        values, samples = [], []
+        values: list[float] = []
+        samples: list[ArrayLike] = []
         for run in system.runs:
             counts = np.asarray(metric.count(run), float)
             value = metric.score(counts.sum(0, keepdims=True))[0]

@@ -46,7 +46,7 @@ def perplexity_metrics(
             if run.scores is None:
                 return np.zeros((len(reference), 2))
             nats = [-s.log_prob if s is not None else 0.0 for s in run.scores]
-            return np.where(kept, [nats, lengths], 0).T
+            return np.where(kept, np.array([nats, lengths]), 0).T
 
         signature = (
             f"perplexity per character on {which}, less {chosen.sum() - kept.sum()} of"

@@ -39,7 +39,7 @@ class System:
 class Measure:
     key: str
     label: str
-    group: Literal["quality", "vocabulary", "frequency", "copying"]
+    group: Literal["quality", "vocabulary", "rare", "frequency", "copying"]
     better: Literal["higher", "lower"] | None
     signature: str  # how the figure was made
     support: int | None = None  # how many reference words or sentences it rests on

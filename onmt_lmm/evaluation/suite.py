@@ -23,6 +23,7 @@ from onmt_lmm.text.files import clean
 __all__ = ["Evaluation", "Run", "System", "count_words", "evaluate", "score_references"]
 
 RESAMPLES = 1000
+_FEWEST_RESAMPLES = 100
 
 
 def evaluate(
@@ -39,6 +40,8 @@ def evaluate(
     `source` adds the copying measures, `frequencies` (`count_words` of the training targets) the
     word measures, `analyser` t-BLEU, and a run's `scores` perplexity.
     """
+    if resamples < _FEWEST_RESAMPLES:
+        raise InputError(f"a 95% interval needs {_FEWEST_RESAMPLES} resamples, not {resamples}")
     reference = _cleaned(reference)
     _check(reference, systems, source)
     systems = [

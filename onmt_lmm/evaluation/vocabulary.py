@@ -75,7 +75,7 @@ def word_metrics(reference: Sequence[str], frequencies: Mapping[str, int]) -> li
     precision = "% of the output's unseen words that the reference has"
     metrics.append(
         Metric(
-            Measure("unseen_precision", "Unseen right %", "vocabulary", "higher", precision),
+            Measure("unseen_precision", "Unseen right %", "rare", "higher", precision),
             counter(0, 1, lambda tally: (tally.right, tally.output)),
         )
     )
@@ -87,7 +87,7 @@ def word_metrics(reference: Sequence[str], frequencies: Mapping[str, int]) -> li
         ("rare_f1", "Rare F1", f"F1 of {few}", RARE, rare, f1),
     ):
         if total:
-            measure = Measure(key, label, "vocabulary", "higher", signature, total)
+            measure = Measure(key, label, "rare", "higher", signature, total)
             metrics.append(Metric(measure, counter(0, under, fraction)))
 
     signature = "word F1 by the number of times a word is in training"
