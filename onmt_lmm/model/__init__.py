@@ -1,0 +1,1 @@
+"""The networks and their loss, in plain torch. Equation numbers are those of the LMM paper."""

@@ -1,0 +1,97 @@
+"""A GRU that attends to the source and is fed what it found (Luong et al. 2015)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from onmt_lmm.model.gru import GRU
+from onmt_lmm.model.shape import DecoderShape
+
+
+def layer_norm(size: int, wanted: bool) -> nn.Module:
+    return nn.LayerNorm(size) if wanted else nn.Identity()
+
+
+class Source(NamedTuple):
+    """B encoded sentences, ready to be attended to."""
+
+    keys: Tensor  # (B, L, H)
+    values: Tensor  # (B, L, H)
+    padding: Tensor  # (B, 1, L)
+
+    def select(self, sentences: Tensor | slice) -> Source:
+        return Source(*(part[sentences] for part in self))
+
+
+class State(NamedTuple):
+    """What one step hands to the next, for k hypotheses of each sentence."""
+
+    hidden: Tensor  # (B, k, H)
+    fed: Tensor  # (B, k, H) the attentional vector
+
+
+class Attended(NamedTuple):
+    vector: Tensor  # (B, k, H) the attentional vector
+    context: Tensor  # (B, k, H)
+    weights: Tensor  # (B, k, L)
+
+
+class Merge(nn.Module):
+    """Joins a vector with its context: tanh(W[x, c]), or LayerNorm(x + W[x, c])."""
+
+    def __init__(self, size: int, norm: bool) -> None:
+        super().__init__()
+        self.linear = nn.Linear(2 * size, size)
+        self.norm = nn.LayerNorm(size) if norm else None
+
+    def forward(self, vector: Tensor, context: Tensor) -> Tensor:
+        merged = self.linear(torch.cat([vector, context], -1))
+        return torch.tanh(merged) if self.norm is None else self.norm(vector + merged)
+
+
+class AttentionalGRU(nn.Module):
+    """A step is `recur`, then `attend`. The caller chooses the query between the two."""
+
+    def __init__(self, shape: DecoderShape) -> None:
+        super().__init__()
+        size = shape.hidden
+        self.scale = size**-0.5 if shape.norm else 1.0
+        self.input_norm = layer_norm(shape.embedding, shape.norm)
+        self.source_norm = layer_norm(size, shape.norm)
+        self.query_norm = layer_norm(size, shape.norm)
+        self.first = nn.Linear(size, size)
+        self.input = nn.Linear(shape.embedding, 3 * size)
+        self.feed = nn.Linear(size, 3 * size, bias=False)
+        self.gru = GRU(size)
+        self.key = nn.Linear(size, size, bias=False)
+        self.merge = Merge(size, shape.norm)
+        self.dropout = nn.Dropout(shape.dropout)
+
+    def read(self, memory: Tensor, lengths: Tensor) -> Source:
+        """From the encoder's output (B, L, H) and the sentences' lengths (B,)."""
+        padding = torch.arange(memory.size(1), device=memory.device) >= lengths[:, None, None]
+        values = self.source_norm(memory)
+        return Source(self.key(values) * self.scale, values, padding)
+
+    def start(self, source: Source) -> State:
+        """The first state, from the source's mean, which every kind of encoder can give."""
+        real = (~source.padding).to(source.values.dtype)
+        hidden = torch.tanh(self.first((real / real.sum(-1, keepdim=True)) @ source.values))
+        return State(hidden, torch.zeros_like(hidden))
+
+    def gates(self, inputs: Tensor) -> Tensor:
+        """(..., E) to (..., 3H). It needs no state, so it can be taken out of the loop."""
+        return self.input(self.dropout(self.input_norm(inputs)))
+
+    def recur(self, gates: Tensor, state: State) -> Tensor:
+        return self.gru.step(gates + self.feed(state.fed), state.hidden)
+
+    def attend(self, query: Tensor, source: Source) -> Attended:
+        query = self.query_norm(query)
+        scores = torch.bmm(query, source.keys.transpose(1, 2))
+        weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
+        context = torch.bmm(weights, source.values)
+        return Attended(self.dropout(self.merge(query, context)), context, weights)

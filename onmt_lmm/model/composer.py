@@ -1,0 +1,41 @@
+"""A word's vector from its characters (§2, after Ling et al. 2015)."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from onmt_lmm.model.gru import GRU
+from onmt_lmm.model.layout import Packing, WordList
+
+
+class _Direction(nn.Module):
+    def __init__(self, embedding: int, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.input = nn.Linear(embedding, 3 * size)
+        self.gru = GRU(size)
+
+    def forward(self, table: Tensor, symbols: Tensor, packing: Packing) -> Tensor:
+        gates = self.input(table).index_select(0, symbols)
+        first = gates.new_zeros(packing.sizes[0], self.size)
+        return self.gru(gates, first, packing.sizes).index_select(0, packing.last)
+
+
+class Composer(nn.Module):
+    """w = W_f h_f + W_b h_b + b, from the last states of a bi-GRU `hidden` wide in all."""
+
+    def __init__(self, embedding: int, hidden: int) -> None:
+        super().__init__()
+        half = (hidden + 1) // 2
+        self.rightward = _Direction(embedding, half)
+        self.leftward = _Direction(embedding, half)
+        self.output = nn.Linear(2 * half, embedding)
+
+    def forward(self, table: Tensor, words: WordList) -> Tensor:
+        """(words, E), given the symbols' embeddings (V, E)."""
+        ends = (
+            self.rightward(table, words.forward, words.packing),
+            self.leftward(table, words.backward, words.packing),
+        )
+        return self.output(torch.cat(ends, -1))

@@ -1,0 +1,114 @@
+"""Sequences of unequal length, laid out so that nothing is computed on padding.
+
+The data loader builds these on the CPU. Step sizes stay Python integers, so a loop over a layout
+never waits for the device.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from onmt_lmm.text.inventory import END_OF_SENTENCE, START, Spelling
+
+FIRST_WORD: Spelling = (START,)
+LAST_WORD: Spelling = (END_OF_SENTENCE,)
+
+_T = TypeVar("_T", bound="_Indices")
+
+
+class _Indices:
+    """Moves a dataclass's tensors together."""
+
+    def to(self: _T, device: torch.device) -> _T:
+        return type(self)(
+            **{
+                name: value.to(device) if isinstance(value, (Tensor, _Indices)) else value
+                for name, value in vars(self).items()
+            }
+        )
+
+    # Between processes each tensor would hold a file descriptor, and loader workers queue
+    # hundreds of batches. Arrays travel by value.
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v.cpu().numpy() if isinstance(v, Tensor) else v for k, v in vars(self).items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+
+
+@dataclass(frozen=True)
+class Packing(_Indices):
+    """Where the N items of B sequences lie: all first items, longest sequence first, and so on."""
+
+    sizes: list[int]  # how many sequences reach each step
+    order: Tensor  # (B,) the sequences, longest first
+    owner: Tensor  # (N,) each item's sequence
+    last: Tensor  # (B,) each sequence's last item
+    source: Tensor  # (N,) each item's place when the sequences are laid end to end
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[object]]) -> Packing:
+        """The packing of sequences, none of them empty."""
+        lengths = np.array([len(sequence) for sequence in sequences])
+        order = np.argsort(-lengths, kind="stable")
+        step, rank = np.nonzero(np.arange(lengths.max())[:, None] < lengths[order])
+        owner = order[rank]
+        ends = np.flatnonzero(step == lengths[owner] - 1)
+        last = ends[np.argsort(owner[ends])]
+        source = (np.cumsum(lengths) - lengths)[owner] + step
+        return cls(np.bincount(step).tolist(), *map(torch.from_numpy, (order, owner, last, source)))
+
+    def pack(self, sequences: Sequence[Sequence[int]]) -> Tensor:
+        """Sequences of this packing's lengths as one (N,) tensor."""
+        return torch.from_numpy(np.fromiter(chain(*sequences), dtype=np.int64))[self.source]
+
+
+@dataclass(frozen=True)
+class WordList(_Indices):
+    """Words for the composer, to be read in both directions."""
+
+    packing: Packing
+    forward: Tensor  # (symbols,)
+    backward: Tensor  # (symbols,)
+
+    @classmethod
+    def of(cls, words: Sequence[Spelling]) -> WordList:
+        packing = Packing.of(words)
+        return cls(packing, packing.pack(words), packing.pack([word[::-1] for word in words]))
+
+
+@dataclass(frozen=True)
+class Targets(_Indices):
+    """A batch of target sentences. Each ends with a word that is the end-of-sentence symbol."""
+
+    distinct: WordList
+    words: Packing  # of the sentences' words
+    previous: Tensor  # (words,) the word before each word, as its place in `distinct`
+    symbols: Packing  # of the packed words' symbols
+    inputs: Tensor  # (symbols,) the symbol before each symbol
+    outputs: Tensor  # (symbols,)
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[Spelling]]) -> Targets:
+        places = {FIRST_WORD: 0}
+        previous = [[0, *(places.setdefault(w, len(places)) for w in s)] for s in sentences]
+        words = Packing.of(previous)
+        end_to_end = [word for sentence in sentences for word in (*sentence, LAST_WORD)]
+        spellings = [end_to_end[place] for place in words.source.tolist()]
+        symbols = Packing.of(spellings)
+        return cls(
+            distinct=WordList.of(list(places)),
+            words=words,
+            previous=words.pack(previous),
+            symbols=symbols,
+            inputs=symbols.pack([(START, *spelling[:-1]) for spelling in spellings]),
+            outputs=symbols.pack(spellings),
+        )

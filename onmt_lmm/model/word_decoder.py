@@ -1,0 +1,109 @@
+"""The LMM's decoder (Figure 1), and without latents the hierarchical baseline."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from onmt_lmm.model.attention import AttentionalGRU, Merge, Source, State
+from onmt_lmm.model.composer import Composer
+from onmt_lmm.model.latents import Drawn, Latents
+from onmt_lmm.model.layout import Targets, WordList
+from onmt_lmm.model.shape import DecoderShape
+from onmt_lmm.model.speller import Speller
+
+
+class Step(NamedTuple):
+    """One turn of the word loop."""
+
+    state: State
+    context: Tensor
+    drawn: Drawn | None  # only where the latents are inside the loop
+
+
+class Planned(NamedTuple):
+    """Words ready to be spelled."""
+
+    vector: Tensor  # (..., H)
+    drawn: Drawn | None
+
+
+class Decoded(NamedTuple):
+    output: Tensor  # (symbols, H) for the generator, packed as `Targets.outputs`
+    drawn: Drawn | None  # (words, ...) packed as `Targets.words`
+
+
+class WordDecoder(nn.Module):
+    """For each word: compose the one before, `step`, `plan` and spell.
+
+    With `attend_first`, the latents are read from the attentional vector and no later word
+    depends on them, so `plan` runs once for a whole batch, outside the loop.
+    """
+
+    def __init__(self, shape: DecoderShape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.characters = nn.Embedding(shape.symbols, shape.embedding)
+        self.composer = Composer(shape.embedding, shape.hidden)
+        self.rnn = AttentionalGRU(shape)
+        self.latents = shape.latents and Latents(shape.hidden, shape.latents, shape.norm)
+        self.merge = Merge(shape.hidden, shape.norm) if shape.attend_first else None
+        self.speller = Speller(shape)
+        self.dropout = nn.Dropout(shape.dropout)
+
+    def compose(self, words: WordList) -> Tensor:
+        return self.composer(self.characters.weight, words)
+
+    def _through_latents(self, state: Tensor, sample: bool) -> Planned:
+        if self.latents is None:
+            return Planned(state, None)
+        drawn = self.latents.draw(state, sample)
+        return Planned(self.latents(drawn.lemma, drawn.features), drawn)
+
+    def step(self, gates: Tensor, state: State, source: Source, sample: bool) -> Step:
+        """Advance by one word, given its `rnn.gates` (B, k, 3H)."""
+        hidden = self.rnn.recur(gates, state)
+        query, drawn = hidden, None
+        if not self.shape.attend_first:
+            query, drawn = self._through_latents(hidden, sample)
+        attended = self.rnn.attend(query, source)
+        return Step(State(hidden, attended.vector), attended.context, drawn)
+
+    def plan(self, step: Step, sample: bool) -> Planned:
+        """The projection of [t, c] that the speller works from."""
+        if self.merge is None:
+            return Planned(step.state.fed, step.drawn)
+        word, drawn = self._through_latents(step.state.fed, sample)
+        return Planned(self.merge(word, self.dropout(step.context)), drawn)
+
+    def forward(self, memory: Tensor, lengths: Tensor, targets: Targets, sample: bool) -> Decoded:
+        """Follow the given targets, for the encoder's output (B, L, H) and its lengths (B,)."""
+        order, sizes = targets.words.order, targets.words.sizes
+        source = self.rnn.read(memory.index_select(0, order), lengths[order])
+        previous = self.compose(targets.distinct).index_select(0, targets.previous)
+        state, steps = self.rnn.start(source), []
+        for gates in self.rnn.gates(previous).unsqueeze(1).split(sizes):
+            if len(gates) < len(state.hidden):
+                going_on = slice(len(gates))
+                source, state = source.select(going_on), State(*(x[going_on] for x in state))
+            steps.append(self.step(gates, state, source, sample))
+            state = steps[-1].state
+        vectors, drawn = self.plan(_end_to_end(steps), sample)
+        output = self.speller(self.characters.weight, vectors, targets.inputs, targets.symbols)
+        return Decoded(output, drawn)
+
+
+def _end_to_end(steps: list[Step]) -> Step:
+    """The loop's steps, each (B, 1, ...), as one of (words, ...)."""
+
+    def join(parts: tuple[Tensor, ...]) -> Tensor:
+        return torch.cat(parts).squeeze(1)
+
+    states, contexts, drawn = zip(*steps)
+    return Step(
+        State(*map(join, zip(*states))),
+        join(contexts),
+        None if drawn[0] is None else Drawn(*map(join, zip(*drawn))),
+    )

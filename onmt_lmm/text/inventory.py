@@ -1,0 +1,64 @@
+"""The symbols that words are spelled with: a few fixed ones, then the characters."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from onmt_lmm.text.files import PathLike, clean, raw_lines
+from onmt_lmm.text.words import Word
+
+# The first four are OpenNMT-py's own. None is one character long, so no text can be taken for one.
+SPECIALS = ("<unk>", "<blank>", "<s>", "</s>", "</w>", "<￭", "￭>")
+UNKNOWN, PAD, START, END_OF_SENTENCE, END_OF_WORD, JOIN_LEFT, JOIN_RIGHT = range(len(SPECIALS))
+
+Spelling = tuple[int, ...]
+
+# What subword models add to a token: joiners, spacers, subword-nmt's `@@`, case markup, raw bytes.
+_MARKUP = re.compile(r"[￭▁]|@@$|｟mrk_\w+｠|^<0x[0-9A-F]{2}>$|％[0-9A-F]{4}")
+
+
+class Inventory:
+    """Spells words as symbol ids and reads them back."""
+
+    def __init__(self, symbols: Sequence[str]) -> None:
+        self.symbols = tuple(symbols)
+        self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
+
+    @classmethod
+    def of(cls, characters: Iterable[str]) -> Inventory:
+        return cls([*SPECIALS, *sorted(set(characters) - {" "})])
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def spell(self, word: Word) -> Spelling:
+        return (
+            *[JOIN_LEFT] * word.joins_left,
+            *[self._ids.get(character, UNKNOWN) for character in word.text],
+            *[JOIN_RIGHT] * word.joins_right,
+            END_OF_WORD,
+        )
+
+    def read(self, ids: Iterable[int]) -> list[Word]:
+        """The words in any sequence of ids. Misplaced symbols and empty words are left out."""
+        words: list[Word] = []
+        current: list[int] = []
+        for index in (*ids, END_OF_WORD):
+            if index != END_OF_WORD:
+                current.append(index)
+                continue
+            if text := "".join(self.symbols[i] for i in current if i >= len(SPECIALS)):
+                words.append(Word(text, current[0] == JOIN_LEFT, current[-1] == JOIN_RIGHT))
+            current = []
+        return words
+
+
+def vocabulary_characters(path: PathLike) -> set[str]:
+    """The characters of every token in an OpenNMT-py vocabulary file, however rare the token."""
+    characters: set[str] = set()
+    for line in raw_lines(path):
+        token = re.sub(r"\s\d+$", "", line.rstrip())
+        if token not in SPECIALS:
+            characters.update(clean(_MARKUP.sub("", token)))
+    return characters
