@@ -1,0 +1,55 @@
+"""A `WordDecoder`, one word and one symbol at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from onmt_lmm.model.attention import State
+from onmt_lmm.model.layout import WordList
+from onmt_lmm.model.word_decoder import WordDecoder
+from onmt_lmm.search.interface import Spelt
+from onmt_lmm.text.inventory import Spelling
+
+
+class Stepper:
+    """The `WordModel` of a decoder and one encoded batch. It starts with one prefix a sentence."""
+
+    def __init__(
+        self, decoder: WordDecoder, generator: nn.Module, memory: Tensor, lengths: Tensor
+    ) -> None:
+        self.device = memory.device
+        self.symbols = decoder.shape.symbols
+        self._decoder, self._generator = decoder, generator
+        self._source = decoder.rnn.read(memory, lengths)
+        self._state = decoder.rnn.start(self._source)
+        self._projected = decoder.speller.input(decoder.characters.weight)
+        self._composed: dict[Spelling, Tensor] = {}
+
+    def _gates(self, words: Sequence[Spelling]) -> Tensor:
+        if new := [word for word in dict.fromkeys(words) if word not in self._composed]:
+            vectors = self._decoder.compose(WordList.of(new).to(self.device))
+            self._composed.update(zip(new, self._decoder.rnn.gates(vectors)))
+        return torch.stack([self._composed[word] for word in words])
+
+    def start_words(self, last_words: Sequence[Spelling]) -> Tensor:
+        gates = self._gates(last_words).unflatten(0, self._state.hidden.shape[:2])
+        step = self._decoder.step(gates, self._state, self._source, sample=False)
+        self._state = step.state
+        planned = self._decoder.plan(step, sample=False)
+        self._cue = self._decoder.speller.cue(planned.vector.flatten(0, 1))
+        return self._cue.first
+
+    def spell(self, prefixes: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
+        speller = self._decoder.speller
+        gates = speller.gates(self._projected, symbols, self._cue, prefixes)
+        states = speller.gru.step(gates, states)
+        logits = self._generator(speller.output(states, self._cue, prefixes))
+        return Spelt(logits.float().log_softmax(-1), states)
+
+    def keep(self, sentences: Tensor, parents: Tensor) -> None:
+        if len(sentences) < len(self._source.keys):
+            self._source = self._source.select(sentences)
+        self._state = State(*(part[sentences[:, None], parents] for part in self._state))

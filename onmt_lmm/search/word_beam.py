@@ -1,0 +1,86 @@
+"""The outer search: the best sentences, a word at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Callable, NamedTuple
+
+import torch
+
+from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD
+from onmt_lmm.search.character_beam import CharacterBeam
+from onmt_lmm.search.interface import WordModel
+from onmt_lmm.text.inventory import Spelling
+
+
+@dataclass(frozen=True)
+class Beam:
+    size: int = 5
+    char_size: int = 5
+    n_best: int = 1
+    min_words: int = 0
+    longest_word: int = 256  # in symbols
+    # What the log-probability of a sentence is divided by, given its words and its end.
+    length_penalty: Callable[[int], float] = lambda length: 1.0
+
+    def score(self, log_prob: float, words: int) -> float:
+        return log_prob / self.length_penalty(words + 1)
+
+
+class Hypothesis(NamedTuple):
+    words: tuple[Spelling, ...]
+    log_prob: float
+
+
+_VACANT = Hypothesis((FIRST_WORD,), -torch.inf)
+
+
+def _settled(finished: list[Hypothesis], alive: list[Hypothesis], n_best: int) -> bool:
+    """Whether no living prefix is likelier than the n-th likeliest finished sentence.
+
+    With no length penalty this loses nothing. With one, it is OpenNMT-py's habit of stopping once
+    the top hypothesis ends, which keeps the penalty from rewarding ever longer output.
+    """
+    return not alive or sum(done.log_prob >= alive[0].log_prob for done in finished) >= n_best
+
+
+def search(model: WordModel, max_words: Sequence[int], beam: Beam) -> list[list[Hypothesis]]:
+    """Up to `n_best` translations of each sentence, best first, within its own `max_words`."""
+    next_words = CharacterBeam(model, beam.char_size, beam.size, beam.longest_word)
+    finished: list[list[Hypothesis]] = [[] for _ in max_words]
+    prefixes = {sentence: [Hypothesis((FIRST_WORD,), 0.0)] for sentence in range(len(max_words))}
+
+    def tensor(values: list) -> torch.Tensor:
+        return torch.tensor(values, device=model.device)
+
+    for length in count():
+        candidates = next_words(
+            model.start_words([prefix.words[-1] for row in prefixes.values() for prefix in row]),
+            tensor([[prefix.log_prob for prefix in row] for row in prefixes.values()]),
+            may_end=length >= beam.min_words,
+            must_end=tensor([length >= max_words[sentence] for sentence in prefixes]),
+        )
+        going_on, rows, parents = {}, [], []
+        for row, (sentence, old) in enumerate(prefixes.items()):
+            alive, came_from = [], []
+            for prefix, word, log_prob in candidates[row]:
+                if word == LAST_WORD:
+                    finished[sentence].append(Hypothesis(old[prefix].words[1:], log_prob))
+                else:
+                    alive.append(Hypothesis((*old[prefix].words, word), log_prob))
+                    came_from.append(prefix)
+            if not _settled(finished[sentence], alive, beam.n_best):
+                vacant = beam.size - len(alive)
+                going_on[sentence] = alive + [_VACANT] * vacant
+                rows.append(row)
+                parents.append(came_from + [0] * vacant)
+        if not going_on:
+            break
+        prefixes = going_on
+        model.keep(tensor(rows), tensor(parents))
+    return [
+        sorted(found, key=lambda done: -beam.score(done.log_prob, len(done.words)))[: beam.n_best]
+        for found in finished
+    ]
