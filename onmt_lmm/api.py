@@ -1,0 +1,72 @@
+"""Using a trained model from Python."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+
+from onmt_lmm import register
+from onmt_lmm.errors import InputError
+from onmt_lmm.host import sizes
+from onmt_lmm.host.option_table import translation_defaults
+from onmt_lmm.host.translator import TextTranslator
+from onmt_lmm.text.files import PathLike
+
+__all__ = ["Model", "Score", "count_parameters", "load"]
+
+register()
+
+
+class Score(NamedTuple):
+    log_prob: float  # natural, of the whole sentence and its end
+    unknown: int  # units that the model knows only as <unk>, and so scores too cheaply
+
+
+class Model:
+    """A checkpoint, as `load` returns it. All text is raw."""
+
+    def __init__(self, translator: TextTranslator) -> None:
+        self._translator = translator
+
+    def translate(self, sentences: Sequence[str], *, beam_size: int = 5) -> list[str]:
+        translator = self._translator
+        if beam_size != translator.opt.beam_size:
+            translator = translator.with_options(beam_size=beam_size)
+        return [best[0].text for best in translator.translate(_checked(sentences))]
+
+    def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[Score]:
+        if len(_checked(sources)) != len(_checked(targets)):
+            raise InputError(f"there are {len(sources)} sources and {len(targets)} targets.")
+        scores = []
+        for number, scored in enumerate(self._translator.score(zip(sources, targets)), 1):
+            if scored is None:
+                raise InputError(f"source {number} is blank, so its target has no score.")
+            scores.append(Score(scored.log_prob, scored.unknown))
+        return scores
+
+
+def _checked(sentences: Sequence[str]) -> Sequence[str]:
+    if isinstance(sentences, str):
+        raise TypeError("give a list of sentences, not one string")
+    return sentences
+
+
+def load(path: PathLike, device: str = "cpu") -> Model:
+    """Load one of our checkpoints, or a stock one whose subword models still lie where they did.
+
+    Loading runs the checkpoint's pickle, as OpenNMT-py does: load only files that you trust.
+    """
+    where = torch.device(device)
+    gpu = (where.index or 0) if where.type == "cuda" else -1
+    opt = Namespace(**{**vars(translation_defaults()), "models": [str(path)], "gpu": gpu})
+    return Model(TextTranslator.load(opt))
+
+
+def count_parameters(
+    options: Mapping[str, object], src_vocab_size: int, tgt_vocab_size: int
+) -> int:
+    """The size of the model that these `onmt_train` options describe."""
+    return sizes.count_parameters(options, src_vocab_size, tgt_vocab_size)

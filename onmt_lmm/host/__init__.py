@@ -1,0 +1,1 @@
+"""All contact with OpenNMT-py. `patches.py` lists the names we replace."""

@@ -1,0 +1,72 @@
+"""Grouping pairs into the host's batches. Every length here counts words, not characters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import torch
+from onmt.constants import DefaultTokens
+from torch import Tensor
+
+from onmt_lmm.host.tokenisation import Pair
+from onmt_lmm.model.layout import Targets
+
+# "src" (B, L, features), "srclen" (B,) and, with a target, "tgt" (B, T, 1) as the host has them;
+# "words", their number; and for a decoder that works by word, "targets".
+Batch = dict[str, Any]
+
+
+def length(pair: Pair) -> tuple[int, int]:
+    """The host's measure: it counts a target's start and end."""
+    return len(pair.source[0]), 0 if pair.target is None else len(pair.target) + 2
+
+
+@dataclass(frozen=True)
+class BatchSize:
+    size: int
+    in_tokens: bool  # sentences times the longest side, as `-batch_type tokens`
+    multiple: int = 1
+
+    def split(self, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+        """Batches of pairs of like length."""
+        batch: list[Pair] = []
+        longest = 0
+        for pair in sorted(pairs, key=length):
+            longest = max(longest, *length(pair))
+            cost = (len(batch) + 1) * (longest if self.in_tokens else 1)
+            if cost > self.size and len(batch) >= self.multiple:
+                whole = len(batch) - len(batch) % self.multiple
+                yield batch[:whole]
+                batch = batch[whole:]
+                longest = max(max(length(each)) for each in (*batch, pair))
+            batch.append(pair)
+        if batch:
+            yield batch
+
+
+def _padded(rows: Sequence[list[int]], vocab: Any) -> Tensor:
+    width, pad = max(map(len, rows)), vocab[DefaultTokens.PAD]
+    return torch.tensor([row + [pad] * (width - len(row)) for row in rows])
+
+
+def tensors(pairs: Sequence[Pair], vocabs: dict, by_word: bool) -> Batch:
+    columns = zip(zip(*(p.source for p in pairs)), [vocabs["src"], *vocabs.get("src_feats", ())])
+    batch: Batch = {
+        "src": torch.stack([_padded(*column) for column in columns], 2),
+        "srclen": torch.tensor([len(pair.source[0]) for pair in pairs]),
+    }
+    if targets := [pair.target for pair in pairs if pair.target is not None]:
+        start, end = vocabs["tgt"]([vocabs["decoder_start_token"], DefaultTokens.EOS])
+        flat = [[start, *chain(*words), end] for words in targets]
+        batch["tgt"] = _padded(flat, vocabs["tgt"]).unsqueeze(2)
+        batch["words"] = sum(map(len, targets))
+        if by_word:
+            batch["targets"] = Targets.of(targets)
+    return batch
+
+
+def moved(batch: Batch, device: torch.device) -> Batch:
+    return {key: value if key == "words" else value.to(device) for key, value in batch.items()}

@@ -1,0 +1,67 @@
+"""One pass over the corpora before training: are they usable, how large, in which characters."""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from onmt.constants import CorpusName
+from onmt.utils.logging import logger
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.text.files import read_parallel
+
+_SUBWORD_MARKER = re.compile(r"@@ |[￭▁]")
+_SEGMENTED_SHARE = 0.02  # of lines with a marker, above which a file was not written that way
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    source: str
+    target: str
+    transforms: tuple[str, ...]
+    weight: int
+    size: int  # in pairs with both sides
+    characters: frozenset[str]  # of the target
+
+    def pairs(self) -> Iterator[tuple[str, ...]]:
+        return filter(all, read_parallel(self.source, self.target))
+
+
+def survey(opt: Namespace, spelt: bool) -> dict[str, Corpus]:
+    corpora = {name: _survey(name, opt, spelt) for name in opt.data}
+    if not any(corpus.weight for name, corpus in corpora.items() if name != CorpusName.VALID):
+        raise InputError("-data names no corpus to train on.")
+    return corpora
+
+
+def _survey(name: str, opt: Namespace, spelt: bool) -> Corpus:
+    entry = opt.data[name]
+    if entry["path_tgt"] == entry.get("path_src") and opt.data_task != "seq2seq":
+        raise InputError(f"the corpus {name} needs both path_src and path_tgt.")
+    source, target = entry["path_src"], entry["path_tgt"]
+    characters: set[str] = set()
+    size = segmented = blank = 0
+    for number, pair in enumerate(read_parallel(source, target), 1):
+        if all(pair):
+            size += 1
+            characters.update(pair[1])
+            segmented += spelt and _SUBWORD_MARKER.search(pair[1]) is not None
+        elif opt.skip_empty_level == "error":
+            raise InputError(f"{target if pair[0] else source}, line {number}: the line is blank.")
+        else:
+            blank += 1
+    if not size:
+        raise InputError(f"{source} and {target} hold no sentence pair.")
+    if blank and opt.skip_empty_level == "warning":
+        logger.warning(f"onmt-lmm: skipping {blank} pairs of {name} with a blank side.")
+    if segmented > _SEGMENTED_SHARE * size:
+        logger.warning(
+            f"onmt-lmm: {target} is already segmented into subwords, so the model will spell "
+            "those pieces and their markers, not words. Give it the raw text."
+        )
+    transforms, weight = tuple(entry["transforms"]), int(entry["weight"])
+    return Corpus(name, source, target, transforms, weight, size, frozenset(characters))

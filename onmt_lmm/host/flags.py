@@ -1,0 +1,104 @@
+"""The options that we add to `onmt_train` and `onmt_translate`.
+
+None has a default in the parser, so a run that gives none keeps OpenNMT-py's own namespace. A new
+name must not begin like an abbreviation that the stock parser accepts: `-keep_best` would take
+`-keep` from `-keep_checkpoint`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Callable
+
+WORD_DECODERS = ("lmm", "hierarchical")
+OUR_DECODERS = (*WORD_DECODERS, "stacked_gru")
+_LMM = ("lmm",)
+
+
+def _number(kind: type, least: float, most: float = math.inf) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        value = kind(text)
+        if not (least <= value <= most and math.isfinite(value)):
+            limits = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise argparse.ArgumentTypeError(f"must be {limits}, not {text}")
+        return value
+
+    parse.__name__ = kind.__name__  # argparse names it in "invalid int value"
+    return parse
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    values: Callable[[str], Any] | Sequence[Any]  # a parser, or the choices
+    help: str
+    default: Any = None
+    paper: Any = None  # the default under `-lmm_preset paper`, where that differs
+    decoders: tuple[str, ...] | None = None  # those it applies to, if not all
+    fixed: bool = False  # part of the model, so `-train_from` cannot change it
+
+
+_SIZE, _STEPS, _WEIGHT, _SWITCH = _number(int, 1), _number(int, 0), _number(float, 0), (0, 1)
+
+# fmt: off
+TRAINING = (
+    Flag("tgt_units", ("token", "char"), "What a flat decoder emits.", "token", fixed=True),
+    Flag("lmm_preset", ("default", "paper"), "Our best model, or the paper to the letter. It only "
+         "sets the defaults of the other -lmm options.", "default", None, OUR_DECODERS, True),
+    Flag("lmm_lemma_size", _SIZE, "The size of the lemma vector.", 150, None, _LMM, True),
+    Flag("lmm_features", _SIZE, "The number of inflectional features.", 10, None, _LMM, True),
+    Flag("lmm_mlp_size", _SIZE, "The hidden size of the four perceptrons.", 256, None, _LMM, True),
+    Flag("lmm_rho", _WEIGHT, "The penalty for each expected continuous feature.", 0.4, None, _LMM),
+    Flag("lmm_rho_start", _STEPS, "The last step without that penalty. By default it follows the "
+         "learning rate's warm-up and the length of the run.", None, 0, _LMM),
+    Flag("lmm_rho_ramp", _STEPS, "The steps over which the penalty then rises. By default it "
+         "follows the length of the run.", None, 0, _LMM),
+    Flag("lmm_lemma_kl", _WEIGHT, "The weight of the lemma's KL divergence to N(0, I).",
+         0.005, 0.0, _LMM),
+    Flag("lmm_attend_first", _SWITCH, "Attend before the latents, not after them.",
+         1, 0, WORD_DECODERS, True),
+    Flag("lmm_feed_speller", _SWITCH, "Show the word's vector to every character step.",
+         1, 0, WORD_DECODERS, True),
+    Flag("lmm_norm", _SWITCH, "Use LayerNorm, residual paths and scaled attention.",
+         1, 0, OUR_DECODERS, True),
+    Flag("lmm_init", ("torch", "host"), "The decoder's initial values: torch's defaults, or "
+         "those of -param_init and -param_init_glorot.", "torch", "host", OUR_DECODERS, True),
+    Flag("plateau_decay", _number(float, 0.01, 1), "Multiply the learning rate by this when "
+         "validation perplexity has not fallen since the last validation."),
+    Flag("linear_decay", _number(float, 0, 1), "Lower the learning rate linearly to zero over "
+         "this last share of -train_steps."),
+    Flag("best_checkpoint", ("ppl", "chrf"), "Keep the checkpoint with the best validation "
+         "perplexity or chrF3 as <save_model>_best.pt."),
+)
+TRANSLATION = (
+    Flag("char_beam_size", _SIZE, "The beam inside a word. By default it is -beam_size."),
+)
+# fmt: on
+
+
+def add(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
+    group = parser.add_argument_group("onmt-lmm")
+    for flag in flags:
+        values: dict[str, Any] = (
+            {"type": flag.values}
+            if callable(flag.values)
+            else {"type": type(flag.values[0]), "choices": flag.values}
+        )
+        default = "" if flag.default is None else f" (default: {flag.default})"
+        group.add_argument(
+            f"--{flag.name}",
+            f"-{flag.name}",
+            default=argparse.SUPPRESS,
+            help=flag.help + default,
+            **values,
+        )
+    for action in parser._actions:
+        if action.dest == "decoder_type":
+            action.help = f"{action.help} onmt-lmm adds [{'|'.join(OUR_DECODERS)}]."
+
+
+def given(opt: argparse.Namespace, flags: Sequence[Flag]) -> dict[str, Any]:
+    return {flag.name: getattr(opt, flag.name) for flag in flags if flag.name in opt}

@@ -1,0 +1,119 @@
+"""Our decoders in the forms that OpenNMT-py builds, trains and saves."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any, Callable, NamedTuple
+
+from onmt import model_builder
+from onmt.decoders.decoder import DecoderBase
+from onmt.models.model import NMTModel
+from torch import Tensor, nn
+
+from onmt_lmm.host.settings import Kind, decoder_shape
+from onmt_lmm.model.attention import Source, State
+from onmt_lmm.model.latents import Drawn
+from onmt_lmm.model.layout import Targets
+from onmt_lmm.model.shape import DecoderShape
+from onmt_lmm.model.stacked_gru import UPPER_LAYERS, StackedGRU
+from onmt_lmm.model.word_decoder import WordDecoder
+
+
+class _Adapter(DecoderBase):
+    """The host's names live here, and our parameters under `network`."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__(attentional=True)
+        self.network = network
+        self.state: dict[str, Tensor] = {}
+
+    def update_dropout(self, dropout: float, attention_dropout: float | None = None) -> None:
+        for module in self.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = dropout
+
+
+class Encoded(NamedTuple):
+    memory: Tensor  # (B, L, H)
+    lengths: Tensor  # (B,)
+
+
+class Followed(NamedTuple):
+    log_probs: Tensor  # (symbols, V) in float32
+    drawn: Drawn | None
+
+
+class WordNMTModel(NMTModel):
+    """An encoder and a `WordDecoder`.
+
+    The trainer shows a batch's word layout to the loss and not to the model. So `forward` only
+    encodes, and the loss goes on with `follow`.
+    """
+
+    def forward(self, src: Tensor, tgt: Tensor | None, src_len: Tensor, **_: Any) -> tuple:
+        memory, _, lengths = self.encoder(src, src_len)
+        return Encoded(memory, lengths), {}
+
+    def follow(self, encoded: Encoded, targets: Targets) -> Followed:
+        """The latents are sampled in training, and deterministic otherwise."""
+        output, drawn = self.decoder.network(*encoded, targets, sample=self.training)
+        return Followed(self.generator(output).float().log_softmax(-1), drawn)
+
+
+class StackedGRUDecoder(_Adapter):
+    """`StackedGRU` under the host's own loss and beam search."""
+
+    def __init__(self, shape: DecoderShape, embeddings: nn.Module) -> None:
+        super().__init__(StackedGRU(shape))
+        self.embeddings = embeddings
+        self._source: Source | None = None
+
+    def init_state(self, *_: Any) -> None:
+        """The first state needs the source's lengths, which only `forward` is given."""
+        self.state, self._source = {}, None
+
+    detach_state = init_state
+
+    def map_state(self, change: Callable[[Tensor, int], Tensor]) -> None:
+        self.state = {name: change(value, 0) for name, value in self.state.items()}
+
+    def forward(self, tgt: Tensor, enc_out: Tensor, src_len: Tensor, **_: Any) -> tuple:
+        rnn = self.network.rnn
+        # A beam's rows change places only within a sentence, until a sentence leaves the batch.
+        if self._source is None or len(self._source.keys) != len(enc_out):
+            self._source = rnn.read(enc_out, src_len)
+        if not self.state:
+            hidden, fed = rnn.start(self._source)
+            self.state = {"hidden": hidden, "fed": fed, "upper": fed.expand(-1, UPPER_LAYERS, -1)}
+        state = State(self.state["hidden"], self.state["fed"])
+        output, weights, state, upper = self.network(
+            self.embeddings.word_lut(tgt[:, :, 0]), self._source, state, self.state["upper"]
+        )
+        self.state = {**state._asdict(), "upper": upper}
+        return output, {"std": weights}
+
+
+def build(opt: Namespace, vocabs: dict) -> NMTModel:
+    """The model for `-decoder_type lmm`, `hierarchical` or `stacked_gru`."""
+    shape = decoder_shape(opt, len(vocabs["tgt"]))
+    encoder, source_embeddings = model_builder.build_encoder_with_embeddings(opt, vocabs)
+    generator = nn.Linear(shape.hidden, shape.symbols)
+    if Kind.of(opt).by_word:
+        model = WordNMTModel(encoder, _Adapter(WordDecoder(shape)))
+    else:
+        plain = Namespace(**{**vars(opt), "position_encoding": False})
+        embeddings = model_builder.build_embeddings(plain, vocabs, for_encoder=False)
+        if opt.share_embeddings:
+            embeddings.word_lut.weight = source_embeddings.word_lut.weight
+        if opt.share_decoder_embeddings:
+            generator.weight = embeddings.word_lut.weight
+        model = NMTModel(encoder, StackedGRUDecoder(shape, embeddings))
+    model.generator = generator
+    return model
+
+
+def initialise(network: nn.Module, everything: bool) -> None:
+    """Undo the host's builder, which overwrites all initial values, LayerNorm's gains included."""
+    for module in network.modules():
+        if isinstance(module, nn.LayerNorm) or (everything and hasattr(module, "reset_parameters")):
+            module.reset_parameters()

@@ -1,0 +1,147 @@
+"""What becomes of each of OpenNMT-py's options in one of our runs.
+
+An option is refused, set aside with a line in the log, or, if no rule here names it, honoured.
+A rule acts only when the option differs from its default.
+"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Collection, Sequence
+from enum import Enum
+from functools import cache
+from typing import Any, Callable, NamedTuple
+
+from onmt import opts
+from onmt.utils.logging import logger
+from onmt.utils.parse import ArgumentParser
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.host.settings import Kind
+
+
+class Fate(Enum):
+    REFUSED = "refused"
+    SET_ASIDE = "set aside"
+    ENCODER_ONLY = "applied to the encoder alone"
+
+
+class Rule(NamedTuple):
+    fate: Fate
+    where: str | None  # the field of `Kind` that must hold, or None for all our runs
+    names: str
+    reason: str
+    values: Collection[Any] | None = None  # the values it is about, if not all but the default
+
+
+_REFUSED, _ASIDE, _ENCODER = Fate
+
+# fmt: off
+TRAINING = (
+    Rule(_REFUSED, None, "copy_attn copy_attn_force reuse_copy_attn copy_loss_by_seqlength",
+         "there is no copying from the source"),
+    Rule(_REFUSED, None, "lambda_align", "word alignments are not read"),
+    Rule(_REFUSED, None, "model_task zero_out_prompt_loss", "it is for language models"),
+    Rule(_REFUSED, None, "transforms", "it joins lines into documents or prompts",
+         {"docify", "insert_mask_before_placeholder"}),
+    Rule(_REFUSED, None, "lora_layers lora_embedding quant_layers quant_type parallel_mode",
+         "models are trained whole, in full weights"),
+    Rule(_REFUSED, None, "save_format", "OpenNMT-py cannot load the safetensors files it names"),
+    Rule(_REFUSED, None, "truncated_decoder", "the gradient runs through whole sentences"),
+    Rule(_REFUSED, "own_decoder", "coverage_attn lambda_coverage", "attention has no coverage"),
+    Rule(_REFUSED, "own_decoder", "generator_function global_attention_function",
+         "only softmax is built"),
+    Rule(_REFUSED, "own_decoder", "encoder_type", "it gives no state for each source token that "
+         "is free of padding", {"cnn", "ggnn"}),
+    Rule(_REFUSED, "spelt", "lm_prior_model", "the language model has other units"),
+    Rule(_REFUSED, "spelt", "transforms", "it draws target words from a vocabulary",
+         {"switchout"}),
+    Rule(_REFUSED, "by_word", "update_vocab", "the character tables cannot be extended"),
+    Rule(_ASIDE, "own_decoder", "dec_layers input_feed bridge context_gate global_attention "
+         "self_attn_type aan_useffn alignment_layer alignment_heads full_context_alignment "
+         "sliding_window shared_layer_norm num_experts num_experts_per_tok",
+         "it describes the decoder that is replaced"),
+    Rule(_ASIDE, "spelt", "share_embeddings share_decoder_embeddings tgt_vocab_size "
+         "tgt_words_min_frequency decoder_start_token tgt_embeddings pre_word_vecs_dec "
+         "freeze_word_vecs_dec tgt_subword_model tgt_subword_type tgt_subword_nbest "
+         "tgt_subword_alpha tgt_subword_vocab tgt_vocab_threshold tgt_onmttok_kwargs",
+         "the target is split into words and spelled in characters"),
+    Rule(_ENCODER, "own_decoder", "layers rnn_type position_encoding position_encoding_type heads "
+         "transformer_ff attention_dropout max_relative_positions relative_positions_buckets "
+         "rotary_interleave rotary_theta rotary_dim layer_norm norm_eps pos_ffn_activation_fn "
+         "add_qkvbias add_ffnbias multiquery num_kv parallel_residual use_ckpting",
+         "the decoder has its own layers"),
+    Rule(_ENCODER, "spelt", "share_vocab both_embeddings", "the target has its own symbols"),
+)
+TRANSLATION = (
+    Rule(_REFUSED, None, "attn_debug align_debug report_align gold_align dump_beam",
+         "attention and beams are not reported"),
+    Rule(_REFUSED, None, "tgt_file_prefix", "a translation cannot be given its start"),
+    Rule(_REFUSED, None, "world_size quant_layers quant_type", "a model is loaded whole"),
+    Rule(_REFUSED, None, "precision", "OpenNMT-py does not quantise", {"int8"}),
+    Rule(_REFUSED, "by_word", "random_sampling_topk random_sampling_topp random_sampling_temp",
+         "the hierarchical beam does not sample"),
+    Rule(_REFUSED, "by_word", "coverage_penalty beta stepwise_penalty ratio",
+         "the hierarchical beam has a length penalty only"),
+    Rule(_REFUSED, "spelt", "block_ngram_repeat ignore_when_blocking",
+         "repeated words are not tracked"),
+    Rule(_ASIDE, None, "transforms", "every input line gets an output line",
+         {"filtertoolong", "clean", "docify"}),
+    Rule(_ASIDE, None, "avg_raw_probs", "it is for ensembles"),
+    Rule(_ASIDE, "spelt", "replace_unk phrase_table ban_unk_token tgt_subword_model "
+         "tgt_subword_type tgt_subword_nbest tgt_subword_alpha tgt_subword_vocab "
+         "tgt_vocab_threshold tgt_onmttok_kwargs",
+         "the target is spelled in characters, never as <unk>"),
+)
+# fmt: on
+
+
+@cache
+def _defaults(add_options: Callable[[ArgumentParser], None]) -> dict[str, Any]:
+    parser = ArgumentParser()
+    add_options(parser)
+    return {a.dest: a.default for a in parser._actions if a.default != "==SUPPRESS=="}
+
+
+def training_defaults() -> Namespace:
+    return Namespace(**_defaults(opts.train_opts))
+
+
+def translation_defaults() -> Namespace:
+    return Namespace(**_defaults(opts.translate_opts))
+
+
+def differs(opt: Namespace, defaults: Namespace, name: str) -> bool:
+    """Whether the user set an option. The host parses some text options in place."""
+    value, default = getattr(opt, name), getattr(defaults, name)
+    return default not in (value, repr(value))
+
+
+def enforce(rules: Sequence[Rule], opt: Namespace, defaults: Namespace, kind: Kind) -> None:
+    """Raise for what is refused. Reset what is set aside, and log all of that in one line."""
+    notes = []
+    for rule in rules:
+        if rule.where is None or getattr(kind, rule.where):
+            named = [
+                found for name in rule.names.split() for found in _take(rule, name, opt, defaults)
+            ]
+            if named and rule.fate is Fate.REFUSED:
+                raise InputError(f"{', '.join(named)} cannot be used here: {rule.reason}.")
+            if named:
+                notes.append(f"{rule.fate.value}: {', '.join(named)} ({rule.reason})")
+    if notes:
+        logger.info("onmt-lmm: " + "; ".join(notes) + ".")
+
+
+def _take(rule: Rule, name: str, opt: Namespace, defaults: Namespace) -> list[str]:
+    """What a rule finds under one name, as the user would type it."""
+    value = getattr(opt, name)
+    if rule.values is None:
+        found = [f"-{name}"] if differs(opt, defaults, name) else []
+        if rule.fate is Fate.SET_ASIDE:
+            setattr(opt, name, getattr(defaults, name))
+        return found
+    values = getattr(opt, "_all_transform", value) if name == "transforms" else [value]
+    if rule.fate is Fate.SET_ASIDE:
+        setattr(opt, name, [item for item in value if item not in rule.values])
+    return [f"-{name} {item}" for item in values if item in rule.values]

@@ -1,0 +1,78 @@
+"""Checkpoints that appear whole or not at all, and the best of them."""
+
+from __future__ import annotations
+
+import json
+import os
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from onmt.inputters.inputter import vocabs_to_dict
+from onmt.models.model_saver import ModelSaver
+from onmt.utils.logging import logger
+
+from onmt_lmm.host import checkpoint
+from onmt_lmm.host.schedule import Progress, Validation
+from onmt_lmm.text.files import replacing
+
+
+class Saver(ModelSaver):
+    """Writes the host's checkpoint, with the run's progress in our record."""
+
+    def __init__(self, progress: Progress, *host_arguments: Any) -> None:
+        super().__init__(*host_arguments)
+        self.progress = progress
+        Path(self.base_path).parent.mkdir(parents=True, exist_ok=True)
+
+    def path(self, step: int) -> str:
+        return f"{self.base_path}_step_{step}.pt"
+
+    def _save(self, step: int, model: torch.nn.Module) -> tuple[str | None, None]:
+        if torch.distributed.is_initialized() and torch.distributed.get_rank() > 0:
+            return None, None
+        record = {**self.model_opt.onmt_lmm, "progress": self.progress.stored()}
+        content = {
+            "model": {k: v for k, v in model.state_dict().items() if "generator" not in k},
+            "generator": model.generator.state_dict(),
+            "vocab": vocabs_to_dict(self.vocabs),
+            "opt": Namespace(**{**vars(self.model_opt), "onmt_lmm": record}),
+            "optim": self.optim.state_dict(),
+        }
+        logger.info(f"Saving checkpoint {self.path(step)}")
+        with replacing(self.path(step)) as scratch, open(scratch, "wb") as file:
+            torch.save(content, file)
+            file.flush()
+            os.fsync(file.fileno())
+        return self.path(step), None
+
+
+class BestSaver(Saver):
+    """Keeps `<save_model>_best.pt`, and every validation in `<save_model>_history.json`."""
+
+    def __init__(self, criterion: str, progress: Progress, *host_arguments: Any) -> None:
+        super().__init__(progress, *host_arguments)
+        self._criterion = criterion
+        self._best: Validation | None = None
+        # A run that is resumed has to beat the file, which may be later than its checkpoint.
+        if progress.seconds and checkpoint.is_ours(self.path(0)):
+            stored = checkpoint.stored_options(self.path(0)).onmt_lmm["progress"]
+            self._best = Progress.restored(stored).validations[-1]
+
+    def path(self, step: int) -> str:
+        return f"{self.base_path}_best.pt"
+
+    def consider(self, validation: Validation, moving_average: list | None) -> None:
+        best = self._best
+        if best is None or validation.merit(self._criterion) > best.merit(self._criterion):
+            best = self._best = validation
+            self.save(validation.step, moving_average)
+        history = {
+            "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
+            "best_step": best.step,
+            "validations": [asdict(each) for each in self.progress.validations],
+        }
+        with replacing(f"{self.base_path}_history.json") as scratch:
+            scratch.write_text(json.dumps(history, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,98 @@
+"""From the options as typed to the options as run: presets, checkpoints and schedules."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import dataclass
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.host import flags
+from onmt_lmm.model.loss import Objective
+from onmt_lmm.model.shape import DecoderShape, LatentShape
+
+# The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
+_RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How much of a model is ours."""
+
+    own_decoder: bool  # lmm, hierarchical or stacked_gru
+    spelt: bool  # the target is characters
+    by_word: bool  # lmm or hierarchical
+
+    @classmethod
+    def of(cls, opt: Namespace) -> Kind:
+        by_word = opt.decoder_type in flags.WORD_DECODERS
+        spelt = by_word or getattr(opt, "tgt_units", None) == "char"
+        return cls(opt.decoder_type in flags.OUR_DECODERS, spelt, by_word)
+
+
+def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
+    """Give each of our flags its value in `opt`. `stored` holds the options of `-train_from`."""
+    given = flags.given(opt, flags.TRAINING)
+    values = dict(given)
+    if stored is not None:
+        kept = {"tgt_units": "token", **flags.given(stored, flags.TRAINING)}
+        fixed = {f.name: kept[f.name] for f in flags.TRAINING if f.fixed and f.name in kept}
+        if opt.decoder_type in flags.OUR_DECODERS:
+            fixed["decoder_type"] = stored.decoder_type
+        for name, value in fixed.items():
+            if getattr(opt, name, value) != value:
+                raise InputError(
+                    f"-{name} {getattr(opt, name)}: {opt.train_from} was trained with {value}, "
+                    "and -train_from cannot change that."
+                )
+        opt.decoder_type = stored.decoder_type
+        values = {**kept, **given}
+    if opt.decoder_type in flags.WORD_DECODERS and values.setdefault("tgt_units", "char") != "char":
+        raise InputError(f"-tgt_units token: -decoder_type {opt.decoder_type} spells its words.")
+    paper = values.get("lmm_preset") == "paper"
+    for flag in flags.TRAINING:
+        if flag.decoders is None or opt.decoder_type in flag.decoders:
+            default = flag.paper if paper and flag.paper is not None else flag.default
+            setattr(opt, flag.name, values.get(flag.name, default))
+        elif flag.name in given:
+            raise InputError(
+                f"-{flag.name} needs -decoder_type {' or '.join(flag.decoders)}, "
+                f"not {opt.decoder_type}."
+            )
+    if opt.decoder_type == "lmm":
+        _schedule_penalty(opt)
+
+
+def _schedule_penalty(opt: Namespace) -> None:
+    warm_up = 0 if opt.decay_method == "none" else opt.warmup_steps
+    wait = _LONGEST_RAMP
+    if opt.train_steps > 0 and not opt.single_pass:
+        wait = min(wait, round(_RAMP_SHARE * opt.train_steps))
+        warm_up = min(warm_up, opt.train_steps // 2)
+    if opt.lmm_rho_start is None:
+        opt.lmm_rho_start = warm_up + wait
+    if opt.lmm_rho_ramp is None:
+        opt.lmm_rho_ramp = wait
+
+
+def decoder_shape(opt: Namespace, symbols: int) -> DecoderShape:
+    lmm, by_word = opt.decoder_type == "lmm", Kind.of(opt).by_word
+    return DecoderShape(
+        symbols=symbols,
+        embedding=opt.tgt_word_vec_size,
+        hidden=opt.dec_hid_size,
+        dropout=opt.dropout[0],
+        norm=bool(opt.lmm_norm),
+        attend_first=by_word and bool(opt.lmm_attend_first),
+        feed_speller=by_word and bool(opt.lmm_feed_speller),
+        latents=LatentShape(opt.lmm_lemma_size, opt.lmm_features, opt.lmm_mlp_size)
+        if lmm
+        else None,
+    )
+
+
+def objective(opt: Namespace) -> Objective:
+    if opt.decoder_type != "lmm":
+        return Objective(label_smoothing=opt.label_smoothing)
+    return Objective(
+        opt.lmm_rho, opt.lmm_rho_start, opt.lmm_rho_ramp, opt.lmm_lemma_kl, opt.label_smoothing
+    )

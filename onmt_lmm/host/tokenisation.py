@@ -1,0 +1,167 @@
+"""From raw text to ids and back: the config's transforms, then our words where they apply."""
+
+from __future__ import annotations
+
+import tempfile
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from onmt.constants import CorpusName, DefaultTokens
+from onmt.inputters.text_utils import parse_features
+from onmt.transforms import Transform, TransformPipe, get_transforms_cls, make_transforms
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.host.option_table import differs, translation_defaults
+from onmt_lmm.text.inventory import Inventory, Spelling
+from onmt_lmm.text.words import join_words, split_words
+
+_TOKENISERS = ("onmt_tokenize", "bpe", "sentencepiece")
+# The transforms that translation repeats. The others are filters and noise, for training alone.
+_CARRIED = (*_TOKENISERS, "normalize", "prefix", "suffix", "inferfeats")
+_FILES = ("subword_model", "subword_vocab")
+_SIDED = (*_FILES, "subword_type", "onmttok_kwargs", "vocab_threshold")
+_GLOBAL_OPTIONS = (
+    *(f"{side}_{name}" for side in ("src", "tgt") for name in _SIDED),
+    *("share_vocab", "gpt2_pretok", "reversible_tokenization", "n_src_feats", "src_feats_defaults"),
+)
+_CORPUS_OPTIONS = (
+    *("src_prefix", "tgt_prefix", "src_suffix", "tgt_suffix", "src_lang", "tgt_lang", "penn"),
+    *("norm_quote_commas", "norm_numbers", "pre_replace_unicode_punct"),
+    "post_remove_control_chars",
+)
+
+
+class Pair(NamedTuple):
+    """A sentence pair as ids. A target of tokens has one id in each of its "words"."""
+
+    line: int  # its place among the lines that were encoded together
+    source: list[list[int]]  # the tokens, then each source feature
+    target: list[Spelling] | None
+
+
+class _SourceOnly(Transform):
+    """A tokeniser that leaves the target as it is."""
+
+    def __init__(self, tokeniser: Transform) -> None:
+        self._tokeniser = tokeniser
+
+    def apply(self, example: dict, is_train: bool = False, **kwargs: Any) -> dict:
+        tokenised = self._tokeniser.apply({**example, "tgt": None}, is_train, **kwargs)
+        return {**tokenised, "tgt": example["tgt"]}
+
+
+class Codec:
+    """Encodes lines through one corpus's transforms, and decodes translations."""
+
+    def __init__(
+        self, names: Sequence[str], opt: Namespace, vocabs: dict, spelt: bool, corpus: str
+    ) -> None:
+        self.spelt, self._opt, self._vocabs, self._corpus = spelt, opt, vocabs, corpus
+        self._inventory = Inventory(vocabs["tgt"].ids_to_tokens) if spelt else None
+        self._tokens = vocabs["tgt"].ids_to_tokens
+        if spelt:  # a tokeniser loads both sides' models, and the target's is not needed
+            opt = Namespace(**{**vars(opt), **{f"tgt_{n}": vars(opt)[f"src_{n}"] for n in _SIDED}})
+        made = make_transforms(opt, get_transforms_cls(names), vocabs)
+        self.pipe = TransformPipe.build_from(
+            [_SourceOnly(made[n]) if spelt and n in _TOKENISERS else made[n] for n in names]
+        )
+
+    def transform(self, lines: Sequence[Sequence[str]], training: bool = False) -> list[dict]:
+        """The host's examples for cleaned (source,) or (source, target) lines, less those that a
+        filter drops."""
+        examples = [
+            (self._example(i, *line), self.pipe, self._corpus) for i, line in enumerate(lines)
+        ]
+        kept = self.pipe.batch_apply(examples, is_train=training, corpus_name=self._corpus)
+        return [example for example, _, _ in kept]
+
+    def _example(self, line: int, source: str, target: str | None = None) -> dict:
+        example: dict[str, Any] = {"cid": self._corpus, "cid_line_number": line}
+        if self._opt.n_src_feats:
+            try:
+                source, features = parse_features(
+                    source, self._opt.n_src_feats, self._opt.src_feats_defaults
+                )
+            except AssertionError as error:
+                raise InputError(f"{source!r}: {error}") from error
+            example["src_feats"] = [feature.split(" ") for feature in features]
+        for side, text in (("src", source), ("tgt", target)):
+            for key in (side, f"{side}_original"):
+                example[key] = None if text is None else text.split(" ")
+        return example
+
+    def encode(self, lines: Sequence[Sequence[str]], training: bool = False) -> list[Pair]:
+        """The pairs that have a source left after the transforms."""
+        pairs = []
+        for example in self.transform(lines, training):
+            line, tokens = example["cid_line_number"], _retokenised(example["src"])
+            if lines[line][0] and tokens:
+                features = zip(self._vocabs.get("src_feats", ()), example.get("src_feats", ()))
+                source = [self._vocabs["src"](tokens), *(ids(names) for ids, names in features)]
+                target = self._target(example["tgt"]) if len(lines[line]) > 1 else None
+                pairs.append(Pair(line, source, target))
+        return pairs
+
+    def _target(self, tokens: list[str]) -> list[Spelling]:
+        if self._inventory is None:
+            return [(index,) for index in self._vocabs["tgt"](_retokenised(tokens))]
+        return [self._inventory.spell(word) for word in split_words(" ".join(tokens))]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        if self._inventory is None:
+            return self.detokenise([self._tokens[index] for index in ids])
+        return self.detokenise([join_words(self._inventory.read(ids))])
+
+    def detokenise(self, tokens: Sequence[str]) -> str:
+        text = " ".join(token for token in tokens if token != DefaultTokens.EOS)
+        for transform in reversed(self.pipe.transforms):
+            text = transform.apply_reverse(text)
+        return text
+
+
+def _retokenised(tokens: list[str]) -> list[str]:
+    """As the host has it: a token that holds spaces is several."""
+    return [token for token in " ".join(tokens).split(" ") if token]
+
+
+def capture(opt: Namespace, corpus: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """What translation needs of a training run's transforms, with their files, as plain data.
+
+    It follows the first corpus that has a tokeniser, trying the validation corpus first.
+    """
+    if corpus is None:
+        corpora = [opt.data[name] for name in sorted(opt.data, key=lambda n: n != CorpusName.VALID)]
+        corpus = max(corpora, key=lambda each: any(t in _TOKENISERS for t in each["transforms"]))
+    names = [name for name in corpus["transforms"] if name in _CARRIED]
+    options = {name: getattr(opt, name) for name in _GLOBAL_OPTIONS if name in opt}
+    options.update({name: corpus[name] for name in _CORPUS_OPTIONS if name in corpus})
+    files = {}
+    for side in ("src", "tgt"):
+        for name in (f"{side}_{kind}" for kind in _FILES):
+            path = options.pop(name)
+            if path and any(transform in _TOKENISERS for transform in names):
+                try:
+                    files[name] = Path(path).read_bytes()
+                except OSError as error:
+                    raise InputError(f"-{name} {path}: {error.strerror}") from error
+    return {"transforms": names, "options": options, "files": files}
+
+
+def restore(captured: Mapping[str, Any], opt: Namespace, vocabs: dict, spelt: bool) -> Codec:
+    """The codec that `capture` described. What `onmt_translate`'s options say wins over it."""
+    defaults = translation_defaults()
+    given = {name: vars(opt)[name] for name in vars(defaults) if differs(opt, defaults, name)}
+    with tempfile.TemporaryDirectory() as folder:
+        options = {**vars(defaults), **captured["options"]}
+        for number, (name, content) in enumerate(captured["files"].items()):
+            options[name] = str(Path(folder, str(number)))
+            Path(options[name]).write_bytes(content)
+        merged = Namespace(**{**options, **given})
+        names = opt.transforms or captured["transforms"]
+        for name in ("src_onmttok_kwargs", "tgt_onmttok_kwargs"):  # the host's check parses them
+            setattr(merged, name, str(getattr(merged, name)))
+        for transform in get_transforms_cls(names).values():
+            transform._validate_options(merged)
+        return Codec(names, merged, vocabs, spelt, CorpusName.INFER)

@@ -1,0 +1,77 @@
+"""The host's training loop, with our counts, reports and use of validation."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from onmt.trainer import Trainer as HostTrainer
+from onmt.utils import Statistics
+from onmt.utils.logging import logger
+
+from onmt_lmm.host.batches import Batch
+from onmt_lmm.host.saver import BestSaver
+from onmt_lmm.host.schedule import Progress, Validation
+from onmt_lmm.host.validation import CHRF
+from onmt_lmm.host.word_loss import WordLoss
+
+
+class Trainer(HostTrainer):
+    def __init__(
+        self,
+        built: HostTrainer,
+        progress: Progress,
+        plateau_decay: float | None,
+        best: BestSaver | None,
+    ) -> None:
+        """Takes over a trainer that the host has built from the options."""
+        vars(self).update(vars(built))
+        self._progress, self._plateau_decay, self._best = progress, plateau_decay, best
+        self._by_words, self.norm_method = built.norm_method == "tokens", "sents"
+
+    def train(self, train_iter: Iterable, train_steps: int, **schedule: Any) -> Statistics:
+        self._valid_iter, self._valid_steps = schedule["valid_iter"], schedule["valid_steps"]
+        self._clock = time.monotonic()
+        return super().train(train_iter, train_steps, **schedule)
+
+    def _accum_batches(self, iterator: Iterable) -> Iterator[tuple[list[Batch], int]]:
+        for batches, sentences in super()._accum_batches(iterator):
+            yield batches, sum(b["words"] for b in batches) if self._by_words else sentences
+
+    def _maybe_report_training(
+        self, step: int, num_steps: int, learning_rate: float, report_stats: Statistics
+    ) -> Statistics:
+        """Called after each step."""
+        before, self._clock = self._clock, time.monotonic()
+        self._progress.seconds += self._clock - before
+        if isinstance(self.train_loss, WordLoss) and step % self.report_manager.report_every == 0:
+            report_stats.computed_metrics = self.train_loss.report(step)
+        report_stats = super()._maybe_report_training(step, num_steps, learning_rate, report_stats)
+        # The last weights may be the best, even when the host would not validate them.
+        if self._best and step == num_steps and step % self._valid_steps and self.gpu_rank <= 0:
+            self.validate(self._valid_iter, self.moving_average)
+        return report_stats
+
+    def validate(self, valid_iter: Iterable, moving_average: list | None = None) -> Statistics:
+        step = self.optim.training_step - 1
+        stats = super().validate(valid_iter, moving_average)
+        validation = Validation(
+            step=step,
+            seconds=self._progress.seconds,
+            nats_per_sentence=stats.loss / stats.n_sents,
+            perplexity=stats.ppl(),
+            chrf=stats.computed_metrics.get(CHRF),
+            learning_rate=self.optim.learning_rate(),
+        )
+        use = self.valid_loss.report(step) if isinstance(self.valid_loss, WordLoss) else {}
+        stats.computed_metrics = {**stats.computed_metrics, **use}
+        logger.info(
+            f"Validation nats a sentence: {validation.nats_per_sentence:.2f};"
+            + "".join(f" {name}: {round(value, 2)}" for name, value in use.items())
+        )
+        self._progress.add(validation, self._plateau_decay)
+        if self._best:
+            self._best.consider(validation, moving_average)
+        self._clock = time.monotonic()
+        return stats

@@ -1,0 +1,34 @@
+"""Our objective in the place of the host's `LossCompute`."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from onmt.utils import Statistics
+from torch import Tensor
+
+from onmt_lmm.host.batches import Batch
+from onmt_lmm.host.models import Encoded, WordNMTModel
+from onmt_lmm.model.feature_use import FeatureUse
+from onmt_lmm.model.loss import Objective, loss
+
+
+class WordLoss:
+    """Its statistics are of the symbols' likelihood alone, with no penalty or smoothing."""
+
+    def __init__(self, model: WordNMTModel, objective: Objective, step: Callable[[], int]) -> None:
+        self._model, self._objective, self._step = model, objective, step
+        self._use = FeatureUse()
+
+    def __call__(self, batch: Batch, encoded: Encoded, *_: Any, **__: Any) -> tuple[Tensor, Any]:
+        targets = batch["targets"]
+        log_probs, drawn = self._model.follow(encoded, targets)
+        total, nll, correct = loss(log_probs, targets, drawn, self._objective, self._step())
+        if drawn is not None:
+            self._use.add(drawn)
+        return total, Statistics(nll.item(), 1, len(encoded.lengths), len(log_probs), int(correct))
+
+    def report(self, step: int) -> dict[str, float]:
+        """The features' statistics since the last report."""
+        use = self._use.report()
+        return use and {"rho": self._objective.rho_at(step), **use}
