@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +44,12 @@ class Bitext:
     def sample(self, size: int) -> Bitext:
         """At most `size` pairs, spread evenly so that every part of the text has its share."""
         size = min(size, len(self))
-        rows = [n * len(self) // size for n in range(size)]
+        return self._rows([n * len(self) // size for n in range(size)])
+
+    def shuffled(self) -> Bitext:
+        return self._rows(random.Random(0).sample(range(len(self)), len(self)))
+
+    def _rows(self, rows: Sequence[int]) -> Bitext:
         return Bitext([self.sources[row] for row in rows], [self.targets[row] for row in rows])
 
     def write(self, prefix: Path, suffixes: Sequence[str] = ("src", "tgt")) -> None:

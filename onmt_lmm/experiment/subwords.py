@@ -1,0 +1,102 @@
+"""BPE models, and the vocabularies that the stock `onmt_build_vocab` counts with them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyonmttok
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.experiment.folder import Folder
+from onmt_lmm.experiment.jobs import Command
+from onmt_lmm.experiment.settings import Options
+from onmt_lmm.text.files import replacing
+
+log = logging.getLogger(__name__)
+
+TRAIN = "data/train"
+_MODE = "aggressive"
+_DROPOUT_PASSES = 5  # BPE-dropout gives other pieces each time, and the vocabulary needs them all
+
+
+def corpus_paths(prefix: str) -> Options:
+    return {"path_src": f"{prefix}.src", "path_tgt": f"{prefix}.tgt"}
+
+
+@dataclass(frozen=True)
+class Subwords:
+    """One segmentation of the training data."""
+
+    source_merges: int
+    target_merges: int
+    source_dropout: float = 0
+    target_dropout: float = 0
+
+    @property
+    def name(self) -> str:
+        dropout = f"-dropout-{self.source_dropout}-{self.target_dropout}" if self._drops else ""
+        return f"subwords/vocab-{self.source_merges}-{self.target_merges}{dropout}"
+
+    @property
+    def options(self) -> Options:
+        options: dict[str, object] = {"transforms": ["onmt_tokenize"]}
+        for side, merges in self._merges.items():
+            options |= {
+                f"{side}_vocab": f"{self.name}.{side}",
+                f"{side}_subword_type": "bpe",
+                f"{side}_subword_model": _model(side, merges),
+                f"{side}_onmttok_kwargs": str({"mode": _MODE, "joiner_annotate": True}),
+            }
+        return options
+
+    def commands(self, folder: Folder) -> Iterator[Command]:
+        """Learns the models, and gives what is left to run for the vocabularies."""
+        if folder.recall(self.name, self.options):
+            return
+        for side, merges in self._merges.items():
+            _learn(folder, side, merges)
+        passes = _DROPOUT_PASSES if self._drops else 1
+        config = {
+            "data": {f"pass_{n + 1}": corpus_paths(TRAIN) for n in range(passes)},
+            **self.options,
+            "src_subword_alpha": self.source_dropout,
+            "tgt_subword_alpha": self.target_dropout,
+            "save_data": self.name,
+            "n_sample": -1,
+            "overwrite": True,
+            "seed": 1,
+        }
+        yield Command("build_vocab", self.name, config)
+        folder.record(self.name, self.options)
+
+    def size(self, folder: Folder, side: str) -> int:
+        return (folder / f"{self.name}.{side}").read_bytes().count(b"\n")
+
+    @property
+    def _drops(self) -> bool:
+        return bool(self.source_dropout or self.target_dropout)
+
+    @property
+    def _merges(self) -> dict[str, int]:
+        return {"src": self.source_merges, "tgt": self.target_merges}
+
+
+def _model(side: str, merges: int) -> str:
+    return f"subwords/bpe-{merges}.{side}"
+
+
+def _learn(folder: Folder, side: str, merges: int) -> None:
+    model, text = folder / _model(side, merges), folder / f"{TRAIN}.{side}"
+    if model.exists():
+        return
+    log.info(f"Learning up to {merges:,} BPE merges from {text}")
+    learner = pyonmttok.BPELearner(tokenizer=pyonmttok.Tokenizer(_MODE), symbols=merges)
+    learner.ingest_file(str(text))
+    model.parent.mkdir(exist_ok=True)
+    with replacing(model) as scratch:
+        try:
+            learner.learn(str(scratch))
+        except RuntimeError as error:
+            raise InputError(f"cannot learn BPE from {text}: {error}") from error

@@ -1,0 +1,123 @@
+"""What `compare` reads, and what it makes of it before anything trains."""
+
+from dataclasses import replace
+
+import pytest
+
+from onmt_lmm.cli import main
+from onmt_lmm.errors import InputError
+from onmt_lmm.experiment.corpus import Bitext, read_bitext
+from onmt_lmm.experiment.folder import open_folder
+from onmt_lmm.experiment.results import Results
+from onmt_lmm.experiment.settings import Training
+from onmt_lmm.experiment.sizing import choose_sizes
+from onmt_lmm.experiment.widths import match_width
+from tests.iwslt_release import write_parallel
+
+LANGUAGES = ("en", "tr")
+UNTUNED = Training({}, False, "default", "linear", "chrf", {})
+
+
+def test_files_as_users_save_them_are_the_same_data(tmp_path):
+    write_parallel(tmp_path / "clean", LANGUAGES, [("a b", "üç"), ("c", "d")])
+    (tmp_path / "saved.en").write_bytes("\ufeffa\u00a0 b\r\n\r\nc".encode())
+    (tmp_path / "saved.tr").write_bytes("u\u0308c\u0327\t\r\n \r\nd".encode())
+    clean, saved = (read_bitext(tmp_path / name, LANGUAGES) for name in ("clean", "saved"))
+    assert saved == clean
+    assert saved.digest == clean.digest != Bitext(("a b", "c"), ("üç", "e")).digest
+
+
+def test_pairs_that_some_system_cannot_take_are_left_out_and_told_of(tmp_path, caplog):
+    pairs = [("a b c", "d"), ("\x01", "e"), ("f", "g </s>"), ("h￨i", "j"), ("k", "l m n o")]
+    write_parallel(tmp_path / "train", LANGUAGES, pairs)
+    assert read_bitext(tmp_path / "train", LANGUAGES, max_words=3) == Bitext.of(pairs[:1])
+    for line, (message, cause) in enumerate(zip(caplog.messages, ["blank", "</s>", "￨", "3 w"]), 2):
+        assert cause in message and message.endswith(f"line {line}")
+    assert len(caplog.messages) == 4
+
+
+def test_a_sample_comes_from_all_over_the_text():
+    text = Bitext("abcdefghi", "ABCDEFGHI")
+    assert text.sample(3) == Bitext(["a", "d", "g"], ["A", "D", "G"])
+    assert text.sample(100).sources == list("abcdefghi")
+
+
+@pytest.mark.parametrize("schedule", ["linear", "plateau"])
+@pytest.mark.parametrize("pairs", [1_500, 16_441, 136_000, 434_000])
+def test_default_sizes_pass_over_the_data_and_spend_little_on_dev(pairs, schedule):
+    sizes = choose_sizes(pairs, 14 * pairs, replace(UNTUNED, schedule=schedule))
+    trained = sizes.steps * sizes.batch_size
+    assert 10 <= trained / pairs < 31
+    assert sizes.dev_size * sizes.steps / sizes.valid_steps < trained / 10
+    assert 500 < sizes.merges <= 16_000
+
+
+def test_sizes_follow_from_those_that_are_asked_for():
+    asked = {"batch_size": 100, "epochs": 3, "width": 512, "dropout": 0}
+    sizes = choose_sizes(1_000, 9_000, replace(UNTUNED, sizes=asked, schedule="plateau"))
+    assert (sizes.steps, sizes.valid_steps, sizes.dropout) == (30, 10, 0)
+    assert sizes.learning_rate < choose_sizes(1_000, 9_000, UNTUNED).learning_rate
+
+
+@pytest.mark.parametrize("target", [1, 40_000, 900_000, 30_000_000])
+@pytest.mark.parametrize("count", [lambda w: 30 * w * w + 99, lambda w: 5 * w * w + 9_000 * w])
+def test_the_matched_width_is_the_nearest_there_is(count, target):
+    nearest = min(range(8, 4_000, 8), key=lambda width: abs(count(width) - target))
+    assert match_width(count, target, start=256) == nearest
+
+
+def test_matching_ends_when_the_width_changes_nothing():
+    assert match_width(lambda width: 10, 1_000, start=64) == 64
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-tgt_lang", "cs"], r"train\.cs: No such file"),
+        (["-tgt_lang", "en"], "both en"),
+        (["-tests", "news={data}/short"], r"short\.en has 2, .*short\.tr has 1"),
+        (["-tests", "news={data}/blank"], "no pair of sentences"),
+        (["-tests", "{data}/dev"], "NAME=PATH"),
+        (["-tests", "Test={data}/dev"], "two test sets are named test"),
+        (["-tests", "../up={data}/dev"], "cannot be a name"),
+        (["-systems"], "no system"),
+        (["-variants", "lmm: {system: lmm}"], "two systems are named lmm"),
+        (["-variants", "x: {lmm_rho: 0}"], "x needs `system:`"),
+        (["-variants", "x: {system: lmm, merges: 9}"], "not in subwords"),
+        (["-variants", "x: {system: bpe, seed: 9}"], "x cannot set seed"),
+        (["-train_options", "{batch_size: 9}"], "batch_size.*own flag"),
+        (["-width", "30"], "no multiple of 4"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_written(tmp_path, arguments, message):
+    for split in ("train", "dev", "test"):
+        write_parallel(tmp_path / split, LANGUAGES, [("yes", "evet")])
+    write_parallel(tmp_path / "blank", LANGUAGES, [("yes", "")])
+    write_parallel(tmp_path / "short", LANGUAGES, [("yes\nno", "evet")])
+    flags = ["-src_lang", "en", "-tgt_lang", "tr", "-gpus", "0"]
+    flags += [argument.replace("{data}", str(tmp_path)) for argument in arguments]
+    with pytest.raises(SystemExit, match=message):
+        main(["compare", "-data", str(tmp_path), "-out", str(tmp_path / "out"), *flags])
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_of_the_users_own_files_is_refused(tmp_path):
+    (tmp_path / "results.json").write_text("mine")
+    with pytest.raises(InputError, match="other files"), open_folder(tmp_path):
+        pass
+
+
+def test_a_later_format_is_refused(tmp_path):
+    for name in ("comparison.json", "results.json"):
+        (tmp_path / name).write_text('{"format": 2}')
+    with pytest.raises(InputError, match="format 2"), open_folder(tmp_path):
+        pass
+    with pytest.raises(InputError, match="format 2"):
+        Results.read(tmp_path / "results.json")
+
+
+def test_a_step_is_done_again_only_for_other_inputs(tmp_path):
+    values = iter(range(9))
+    with open_folder(tmp_path) as folder:
+        found = [folder.once("step", inputs, values.__next__) for inputs in [(1,), (1,), (2,)]]
+    assert found == [0, 0, 1]

@@ -1,0 +1,77 @@
+import subprocess
+import sys
+
+import pytest
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.experiment import jobs, tether
+from onmt_lmm.experiment.folder import open_folder
+from onmt_lmm.experiment.jobs import Command, Job, Machine, run_jobs
+from onmt_lmm.experiment.progress import Progress, Steps
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A folder in which a command's arguments are a shell script."""
+
+    def launch(command, folder, env):
+        with open(folder / f"{command.name}.log", "ab") as log:
+            script = ["sh", "-c", *command.arguments]
+            return subprocess.Popen(script, stdout=log, cwd=folder.root, env=env)
+
+    monkeypatch.setattr(jobs, "launch", launch)
+    with open_folder(tmp_path) as folder:
+        yield folder
+
+
+def job(name, *scripts):
+    return Job(name, (Command("train", name, {}, [script]) for script in scripts))
+
+
+def test_jobs_run_side_by_side_each_on_its_own_gpu(folder):
+    meet = "touch {}; for n in $(seq 600); do [ -e {} ] && exit; sleep 0.1; done; exit 1"
+    show = "echo $CUDA_VISIBLE_DEVICES"
+    pair = [job("a", meet.format("a", "b"), show), job("b", meet.format("b", "a"), show)]
+    run_jobs(pair, folder, Machine(cores=2, gpus=["3", "5"], slots=2))
+    assert [(folder / f"{name}.log").read_text() for name in "ab"] == ["3\n", "5\n"]
+
+
+def test_a_failed_job_stops_there_and_the_others_finish(folder, caplog):
+    queue = [job("bad", "echo out of memory; exit 1", "touch later"), job("good", "touch done")]
+    with pytest.raises(InputError, match=r"^bad failed"):
+        run_jobs(queue, folder, Machine(cores=1, gpus=[], slots=1))
+    assert (folder / "done").exists() and not (folder / "later").exists()
+    assert "bad.log, which ends: out of memory" in caplog.text
+
+
+def test_jobs_share_the_cores_unless_the_user_sets_the_threads(monkeypatch):
+    machine = Machine(cores=6, gpus=[], slots=6)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert machine.environment(0, busy=2)["OMP_NUM_THREADS"] == "3"
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert machine.environment(0, busy=2)["OMP_NUM_THREADS"] == "1"
+
+
+def test_a_command_and_its_workers_end_when_the_tether_is_let_go():
+    script = "(sleep 60; echo worker) & echo started; sleep 60; echo command"
+    process = subprocess.Popen(
+        [sys.executable, "-I", tether.__file__, "sh", "-c", script],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert process.stdout.readline() == b"started\n"
+    assert process.communicate()[0] == b""
+
+
+def test_time_left_counts_the_queue_and_only_this_calls_steps(tmp_path):
+    steps = {"a": Steps(100, 1000, cost=2), "b": Steps(0, 1200, 1), "c": Steps(0, 1200, 1)}
+    progress = Progress(steps, slots=2)
+    log = tmp_path / "a.log"
+    log.write_text("[INFO] Step 150/ 1000; acc: 1.0; 9/  9 tok/s;     7 sec;\n")
+    progress.start("a", "train", log)
+    assert progress.status() == "a starting; 2 waiting"
+    with log.open("a") as file:
+        file.write("[INFO] Step 400/ 1000; acc: 1.0; 9/  9 tok/s;  1200 sec;\n")
+    # Each has 2,400 seconds to go, and the third has to wait for a slot.
+    assert progress.status() == "a step 400/1,000; 2 waiting; about 1 h 20 min of training left"
