@@ -1,0 +1,22 @@
+# Table 1, below: English to Turkish, TED talks and eight more corpora.
+data: data/en-tr-multi-domain
+src_lang: en
+tgt_lang: tr
+out: runs/en-tr-multi-domain
+systems: [bpe, char, hierarchical, lmm]
+
+# Section 4.3.
+lmm_preset: paper
+same_width: true
+width: 512
+merges: 16000
+batch_size: 100
+dropout: 0.2
+learning_rate: 0.0004
+schedule: plateau
+beam_size: 5
+
+# The paper leaves these open.
+epochs: 30
+best_checkpoint: ppl
+dev_size: 10000  # all of dev

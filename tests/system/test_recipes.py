@@ -1,0 +1,62 @@
+"""Every recipe runs, from files in the IWSLT format to a report, at a toy size."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from onmt_lmm.cli import main
+from onmt_lmm.experiment.results import Results
+from tests.iwslt_release import write_parallel, write_set, write_training
+from tests.system.comparing import run_in_process, toy_pairs
+
+RECIPES = Path(__file__).parents[2] / "recipes/lmm"
+TINY = ["-width", "8", "-steps", "2", "-beam_size", "2", "-length_penalties", "none", "-gpus", "0"]
+PAPER = {
+    "lmm_preset": "paper",
+    "batch_size": 100,
+    "dropout": [0.2],
+    "optim": "adam",
+    "learning_rate": 0.0004,
+    "plateau_decay": 0.8,
+    "src_subword_model": "subwords/bpe-16000.src",
+    "tgt_subword_model": "subwords/bpe-16000.tgt",
+}
+
+
+def load(path):
+    return yaml.safe_load(path.read_bytes())
+
+
+def download(preparation):
+    """Stands in for the files that the recipe asks the user to fetch."""
+    folder, languages = Path(preparation["iwslt"]), ("en", preparation["tgt_lang"])
+    write_training(folder, languages, toy_pairs(120, seed=0))
+    for name in preparation["dev"] + preparation["test"]:
+        write_set(folder, name, languages, toy_pairs(2, seed=name))
+    for prefix in preparation.get("extra", []):
+        write_parallel(Path(prefix), languages, toy_pairs(5, seed=prefix))
+
+
+@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_recipe(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_in_process(monkeypatch)
+    recipe = load(path)
+    preparation = RECIPES / f"{recipe['data']}.yaml"
+    download(load(preparation))
+
+    main(["prepare", "-config", str(preparation)])
+    main(["compare", "-config", str(path), *TINY])
+
+    out, variants = Path(recipe["out"]), recipe.get("variants", {})
+    results = Results.read(out / "results.json")
+    assert [system.name for system in results.systems] == [*recipe["systems"], *variants]
+    assert (results.settings["train_pairs"] > 120) == ("multi-domain" in path.stem)
+    assert recipe["width"] == 512
+    for system in results.systems:
+        assert PAPER.items() <= load(out / system.runs[0].config).items()
+        assert system.width == 8
+        assert len(results.tests[0].translations[system.name]) == 4
+    # No two are the same model, so each variant's option has reached it.
+    assert len({system.parameters for system in results.systems}) == len(results.systems)
