@@ -1,8 +1,8 @@
 """Confidence intervals and paired tests, over test sentences and training seeds together.
 
-Every system sees the same resamples of the sentences (Koehn 2004). A system with several seeds
-has those resampled as well, independently of other systems, so a gain that rests on one lucky
-seed is not significant however large the test set.
+Every system sees the same resamples of the sentences (Koehn 2004). With several seeds a sample is
+their mean, plus noise as large as the seeds' own effect, so a gain that rests on one lucky seed is
+not significant however large the test set.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ class Bootstrap:
                 for other, theirs in found.items()
                 if other != name and (p := _p_value(own, theirs)) is not None
             }
-            ordered = np.sort(_defined(own.samples)).tolist()
+            ordered = np.sort(_defined(own.samples)).clip(*metric.limits).tolist()
             tail = len(ordered) // 40
             low, high = (ordered[tail], ordered[-1 - tail]) if ordered else (None, None)
             runs = tuple(own.runs.tolist())
@@ -58,11 +58,23 @@ class Bootstrap:
                 samples.append(metric.score(self._weights @ counts) if metric.resampled else [])
         if not values:
             return None
-        table = np.array(samples)  # [runs, resamples]
-        # A mean of n - 1 draws has the variance of a mean over n seeds; n draws understate it.
-        shape = (max(len(values) - 1, 1), table.shape[1])
-        seeds = np.random.default_rng([SEED, *system.name.encode()]).choice(len(values), shape)
-        return _Sampled(np.array(values), np.take_along_axis(table, seeds, 0).mean(0))
+        runs, table = np.array(values), np.array(samples)  # [runs], [runs, resamples]
+        return _Sampled(runs, table.mean(0) + _seed_noise(system.name, runs, table))
+
+
+def _seed_noise(name: str, runs: np.ndarray, table: np.ndarray) -> np.ndarray | float:
+    """How other seeds would move the mean, beyond what resampling the sentences shows already.
+
+    Runs differ partly by luck on single sentences, and that part is in `table`. The rest of their
+    variance is estimated from n runs only, hence Student's t.
+    """
+    n = len(runs)
+    moves = (table - runs[:, None])[:, ~np.isnan(table).any(0)]
+    if n == 1 or not moves.size:
+        return 0.0
+    variance = max(runs.var(ddof=1) - moves.var(0, ddof=1).mean(), 0)
+    generator = np.random.default_rng([SEED, *name.encode()])
+    return np.sqrt(variance / n) * generator.standard_t(n - 1, table.shape[1])
 
 
 def _defined(samples: np.ndarray) -> np.ndarray:

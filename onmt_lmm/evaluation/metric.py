@@ -26,4 +26,5 @@ class Metric:
     measure: Measure
     count: Callable[[Run], ArrayLike]  # [sentences, counts]
     score: Callable[[np.ndarray], np.ndarray] = percentage  # [samples, counts] -> [samples]
+    limits: tuple[float, float] = (0, 100)  # of an interval
     resampled: bool = True  # if not, `count` gives a single row for the whole test set

@@ -53,7 +53,7 @@ def perplexity_metrics(
             f" {chosen.sum()} that are blank or hold a unit some model only knows as <unk>"
         )
         measure = Measure(key, label, "vocabulary", "lower", signature, int(kept.sum()), 3)
-        return Metric(measure, count, lambda totals: np.exp(ratio(totals)))
+        return Metric(measure, count, lambda totals: np.exp(ratio(totals)), (1, np.inf))
 
     metrics = [metric("perplexity", "Ppl", "all sentences", np.ones_like(spelled))]
     if frequencies is not None:

@@ -47,7 +47,7 @@ def legend(evaluation: Evaluation, intervals: bool = True) -> list[str]:
     if several:
         lines.append(
             "Scores are means over training seeds, ± their standard deviation. The bootstrap"
-            " resamples the seeds as well as the sentences."
+            " allows for the variation between seeds."
         )
     if len(evaluation.systems) > 1:
         lines.append(
