@@ -1,0 +1,95 @@
+"""`onmt_lmm evaluate` as a user runs it."""
+
+import json
+import subprocess
+import sys
+import unicodedata
+from pathlib import Path
+
+import pytest
+from sacrebleu import corpus_bleu
+
+from onmt_lmm.cli import main
+
+TEXTS = {
+    "src": ["Tom came home at 5 today.", "The children are playing in the garden."],
+    "ref": ["Tom bugün saat 5'te eve geldi.", "Çocuklar bahçede top oynuyor."],
+    "good": ["Tom bugün saat 5'te eve gitti.", "Çocuklar bahçede top oynuyor."],
+    "poor": ["O bugün saat 6'da eve geldi.", ""],
+    "train": ["Tom eve geldi.", "O bugün eve gitti."],
+    "short": ["Tom geldi."],
+    "empty": [],
+}
+EVERYTHING = "-ref ref --hyp poor good -src src -train_tgt train"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, lines in TEXTS.items():
+        Path(name).write_bytes("".join(line + "\n" for line in lines).encode())
+
+
+@pytest.fixture
+def as_json(capsys):
+    def run(options):
+        main(["evaluate", *options.split(), "-json", "-"])
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_tables_and_json_without_torch():
+    command = f"-X utf8 -X importtime -m onmt_lmm evaluate {EVERYTHING} -json out.json"
+    done = subprocess.run(
+        [sys.executable, *command.split()], capture_output=True, encoding="utf-8", check=True
+    )
+    assert "sacrebleu" in done.stderr
+    assert " torch\n" not in done.stderr
+    poor, good = json.loads(Path("out.json").read_bytes())["systems"]
+    bleu = corpus_bleu(TEXTS["good"], [TEXTS["ref"]]).score
+    assert good["scores"]["bleu"]["value"] == pytest.approx(bleu)
+    assert f"good    {bleu:.2f}" in done.stdout
+    assert "tok:13a" in done.stdout
+    for key in ("numbers", "names"):
+        assert (poor["scores"][key]["value"], good["scores"][key]["value"]) == (0, 100)
+
+
+def test_files_saved_another_way_score_the_same(as_json):
+    expected = as_json(EVERYTHING)
+    for name in ("src", "ref", "good", "train"):
+        text = unicodedata.normalize("NFD", "\r\n".join(TEXTS[name])).replace(" ", "\u00a0")
+        Path(name).write_bytes(text.encode("utf-8-sig"))
+    assert as_json(EVERYTHING) == expected
+
+
+def test_only_a_shared_name_makes_files_seeds_of_one_system(as_json):
+    def runs(options):
+        return {s["name"]: len(s["scores"]["bleu"]["runs"]) for s in as_json(options)["systems"]}
+
+    assert runs("-ref ref -hyp poor good ref -names a b a") == {"a": 2, "b": 1}
+    assert runs("-ref ref -hyp good good") == {"good": 1, "good (2)": 1}
+
+
+def test_options_from_a_config(as_json):
+    Path("my.yaml").write_text("ref: ref\nhyp: [poor, good]\nsrc: src\ntrain_tgt: [train]\n")
+    assert as_json("-config my.yaml") == as_json(EVERYTHING)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-ref ref -hyp good short", "ref has 2, good has 2, short has 1"),
+        ("-ref ref -hyp absent", "absent: No such file"),
+        ("-ref empty -hyp empty", "empty has no text"),
+        ("-ref ref -hyp good -train_tgt empty", "no words in empty"),
+        ("-ref ref -hyp good poor -names one", "-names takes one for each -hyp: 2, not 1"),
+        ("-ref ref -hyp good -conllu a", "-conllu takes one for -ref and one for each -hyp"),
+        ("-ref ref -hyp good -conllu ref good", "ref, line 1: not CoNLL-U"),
+        ("-ref ref -hyp good -conllu a b -analyser zemberek", "not both"),
+        ("-ref ref -hyp good -model model.pt", "-model needs -src"),
+    ],
+)
+def test_refusals_name_the_cause(as_json, options, message):
+    with pytest.raises(SystemExit, match=message):
+        as_json(options)
