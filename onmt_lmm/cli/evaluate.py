@@ -73,7 +73,7 @@ def run(options: argparse.Namespace) -> None:
         resamples=options.resamples,
     )
 
-    document = json.dumps(evaluation.to_json(), indent=1, ensure_ascii=False)
+    document = json.dumps(evaluation.to_json(), indent=1)
     print(document if options.json == "-" else as_text(evaluation))
     if options.json and options.json != "-":
         Path(options.json).write_text(document + "\n", encoding="utf-8")

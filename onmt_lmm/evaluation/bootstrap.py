@@ -73,7 +73,7 @@ def _seed_noise(name: str, runs: np.ndarray, table: np.ndarray) -> np.ndarray | 
     if n == 1 or not moves.size:
         return 0.0
     variance = max(runs.var(ddof=1) - moves.var(0, ddof=1).mean(), 0)
-    generator = np.random.default_rng([SEED, *name.encode()])
+    generator = np.random.default_rng([SEED, *map(ord, name)])
     return np.sqrt(variance / n) * generator.standard_t(n - 1, table.shape[1])
 
 

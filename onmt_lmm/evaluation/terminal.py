@@ -1,4 +1,4 @@
-"""An evaluation as plain text."""
+"""An evaluation as plain text, in ASCII so that any terminal or pipe takes it."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from onmt_lmm.evaluation.records import Evaluation
-from onmt_lmm.evaluation.tables import Cell, Table, legend, score_tables
+from onmt_lmm.evaluation.tables import BETTER, DIFFERENT, WORSE, Cell, Table, legend, score_tables
+
+_ASCII = str.maketrans({BETTER: "(+)", WORSE: "(-)", DIFFERENT: "(*)", "±": "+/-", "–": "-"})
 
 
 def as_text(evaluation: Evaluation) -> str:
     blocks = [*map(_table, score_tables(evaluation).values()), legend(evaluation)]
-    return "\n\n".join("\n".join(lines) for lines in blocks)
+    return "\n\n".join("\n".join(lines) for lines in blocks).translate(_ASCII)
 
 
 def _table(table: Table) -> list[str]:
@@ -24,5 +26,5 @@ def _table(table: Table) -> list[str]:
 
 def _lines(row: Sequence[Cell]) -> list[Sequence[str]]:
     """A row takes one line for its values and one for each detail."""
-    cells = ((f"{cell.text} {cell.mark}".rstrip(), *cell.details) for cell in row)
+    cells = ((f"{cell.text} {cell.mark}".translate(_ASCII).rstrip(), *cell.details) for cell in row)
     return list(zip_longest(*cells, fillvalue=""))

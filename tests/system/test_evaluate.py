@@ -1,6 +1,7 @@
 """`onmt_lmm evaluate` as a user runs it."""
 
 import json
+import math
 import subprocess
 import sys
 import unicodedata
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from sacrebleu import corpus_bleu
 
+from onmt_lmm import api
 from onmt_lmm.cli import main
 
 TEXTS = {
@@ -40,7 +42,7 @@ def as_json(capsys):
 
 
 def test_tables_and_json_without_torch():
-    command = f"-X utf8 -X importtime -m onmt_lmm evaluate {EVERYTHING} -json out.json"
+    command = f"-X importtime -m onmt_lmm evaluate {EVERYTHING} -json out.json"
     done = subprocess.run(
         [sys.executable, *command.split()], capture_output=True, encoding="utf-8", check=True
     )
@@ -51,6 +53,7 @@ def test_tables_and_json_without_torch():
     assert good["scores"]["bleu"]["value"] == pytest.approx(bleu)
     assert f"good    {bleu:.2f}" in done.stdout
     assert "tok:13a" in done.stdout
+    assert done.stdout.isascii()
     for key in ("numbers", "names"):
         assert (poor["scores"][key]["value"], good["scores"][key]["value"]) == (0, 100)
 
@@ -69,6 +72,23 @@ def test_only_a_shared_name_makes_files_seeds_of_one_system(as_json):
 
     assert runs("-ref ref -hyp poor good ref -names a b a") == {"a": 2, "b": 1}
     assert runs("-ref ref -hyp good good") == {"good": 1, "good (2)": 1}
+
+
+def test_each_model_scores_the_reference_for_its_own_system(as_json, monkeypatch):
+    class Model:
+        """Gives every character, and the end, one chance in four."""
+
+        def __init__(self, path, device):
+            assert (path, device) == ("good.pt", "cuda:1")
+
+        def score(self, sources, targets):
+            assert (sources, targets) == (TEXTS["src"], TEXTS["ref"])
+            return [api.Score(-math.log(4) * (len(target) + 1), 0) for target in targets]
+
+    monkeypatch.setattr(api, "load", Model)
+    poor, good = as_json(f"{EVERYTHING} -model none good.pt -device cuda:1")["systems"]
+    assert good["scores"]["perplexity"]["value"] == pytest.approx(4)
+    assert "perplexity" not in poor["scores"]
 
 
 def test_options_from_a_config(as_json):
