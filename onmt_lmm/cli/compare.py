@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -83,6 +84,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     show_log()
+    # torch says this of every stock encoder of one layer.
+    warnings.filterwarnings("ignore", "dropout option adds dropout")
     try:
         results = compare(_settings(options), Machine.find(options.gpus, options.jobs))
     except KeyboardInterrupt:

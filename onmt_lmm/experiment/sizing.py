@@ -4,9 +4,24 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from onmt_lmm.experiment.settings import Training
 
+
+class _Tier(NamedTuple):
+    under_words: float
+    width: int
+    batch_size: int
+    dropout: float
+
+
+_TIERS = (
+    _Tier(50_000, 128, 32, 0.3),
+    _Tier(200_000, 192, 64, 0.2),
+    _Tier(1_500_000, 256, 64, 0.2),
+    _Tier(math.inf, 512, 128, 0.2),
+)
 _VALIDATIONS = 8  # in a run with a linear schedule
 _TRAINED_PER_VALIDATED = 50  # sentences
 
@@ -26,10 +41,10 @@ class Sizes:
 def choose_sizes(pairs: int, target_words: int, training: Training) -> Sizes:
     """What `training` leaves open follows from the corpus and from what it does fix."""
     asked = training.sizes.get
-    small, large = target_words < 50_000, target_words >= 1_500_000
-    width = asked("width", 128 if small else 512 if large else 256)
-    batch_size = min(pairs, asked("batch_size", 32 if small else 128 if large else 64))
-    epochs = asked("epochs", min(30, max(10, round(30 * math.sqrt(1500 / pairs)))))
+    tier = next(tier for tier in _TIERS if target_words < tier.under_words)
+    width = asked("width", tier.width)
+    batch_size = min(pairs, asked("batch_size", tier.batch_size))
+    epochs = asked("epochs", min(30, max(10, round(30 * math.sqrt(8000 / target_words)))))
     steps = asked("steps", math.ceil(epochs * pairs / batch_size))
     # The paper's schedule looks at dev once an epoch.
     period = pairs / batch_size if training.schedule == "plateau" else steps / _VALIDATIONS
@@ -40,7 +55,7 @@ def choose_sizes(pairs: int, target_words: int, training: Training) -> Sizes:
         merges=asked("merges", merges),
         width=width,
         batch_size=batch_size,
-        dropout=asked("dropout", 0.3 if small else 0.2),
+        dropout=asked("dropout", tier.dropout),
         learning_rate=asked("learning_rate", 0.002 if width < 512 else 0.001),
         steps=steps,
         valid_steps=valid_steps,

@@ -33,7 +33,7 @@ _TRANSFORMER = {
 }
 KINDS = {
     "bpe": Kind("stacked GRU over BPE subwords", {**_FLAT, "tgt_units": "token"}),
-    "char": Kind("stacked GRU over characters", {**_FLAT, "tgt_units": "char"}, cost=2.5),
+    "char": Kind("stacked GRU over characters", {**_FLAT, "tgt_units": "char"}, cost=3.5),
     "hierarchical": Kind("word GRU and speller", {**_GRU, "decoder_type": "hierarchical"}),
     "lmm": Kind("Latent Morphology Model", {**_GRU, "decoder_type": "lmm"}),
     "transformer": Kind("Transformer over BPE subwords", _TRANSFORMER),
@@ -96,10 +96,12 @@ def describe(system: System) -> str:
 
 
 def model_options(kind: str, width: int, training: Training) -> Options:
-    own = (
-        {"transformer_ff": 4 * width} if kind == "transformer" else {"lmm_preset": training.preset}
-    )
-    return {**KINDS[kind].options, **own, "hidden_size": width, "word_vec_size": width}
+    options = {**KINDS[kind].options, "hidden_size": width, "word_vec_size": width}
+    if kind == "transformer":
+        return {**options, "transformer_ff": 4 * width}
+    if kind == "lmm":  # at the paper's sizes, these would take most of a narrow model's parameters
+        options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}
+    return {**options, "lmm_preset": training.preset}
 
 
 def budget_options(sizes: Sizes, training: Training) -> Options:
