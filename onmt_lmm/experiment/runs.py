@@ -129,9 +129,9 @@ class Run:
 
     def _inputs(self, command: Command, held_out: HeldOut) -> object:
         # The history stands for the model: it changes when the user trains this run again by hand.
-        model = hashlib.sha256(repr(self.history()).encode()).hexdigest()
+        history = hashlib.sha256(repr(self.history()).encode()).hexdigest()
         options = {key: value for key, value in command.config.items() if key != "gpu"}
-        return {"model": model, "text": held_out.text.digest, **options}
+        return {"history": history, "text": held_out.text.digest, "options": options}
 
     def _on_dev(self, penalty: str) -> Command:
         return self._translation(f"dev/{penalty}", self.dev, penalty)

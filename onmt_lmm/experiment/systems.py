@@ -81,7 +81,7 @@ def bpe_variants(sweep: Sequence[int], dropout: float | None) -> list[System]:
 
 def check_shared(options: Options) -> Options:
     _refuse(options, _MANAGED, "-train_options cannot set {}: compare does")
-    _refuse(options, _FLAGGED, "-train_options cannot set {}: see -help for compare's own flag")
+    _refuse(options, _FLAGGED, "-train_options cannot set {}: see --help for compare's own flag")
     return options
 
 

@@ -57,6 +57,8 @@ def test_recipe(path, tmp_path, monkeypatch):
     for system in results.systems:
         assert PAPER.items() <= load(out / system.runs[0].config).items()
         assert system.width == 8
+        own = {k: v for k, v in variants.get(system.name, {}).items() if k != "system"}
+        assert own.items() <= load(out / system.runs[0].config).items()
         assert len(results.tests[0].translations[system.name]) == 4
     # No two are the same model, so each variant's option has reached it.
     assert len({system.parameters for system in results.systems}) == len(results.systems)

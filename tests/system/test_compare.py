@@ -1,0 +1,228 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from onmt_lmm.cli import main
+from onmt_lmm.errors import InputError
+from onmt_lmm.experiment.folder import open_folder
+from onmt_lmm.experiment.results import Results
+from tests.iwslt_release import write_parallel
+from tests.system.comparing import call_in, run_in_process, toy_pairs
+
+LANGUAGES = ("en", "tr")
+SPLITS = {"train": 64, "dev": 4, "test": 5}
+
+
+def write_data(folder):
+    for split, count in SPLITS.items():
+        write_parallel(folder / split, LANGUAGES, toy_pairs(count, seed=split))
+
+
+def arguments(data, out):
+    flags = "-src_lang en -tgt_lang tr -width 48 -merges 20 -batch_size 8 -beam_size 2 -gpus 0"
+    return ["compare", "-data", str(data), "-out", str(out), *flags.split()]
+
+
+def compare(home, *more):
+    flags = ["-steps", "2", "-best_checkpoint", "ppl", "-length_penalties", "none", "avg"]
+    main([*arguments(home / "data", home / "out"), *flags, *map(str, more)])
+    return Results.read(home / "out/results.json")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    home = tmp_path_factory.mktemp("finished")
+    write_data(home / "data")
+    with pytest.MonkeyPatch.context() as patch:
+        run_in_process(patch)
+        results = compare(home, "-systems", "bpe", "char", "hierarchical", "lmm", "transformer")
+    # No later test can lean on the place where the comparison was made.
+    return SimpleNamespace(home=home.rename(home.with_name("moved")), results=results)
+
+
+@pytest.fixture
+def home(finished, tmp_path):
+    return shutil.copytree(finished.home, tmp_path / "it's: a [copy] #1 ş")
+
+
+@pytest.fixture
+def commands(monkeypatch):
+    return run_in_process(monkeypatch)
+
+
+def config(home, name):
+    return yaml.safe_load((home / "out" / name).read_bytes())
+
+
+def test_systems_meet_on_equal_terms(finished):
+    systems = finished.results.systems
+    configs = [config(finished.home, system.runs[0].config) for system in systems]
+    for key in ("data", "src_vocab", "train_steps", "batch_size", "learning_rate", "linear_decay"):
+        assert all(each[key] == configs[0][key] for each in configs)
+    assert len({system.width for system in systems}) > 1
+    for system in systems:
+        # Widths go in eights, which is coarse at this size.
+        assert system.parameters == pytest.approx(systems[0].parameters, rel=0.3)
+
+
+def test_the_results_hold_every_systems_output_and_scores(finished):
+    (test,) = finished.results.tests
+    assert list(zip(test.sources, test.references)) == toy_pairs(5, seed="test")
+    for system in test.evaluation.systems:
+        output = finished.home / f"out/runs/{system.name}/seed1/tests/test.txt"
+        assert list(test.translations[system.name]) == output.read_text("utf-8").splitlines()
+        assert system.scores["perplexity"].value > 1
+    assert len(test.evaluation.systems) == 5
+    assert list(finished.home.glob("out/*.html"))
+
+
+def test_a_finished_comparison_repeats_nothing_after_a_move(finished, home, commands, monkeypatch):
+    for name in ("api.load", "api.count_parameters", "evaluation.suite.evaluate"):
+        monkeypatch.setattr(f"onmt_lmm.{name}", None)
+    train = home / "data/train.tr"
+    train.write_bytes(b"\xef\xbb\xbf" + train.read_bytes().replace(b"\n", b"\r\n"))
+    names = [system.name for system in finished.results.systems]
+    assert compare(home, "-systems", *names) == finished.results
+    assert commands == []
+
+
+def test_a_new_or_changed_test_set_is_only_translated(home, commands):
+    for count in (2, 3):
+        write_parallel(home / "news", LANGUAGES, toy_pairs(count, seed="news"))
+        results = compare(home, "-systems", "lmm", "-tests", f"news={home}/news")
+        assert [test.evaluation.sentences for test in results.tests] == [5, count]
+    assert commands == ["runs/lmm/seed1/tests/news"] * 2
+
+
+def test_another_beam_translates_again_without_training(home, commands):
+    compare(home, "-systems", "lmm", "-beam_size", 1)
+    assert commands == [f"runs/lmm/seed1/{name}" for name in ("dev/none", "dev/avg", "tests/test")]
+
+
+def test_the_length_penalty_that_wins_on_dev_is_used_on_test(home, commands):
+    dev = home / "out/runs/lmm/seed1/dev"
+    for winner, loser in (("avg", "none"), ("none", "avg")):
+        shutil.copy(home / "data/dev.tr", dev / f"{winner}.txt")
+        (dev / f"{loser}.txt").write_text("x\n" * SPLITS["dev"])
+        for cached in dev.glob("*.scores.*"):
+            cached.unlink()
+        assert compare(home, "-systems", "lmm").systems[0].runs[0].length_penalty == winner
+        assert config(home, "runs/lmm/seed1/tests/test.yaml")["length_penalty"] == winner
+
+
+def test_the_configs_run_by_hand_and_a_new_model_is_noticed(home, commands):
+    run = "runs/lmm/seed1"
+    output = home / "out" / run / "tests/test.txt"
+    before = output.read_bytes()
+    output.unlink()
+    call_in(home / "out", "translate", "-config", f"{run}/tests/test.yaml")
+    assert output.read_bytes() == before
+
+    call_in(home / "out", "train", "-config", f"{run}/train.yaml", "-seed", 7)
+    compare(home, "-systems", "lmm")
+    assert commands == [f"{run}/{name}" for name in ("dev/none", "dev/avg", "tests/test")]
+
+
+def test_a_second_seed_is_added_to_the_first(home, commands):
+    results = compare(home, "-systems", "bpe", "-seeds", 2)
+    assert commands and all("seed2" in name for name in commands)
+    assert results.tests[0].evaluation.systems[0].scores["perplexity"].spread > 0
+
+
+def test_the_best_bpe_on_dev_becomes_the_baseline(home, commands):
+    flags = ["-systems", "bpe", "lmm", "-bpe_sweep", 3, "-bpe_dropout", 0.5]
+    compare(home, *flags)
+    vocabularies = {
+        name: home / "out" / config(home, f"runs/{name}/seed1/train.yaml")["tgt_vocab"]
+        for name in ("bpe", "bpe-3", "bpe-dropout")
+    }
+    sizes = {name: path.read_bytes().count(b"\n") for name, path in vocabularies.items()}
+    assert sizes["bpe-dropout"] > sizes["bpe"] != sizes["bpe-3"]
+
+    dev = home / "out/runs/bpe-3/seed1/dev"
+    shutil.copy(home / "data/dev.tr", dev / "none.txt")
+    (dev / "none.scores.done.json").unlink()
+    names = [system.name for system in compare(home, *flags).tests[0].evaluation.systems]
+    assert names == ["bpe-3", "bpe", "lmm", "bpe-dropout"]
+
+
+def test_changed_settings_are_refused_until_overwrite(home, commands):
+    before = compare(home, "-systems", "bpe")
+    with pytest.raises(SystemExit, match=r"dropout was \[0.3\] and is now \[0.1\]"):
+        compare(home, "-systems", "bpe", "-dropout", 0.1)
+    assert commands == []
+    after = compare(home, "-systems", "bpe", "-dropout", 0.1, "-overwrite")
+    assert after.tests[0].evaluation != before.tests[0].evaluation
+    assert commands[0] == "runs/bpe/seed1/train" and commands[-1] == "runs/bpe/seed1/tests/test"
+    assert (home / "out/runs/lmm/seed1/model_best.pt").exists()
+
+
+def test_changed_data_is_refused_until_overwrite(home, commands):
+    stored = (home / "out/data/train.tgt").read_bytes()
+    write_parallel(home / "data/train", LANGUAGES, toy_pairs(SPLITS["train"], seed="other"))
+    with pytest.raises(SystemExit, match="other train or dev sentences"):
+        compare(home, "-systems", "bpe")
+    assert (home / "out/data/train.tgt").read_bytes() == stored
+    compare(home, "-systems", "bpe", "-overwrite")
+    assert commands[:2] == ["subwords/vocab-20-20", "runs/bpe/seed1/train"]
+    assert not (home / "out/runs/lmm").exists()
+
+
+@pytest.mark.parametrize("option", ["lmm_featurs: 5", "tgt_units: token"])
+def test_a_variants_wrong_option_is_refused_before_any_training(home, commands, option):
+    with pytest.raises(SystemExit, match=f"odd: .*{option.partition(':')[0]}"):
+        compare(home, "-seeds", 2, "-variants", f"odd: {{system: lmm, {option}}}")
+    assert commands == []
+
+
+def wait_until(condition):
+    for _ in range(12_000):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("gave up waiting")
+
+
+def is_free(out):
+    try:
+        with open_folder(out):
+            return True
+    except InputError:
+        return False
+
+
+def test_a_killed_comparison_leaves_no_child_and_resumes(tmp_path):
+    write_data(tmp_path / "data")
+    out, steps = tmp_path / "out", 240
+    run = out / "runs/lmm/seed1"
+    flags = [*arguments(tmp_path / "data", out), "-steps", str(steps), "-learning_rate", "0.01"]
+    flags += ["-systems", "lmm", "-same_width", "-length_penalties", "avg"]
+    command = [sys.executable, "-m", "onmt_lmm", *flags]
+    env = {**os.environ, "OMP_NUM_THREADS": "1"}
+
+    first = subprocess.Popen(command, env=env)
+    try:
+        wait_until(lambda: any(run.glob("model_step_*.pt")) or first.poll() is not None)
+        with pytest.raises(SystemExit, match="another onmt_lmm compare"):
+            main(flags)
+    finally:
+        first.kill()
+    assert first.wait() == -signal.SIGKILL
+    # The training holds the lock too, so it has ended by then, and it has not reached its end.
+    wait_until(lambda: is_free(out))
+    reached = max(int(path.stem.rpartition("_")[2]) for path in run.glob("model_step_*.pt"))
+    assert reached < steps
+
+    second = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    assert f"resuming at step {reached}" in second.stderr and "chrF3" in second.stdout
+    assert (run / "train.log").read_text("utf-8").count("Step 30/") == 1
+    (trained,) = Results.read(out / "results.json").systems[0].runs
+    assert [point.step for point in trained.curve] == list(range(30, steps + 1, 30))
+    assert trained.curve[-1].nats_per_sentence < trained.curve[0].nats_per_sentence
