@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 
 from onmt_lmm import register
 from onmt_lmm.errors import InputError
-from onmt_lmm.host import sizes
 from onmt_lmm.host.option_table import translation_defaults
 from onmt_lmm.host.translator import TextTranslator
 from onmt_lmm.text.files import PathLike
 
-__all__ = ["Model", "Score", "count_parameters", "load"]
+__all__ = ["Model", "Score", "load"]
 
 register()
 
@@ -59,14 +58,9 @@ def load(path: PathLike, device: str = "cpu") -> Model:
 
     Loading runs the checkpoint's pickle, as OpenNMT-py does: load only files that you trust.
     """
-    where = torch.device(device)
-    gpu = (where.index or 0) if where.type == "cuda" else -1
+    gpus = {f"cuda:{index}": index for index in range(torch.cuda.device_count())}
+    gpu = {"cpu": -1, **gpus}.get("cuda:0" if device == "cuda" else device)
+    if gpu is None:
+        raise InputError(f"there is no device {device}: choose from {', '.join(['cpu', *gpus])}.")
     opt = Namespace(**{**vars(translation_defaults()), "models": [str(path)], "gpu": gpu})
     return Model(TextTranslator.load(opt))
-
-
-def count_parameters(
-    options: Mapping[str, object], src_vocab_size: int, tgt_vocab_size: int
-) -> int:
-    """The size of the model that these `onmt_train` options describe."""
-    return sizes.count_parameters(options, src_vocab_size, tgt_vocab_size)

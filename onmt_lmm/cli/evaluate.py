@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
+from onmt_lmm.cli.options import add_flag
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, Analyser, load_analyser
 from onmt_lmm.evaluation.conllu import conllu_analyser
@@ -25,9 +26,7 @@ from onmt_lmm.text.files import read_lines, read_parallel
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    def add(name: str, summary: str, **settings: Any) -> None:
-        parser.add_argument(f"-{name}", f"--{name}", help=summary, **settings)
-
+    add = partial(add_flag, parser)
     add("ref", "the reference translation, one sentence a line", required=True)
     add("hyp", "each system's output; the first is the baseline", nargs="+", required=True)
     add("names", "a name for each -hyp; one name for several seeds of a system", nargs="+")

@@ -66,19 +66,14 @@ class Planner:
         return width
 
     def _count(self, system: System, width: int) -> int:
-        # These take seconds to import, which a finished comparison is spared.
-        from onmt_lmm.api import count_parameters
-        from onmt_lmm.host.flags import TRAINING
-        from onmt_lmm.host.option_table import training_defaults
+        # This takes seconds to import, which a finished comparison is spared.
+        from onmt_lmm.host.sizes import count_parameters
 
         options = self._model(system, width)
-        known = {*vars(training_defaults()), *(flag.name for flag in TRAINING)}
-        if unknown := ", ".join(options.keys() - known):  # which onmt_train would ignore
-            raise InputError(f"{system.name}: onmt_train has no option {unknown}")
         subwords = self.subwords(system)
         spelled = options.get("tgt_units") != "token"
         targets = self.characters if spelled else subwords.size(self.folder, "tgt")
         try:
             return count_parameters(options, subwords.size(self.folder, "src"), targets)
         except (AssertionError, TypeError, ValueError) as error:
-            raise InputError(f"{system.name}: its options make no model: {error}") from error
+            raise InputError(f"{system.name}: {error}") from error

@@ -66,8 +66,6 @@ def variant(name: str, definition: object) -> System:
         raise InputError(f"the variant {name}: merges is {merges!r}, not a whole number above 0")
     if merges and {**KINDS[kind].options, **options}.get("tgt_units") != "token":
         raise InputError(f"the variant {name} has merges, but its target is not in subwords")
-    if not isinstance(options.get("dropout", []), list):  # the host holds one for each stage
-        options["dropout"] = [options["dropout"]]
     _refuse(options, _MANAGED, f"the variant {name} cannot set {{}}: compare does")
     return System(check_name(name), kind, options, merges)
 

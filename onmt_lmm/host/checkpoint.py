@@ -5,6 +5,7 @@ It lies among the options because OpenNMT-py's tools copy those and drop keys th
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from typing import Any
 
@@ -31,7 +32,7 @@ def stored_options(path: str) -> Namespace:
     try:
         return torch.load(path, map_location="cpu", mmap=True, weights_only=False)["opt"]
     except Exception as error:  # a damaged pickle can raise anything
-        cause = error.strerror if isinstance(error, OSError) else "not a whole checkpoint"
+        cause = "not a whole checkpoint" if os.path.isfile(path) else "no such file"
         raise InputError(f"{path}: {cause}") from error
 
 

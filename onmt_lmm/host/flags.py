@@ -1,8 +1,6 @@
 """The options that we add to `onmt_train` and `onmt_translate`.
 
-None has a default in the parser, so a run that gives none keeps OpenNMT-py's own namespace. A new
-name must not begin like an abbreviation that the stock parser accepts: `-keep_best` would take
-`-keep` from `-keep_checkpoint`.
+None has a default in the parser, so a run that gives none keeps OpenNMT-py's own namespace.
 """
 
 from __future__ import annotations
@@ -30,10 +28,16 @@ def _number(kind: type, least: float, most: float = math.inf) -> Callable[[str],
     return parse
 
 
+def _switch(text: str) -> bool:
+    if text.lower() not in ("0", "1", "false", "true"):
+        raise argparse.ArgumentTypeError(f"must be true or false, not {text}")
+    return text.lower() in ("1", "true")
+
+
 @dataclass(frozen=True)
 class Flag:
     name: str
-    values: Callable[[str], Any] | Sequence[Any]  # a parser, or the choices
+    values: Callable[[str], Any] | Sequence[str]  # a parser, or the choices
     help: str
     default: Any = None
     paper: Any = None  # the default under `-lmm_preset paper`, where that differs
@@ -41,7 +45,7 @@ class Flag:
     fixed: bool = False  # part of the model, so `-train_from` cannot change it
 
 
-_SIZE, _STEPS, _WEIGHT, _SWITCH = _number(int, 1), _number(int, 0), _number(float, 0), (0, 1)
+_SIZE, _STEPS, _WEIGHT = _number(int, 1), _number(int, 0), _number(float, 0)
 
 # fmt: off
 TRAINING = (
@@ -58,12 +62,12 @@ TRAINING = (
          "follows the length of the run.", None, 0, _LMM),
     Flag("lmm_lemma_kl", _WEIGHT, "The weight of the lemma's KL divergence to N(0, I).",
          0.005, 0.0, _LMM),
-    Flag("lmm_attend_first", _SWITCH, "Attend before the latents, not after them.",
-         1, 0, WORD_DECODERS, True),
-    Flag("lmm_feed_speller", _SWITCH, "Show the word's vector to every character step.",
-         1, 0, WORD_DECODERS, True),
-    Flag("lmm_norm", _SWITCH, "Use LayerNorm, residual paths and scaled attention.",
-         1, 0, OUR_DECODERS, True),
+    Flag("lmm_attend_first", _switch, "Attend before the latents, not after them.",
+         True, False, WORD_DECODERS, True),
+    Flag("lmm_feed_speller", _switch, "Show the word's vector to every character step.",
+         True, False, WORD_DECODERS, True),
+    Flag("lmm_norm", _switch, "Use LayerNorm, residual paths and scaled attention.",
+         True, False, OUR_DECODERS, True),
     Flag("lmm_init", ("torch", "host"), "The decoder's initial values: torch's defaults, or "
          "those of -param_init and -param_init_glorot.", "torch", "host", OUR_DECODERS, True),
     Flag("plateau_decay", _number(float, 0.01, 1), "Multiply the learning rate by this when "
@@ -82,11 +86,7 @@ TRANSLATION = (
 def add(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
     group = parser.add_argument_group("onmt-lmm")
     for flag in flags:
-        values: dict[str, Any] = (
-            {"type": flag.values}
-            if callable(flag.values)
-            else {"type": type(flag.values[0]), "choices": flag.values}
-        )
+        values: dict[str, Any] = {"type" if callable(flag.values) else "choices": flag.values}
         default = "" if flag.default is None else f" (default: {flag.default})"
         group.add_argument(
             f"--{flag.name}",
@@ -95,6 +95,14 @@ def add(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
             help=flag.help + default,
             **values,
         )
+    matches = parser._get_option_tuples
+
+    def stock_first(typed: str) -> list:
+        """An abbreviation keeps the meaning it has without us: `-lm` is `-lm_prior_model`."""
+        found = matches(typed)
+        return [match for match in found if match[0] not in group._group_actions] or found
+
+    parser._get_option_tuples = stock_first  # type: ignore[assignment]
     for action in parser._actions:
         if action.dest == "decoder_type":
             action.help = f"{action.help} onmt-lmm adds [{'|'.join(OUR_DECODERS)}]."

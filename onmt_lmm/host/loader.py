@@ -119,6 +119,10 @@ class TrainingBatches(IterableDataset):
 
 def validation_batches(corpus: Corpus, opt: Namespace, vocabs: dict) -> list[Batch]:
     kind = Kind.of(opt)
+    opt = Namespace(**vars(opt))  # `onmt_tokenize` samples its subwords in validation too
+    vars(opt).update(
+        src_subword_alpha=0, tgt_subword_alpha=0, src_subword_nbest=1, tgt_subword_nbest=1
+    )
     pairs = Codec(corpus.transforms, opt, vocabs, kind.spelt, corpus.name).encode([*corpus.pairs()])
     if not pairs:
         raise InputError("the transforms drop every validation pair. Check the filters.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from argparse import Namespace
 from typing import Any, Callable, NamedTuple
 
@@ -96,7 +97,9 @@ class StackedGRUDecoder(_Adapter):
 def build(opt: Namespace, vocabs: dict) -> NMTModel:
     """The model for `-decoder_type lmm`, `hierarchical` or `stacked_gru`."""
     shape = decoder_shape(opt, len(vocabs["tgt"]))
-    encoder, source_embeddings = model_builder.build_encoder_with_embeddings(opt, vocabs)
+    with warnings.catch_warnings():  # -dropout is also for the embeddings and the decoder
+        warnings.filterwarnings("ignore", "dropout option adds dropout after all but last")
+        encoder, source_embeddings = model_builder.build_encoder_with_embeddings(opt, vocabs)
     generator = nn.Linear(shape.hidden, shape.symbols)
     if Kind.of(opt).by_word:
         model = WordNMTModel(encoder, _Adapter(WordDecoder(shape)))

@@ -47,6 +47,7 @@ TRAINING = (
     Rule(_REFUSED, None, "lora_layers lora_embedding quant_layers quant_type parallel_mode",
          "models are trained whole, in full weights"),
     Rule(_REFUSED, None, "save_format", "OpenNMT-py cannot load the safetensors files it names"),
+    Rule(_REFUSED, None, "n_sample dump_transforms", "leave samples to onmt_build_vocab"),
     Rule(_REFUSED, None, "truncated_decoder", "the gradient runs through whole sentences"),
     Rule(_REFUSED, "own_decoder", "coverage_attn lambda_coverage", "attention has no coverage"),
     Rule(_REFUSED, "own_decoder", "generator_function global_attention_function",
@@ -71,7 +72,9 @@ TRAINING = (
          "rotary_interleave rotary_theta rotary_dim layer_norm norm_eps pos_ffn_activation_fn "
          "add_qkvbias add_ffnbias multiquery num_kv parallel_residual use_ckpting",
          "the decoder has its own layers"),
-    Rule(_ENCODER, "spelt", "share_vocab both_embeddings", "the target has its own symbols"),
+    Rule(_ENCODER, "own_init", "param_init param_init_glorot", "see -lmm_init"),
+    Rule(_ENCODER, "spelt", "share_vocab both_embeddings vocab_size_multiple default_specials",
+         "the target has its own symbols"),
 )
 TRANSLATION = (
     Rule(_REFUSED, None, "attn_debug align_debug report_align gold_align dump_beam",
@@ -91,7 +94,7 @@ TRANSLATION = (
     Rule(_ASIDE, "spelt", "replace_unk phrase_table ban_unk_token tgt_subword_model "
          "tgt_subword_type tgt_subword_nbest tgt_subword_alpha tgt_subword_vocab "
          "tgt_vocab_threshold tgt_onmttok_kwargs",
-         "the target is spelled in characters, never as <unk>"),
+         "the target is spelled in characters, with no unknown word"),
 )
 # fmt: on
 

@@ -21,12 +21,14 @@ class Kind:
     own_decoder: bool  # lmm, hierarchical or stacked_gru
     spelt: bool  # the target is characters
     by_word: bool  # lmm or hierarchical
+    own_init: bool  # the decoder starts from torch's initial values
 
     @classmethod
     def of(cls, opt: Namespace) -> Kind:
         by_word = opt.decoder_type in flags.WORD_DECODERS
         spelt = by_word or getattr(opt, "tgt_units", None) == "char"
-        return cls(opt.decoder_type in flags.OUR_DECODERS, spelt, by_word)
+        own_init = getattr(opt, "lmm_init", None) == "torch"
+        return cls(opt.decoder_type in flags.OUR_DECODERS, spelt, by_word, own_init)
 
 
 def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
@@ -81,9 +83,9 @@ def decoder_shape(opt: Namespace, symbols: int) -> DecoderShape:
         embedding=opt.tgt_word_vec_size,
         hidden=opt.dec_hid_size,
         dropout=opt.dropout[0],
-        norm=bool(opt.lmm_norm),
-        attend_first=by_word and bool(opt.lmm_attend_first),
-        feed_speller=by_word and bool(opt.lmm_feed_speller),
+        norm=opt.lmm_norm,
+        attend_first=by_word and opt.lmm_attend_first,
+        feed_speller=by_word and opt.lmm_feed_speller,
         latents=LatentShape(opt.lmm_lemma_size, opt.lmm_features, opt.lmm_mlp_size)
         if lmm
         else None,

@@ -3,19 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NoReturn
 
 import pyonmttok
-from onmt import model_builder
+import yaml
+from onmt import model_builder, opts
 from onmt.utils.parse import ArgumentParser
 
+from onmt_lmm import register
+from onmt_lmm.errors import InputError
 from onmt_lmm.host import settings
-from onmt_lmm.host.option_table import training_defaults
+from onmt_lmm.host.option_table import TRAINING, enforce, training_defaults
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
 
 
 def count_parameters(options: Mapping[str, object], sources: int, targets: int) -> int:
-    opt = training_defaults()
-    vars(opt).update(options)
+    """For `onmt_train` options and two vocabulary sizes. Raises for options it could not use."""
+    register()
+    parser = _Parser()
+    opts.train_opts(parser)
+    if unknown := ", ".join(options.keys() - {action.dest for action in parser._actions}):
+        raise InputError(f"onmt_train has no option {unknown}")  # it would ignore that silently
+    config = yaml.safe_dump({"data": "unread", "src_vocab": "unread", **options})
+    opt = parser.parse_args([], config_file_contents=config)
     settings.resolve(opt)
+    enforce(TRAINING, opt, training_defaults(), settings.Kind.of(opt))
     ArgumentParser.update_model_opts(opt)
     vocabs = {
         side: pyonmttok.build_vocab_from_tokens(

@@ -122,7 +122,7 @@ def _model(
         model_opt = Namespace(**{**vars(model_opt), "freeze_decoder": False})
     model = model_builder.build_model(model_opt, opt, vocabs, stored, device_id)
     if kind.own_decoder and stored is None:
-        models.initialise(model.decoder.network, everything=opt.lmm_init == "torch")
+        models.initialise(model.decoder.network, everything=kind.own_init)
     if kind.by_word and opt.freeze_decoder:
         model.decoder.requires_grad_(False)
         model.decoder.network.characters.requires_grad_()

@@ -26,7 +26,7 @@ class Trainer(HostTrainer):
         best: BestSaver | None,
     ) -> None:
         """Takes over a trainer that the host has built from the options."""
-        vars(self).update(vars(built))
+        self.__dict__.update(vars(built))
         self._progress, self._plateau_decay, self._best = progress, plateau_decay, best
         self._by_words, self.norm_method = built.norm_method == "tokens", "sents"
 

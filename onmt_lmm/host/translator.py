@@ -14,6 +14,7 @@ from onmt.constants import DefaultTokens
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import checkpoint, tokenisation
 from onmt_lmm.host.batches import Batch, BatchSize, moved, tensors
+from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.host.option_table import TRANSLATION, enforce, translation_defaults
 from onmt_lmm.host.searches import FlatSearch, Translation, WordSearch
 from onmt_lmm.host.settings import Kind
@@ -46,7 +47,7 @@ class TextTranslator:
         self._codec = tokenisation.restore(captured, opt, vocabs, self._kind.spelt)
         self._search = (
             WordSearch(model, self._codec, opt)
-            if self._kind.by_word
+            if isinstance(model, WordNMTModel)
             else FlatSearch(model, self._codec, opt, vocabs, model_opt)
         )
 

@@ -48,7 +48,7 @@ class WordDecoder(nn.Module):
         self.characters = nn.Embedding(shape.symbols, shape.embedding)
         self.composer = Composer(shape.embedding, shape.hidden)
         self.rnn = AttentionalGRU(shape)
-        self.latents = shape.latents and Latents(shape.hidden, shape.latents, shape.norm)
+        self.latents = Latents(shape.hidden, shape.latents, shape.norm) if shape.latents else None
         self.merge = Merge(shape.hidden, shape.norm) if shape.attend_first else None
         self.speller = Speller(shape)
         self.dropout = nn.Dropout(shape.dropout)

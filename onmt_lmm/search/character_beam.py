@@ -19,7 +19,7 @@ from onmt_lmm.text.inventory import (
 )
 
 # Dropping the prefixes that cannot win means waiting for the device, so a GPU does it seldom.
-_STEPS_BETWEEN_WAITS_ON_GPU = 6
+STEPS_BETWEEN_WAITS = {"cpu": 1, "cuda": 6}
 
 
 class Candidate(NamedTuple):
@@ -38,7 +38,7 @@ class CharacterBeam:
 
     def __init__(self, model: WordModel, width: int, keep: int, longest: int) -> None:
         self._model, self._width, self._keep, self._longest = model, width, keep, longest
-        self._steps_between_waits = 1 if model.device.type == "cpu" else _STEPS_BETWEEN_WAITS_ON_GPU
+        self._steps_between_waits = STEPS_BETWEEN_WAITS.get(model.device.type, 1)
         # Row s says what may follow the special symbol s; the last row is for all characters.
         character = len(SPECIALS)
         follows = torch.full((character + 1, model.symbols), -torch.inf)

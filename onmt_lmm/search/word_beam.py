@@ -37,13 +37,18 @@ class Hypothesis(NamedTuple):
 _VACANT = Hypothesis((FIRST_WORD,), -torch.inf)
 
 
-def _settled(finished: list[Hypothesis], alive: list[Hypothesis], n_best: int) -> bool:
-    """Whether no living prefix is likelier than the n-th likeliest finished sentence.
+def _settled(finished: list[Hypothesis], alive: list[Hypothesis], beam: Beam) -> bool:
+    """Whether n finished sentences score as well as the best living prefix would if it ended now.
 
-    With no length penalty this loses nothing. With one, it is OpenNMT-py's habit of stopping once
-    the top hypothesis ends, which keeps the penalty from rewarding ever longer output.
+    With no length penalty, going on could not find better. With one it might, but mostly by
+    growing too long.
     """
-    return not alive or sum(done.log_prob >= alive[0].log_prob for done in finished) >= n_best
+    if not alive:
+        return True
+    bar = beam.score(alive[0].log_prob, len(alive[0].words) - 1)
+    return (
+        sum(beam.score(done.log_prob, len(done.words)) >= bar for done in finished) >= beam.n_best
+    )
 
 
 def search(model: WordModel, max_words: Sequence[int], beam: Beam) -> list[list[Hypothesis]]:
@@ -71,7 +76,7 @@ def search(model: WordModel, max_words: Sequence[int], beam: Beam) -> list[list[
                 else:
                     alive.append(Hypothesis((*old[prefix].words, word), log_prob))
                     came_from.append(prefix)
-            if not _settled(finished[sentence], alive, beam.n_best):
+            if not _settled(finished[sentence], alive, beam):
                 vacant = beam.size - len(alive)
                 going_on[sentence] = alive + [_VACANT] * vacant
                 rows.append(row)

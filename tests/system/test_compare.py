@@ -84,7 +84,7 @@ def test_the_results_hold_every_systems_output_and_scores(finished):
 
 
 def test_a_finished_comparison_repeats_nothing_after_a_move(finished, home, commands, monkeypatch):
-    for name in ("api.load", "api.count_parameters", "evaluation.suite.evaluate"):
+    for name in ("api.load", "host.sizes.count_parameters", "evaluation.suite.evaluate"):
         monkeypatch.setattr(f"onmt_lmm.{name}", None)
     train = home / "data/train.tr"
     train.write_bytes(b"\xef\xbb\xbf" + train.read_bytes().replace(b"\n", b"\r\n"))
