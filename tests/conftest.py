@@ -1,0 +1,42 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests import toy
+
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def bpe(tmp_path_factory):
+    """An ordinary BPE config for the toy corpus, with its vocabularies built."""
+    folder = tmp_path_factory.mktemp("bpe")
+    config = toy.bpe_config(folder)
+    path = toy.write_config(folder / "bpe.yaml", config)
+    toy.call("build_vocab", "-config", path, "-n_sample", -1)
+    return config
+
+
+@pytest.fixture(scope="session")
+def trained(bpe, tmp_path_factory):
+    """Gives a checkpoint that has learnt the toy language, for some `onmt_train` arguments."""
+    made = {}
+
+    def checkpoint(arguments="-decoder_type lmm"):
+        if arguments not in made:
+            folder = tmp_path_factory.mktemp("trained")
+            toy.train(bpe, folder, *arguments.split(), train_steps=300, linear_decay=0.3)
+            made[arguments] = folder / "model_step_300.pt"
+        return made[arguments]
+
+    return checkpoint

@@ -1,0 +1,173 @@
+import json
+import re
+from argparse import Namespace
+from collections import Counter
+from itertools import islice
+
+import pytest
+from onmt.inputters.inputter import dict_to_vocabs
+from onmt.trainer import Trainer
+
+from onmt_lmm import api
+from onmt_lmm.errors import InputError
+from onmt_lmm.host.corpora import survey
+from onmt_lmm.host.loader import TrainingBatches
+from onmt_lmm.host.sizes import count_parameters
+from tests import toy
+
+LMM = ("-decoder_type", "lmm")
+
+
+def with_files(bpe, folder, sources, targets):
+    corpus = {
+        "path_src": str(toy.write_lines(folder / "a.src", sources)),
+        "path_tgt": str(toy.write_lines(folder / "a.tgt", targets)),
+    }
+    return {**bpe, "data": {"corpus_1": corpus}}
+
+
+def loader(checkpoint, **changes):
+    saved = toy.stored(checkpoint)
+    opt = Namespace(**{**vars(saved["opt"]), **changes})
+    corpora = [corpus for name, corpus in survey(opt, True).items() if name != "valid"]
+    return TrainingBatches(corpora, opt, dict_to_vocabs(saved["vocab"]))
+
+
+def targets_of(batches):
+    return [tuple(row[row != 1].tolist()) for batch, *_ in zip(batches) for row in batch["tgt"]]
+
+
+def test_each_pass_has_every_pair_once_whatever_the_bucket(trained):
+    seen = targets_of(islice(loader(trained(), bucket_size=262144), 20))
+    assert len(set(seen[:160])) == len(set(seen[160:])) == 160
+    assert seen[:160] != seen[160:]
+
+
+def test_ranks_read_different_lines(trained):
+    shares = []
+    for rank in range(2):
+        batches = loader(trained(), single_pass=True)
+        batches.rank, batches.ranks = rank, 2
+        shares.append(set(targets_of(batches)))
+    assert len(shares[0]) == len(shares[1]) == 80 and not shares[0] & shares[1]
+
+
+def test_corpora_are_mixed_by_weight(trained):
+    data = toy.stored(trained())["opt"].data
+    data = {"big": {**data["corpus_1"], "weight": 1}, "small": {**data["valid"], "weight": 3}}
+    seen = Counter(targets_of(islice(loader(trained(), data=data), 10)))
+    assert Counter(seen.values()) == {1: 40, 6: 20}
+
+
+@pytest.mark.parametrize("arguments", ["-decoder_type lmm", "-tgt_units char"])
+def test_token_normalisation_counts_words(bpe, tmp_path, monkeypatch, arguments):
+    seen, step = [], Trainer._gradient_accumulation
+
+    def watched(self, batches, normalization, *statistics):
+        seen.append(normalization)
+        step(self, batches, normalization, *statistics)
+
+    monkeypatch.setattr(Trainer, "_gradient_accumulation", watched)
+    toy.train(bpe, tmp_path, *arguments.split(), normalization="tokens", accum_count=[2])
+    assert seen == [2 * 16 * 3] * 2  # each target is two words and a mark
+
+
+def test_the_log_shows_the_features_and_perplexity_leaves_out_the_penalty(bpe, tmp_path):
+    options = {"learning_rate": 0, "valid_steps": 2, "report_every": 2}
+    logs = [
+        toy.train(bpe, tmp_path, *LMM, **options, lmm_rho=rho, label_smoothing=rho / 10)
+        for rho in (0, 5)
+    ]
+    assert re.search(
+        r"Step .* rho: 5.0 penalty: .* at_0: .* at_1: .* between: .* patterns", logs[1]
+    )
+    assert len({re.search(r"Validation perplexity: (.*)", log)[1] for log in logs}) == 1
+    scores = api.load(tmp_path / "model_step_2.pt").score(*zip(*toy.DEV))
+    nats = float(re.search(r"nats a sentence: ([\d.]+)", logs[1])[1])
+    assert nats == pytest.approx(-sum(score.log_prob for score in scores) / 20, abs=0.01)
+
+
+def test_bpe_dropout_is_not_applied_to_validation(bpe, tmp_path):
+    options = {"tgt_units": "token", "learning_rate": 0, "valid_steps": 2}
+    logs = [toy.train(bpe, tmp_path, **options, tgt_subword_alpha=alpha) for alpha in (0, 0.5)]
+    assert len({re.search(r"Validation perplexity: (.*)", log)[1] for log in logs}) == 1
+    assert len({re.search(r"Average bsz: (.*)", log)[1] for log in logs}) == 2
+
+
+def history(folder):
+    return json.loads((folder / "model_history.json").read_text())
+
+
+@pytest.mark.parametrize("criterion", ["ppl", "chrf"])
+def test_the_best_checkpoint_is_kept(bpe, tmp_path, criterion):
+    # The rate grows tenfold every 15 steps from step 45, so the last weights are not the best.
+    schedule = {"start_decay_steps": 45, "decay_steps": 15, "learning_rate_decay": 10}
+    saving = {"train_steps": 70, "valid_steps": 20, "save_checkpoint_steps": 20}
+    toy.train(
+        bpe, tmp_path, *LMM, **schedule, **saving, best_checkpoint=criterion, keep_checkpoint=1
+    )
+    record = history(tmp_path)
+    assert [each["step"] for each in record["validations"]] == [20, 40, 60, 70]
+    best = max(record["validations"], key=lambda each: each["chrf"] or -each["perplexity"])
+    assert (best["chrf"] is None) == (criterion == "ppl")
+    assert record["best_step"] == best["step"] < 70
+    assert {path.name for path in tmp_path.glob("*.pt")} == {"model_best.pt", "model_step_70.pt"}
+    scores = api.load(tmp_path / "model_best.pt").score(*zip(*toy.DEV))
+    assert -sum(s.log_prob for s in scores) / 20 == pytest.approx(best["nats_per_sentence"], 1e-4)
+
+
+def test_plateau_decay_and_the_best_go_on_after_a_resume(bpe, tmp_path):
+    stalled = {"optim": "sgd", "learning_rate": 1e-30, "valid_steps": 1}
+    toy.train(
+        bpe, tmp_path, *LMM, **stalled, train_steps=3, plateau_decay=0.5, best_checkpoint="ppl"
+    )
+    toy.train(bpe, tmp_path, "-train_from", tmp_path / "model_step_3.pt", **stalled, train_steps=5)
+    rates = [each["learning_rate"] * 1e30 for each in history(tmp_path)["validations"]]
+    assert rates == pytest.approx([1, 1, 0.5, 0.25, 0.125])
+    assert history(tmp_path)["best_step"] == 1
+
+
+def test_a_stock_checkpoint_cannot_be_resumed_as_an_lmm(bpe, tmp_path):
+    toy.train(bpe, tmp_path)
+    with pytest.raises(InputError, match=r"-decoder_type lmm: .* was trained with rnn"):
+        toy.train(bpe, tmp_path, *LMM, "-train_from", tmp_path / "model_step_2.pt")
+
+
+@pytest.mark.parametrize("piece", ["ev@@ de", "ev ￭de", "▁ev de"])
+def test_a_segmented_target_gets_a_warning(bpe, tmp_path, piece):
+    assert "already segmented" in toy.train(
+        with_files(bpe, tmp_path, ["a"], [piece]), tmp_path, *LMM
+    )
+
+
+def test_blank_pairs_are_counted_and_new_characters_learnt(bpe, tmp_path):
+    config = with_files(bpe, tmp_path, ["a ￨ b", "", "c"], ["ж <s>", "x", " "])
+    log = toy.train(config, tmp_path, *LMM)
+    assert "skipping 2 pairs" in log and "already segmented" not in log
+    symbols = toy.stored(tmp_path / "model_step_2.pt")["vocab"]["tgt"]
+    assert {"ж", "ş"} <= set(symbols)  # one is only in the corpus, one only in the vocabulary
+    with pytest.raises(InputError, match=r"a.src, line 2: the line is blank"):
+        toy.train(config, tmp_path, *LMM, skip_empty_level="error")
+
+
+@pytest.mark.parametrize(
+    ("sources", "targets", "options", "message"),
+    [
+        (["a", "b"], ["a"], {}, r"a.src has 2, .*a.tgt has 1"),
+        ([], [], {}, "hold no sentence pair"),
+        (["a"], ["b c"], {"transforms": ["filtertoolong"], "tgt_seq_length": 3}, "drop every"),
+        (["a"], ["b"], {"best_checkpoint": "ppl"}, "needs a corpus named valid"),
+        (["a"], ["b"], {"src_subword_model": "nowhere"}, "-src_subword_model nowhere: No such"),
+    ],
+)
+def test_unusable_input_is_refused(bpe, tmp_path, sources, targets, options, message):
+    with pytest.raises(InputError, match=message):
+        toy.train(with_files(bpe, tmp_path, sources, targets), tmp_path, *LMM, **options)
+
+
+@pytest.mark.parametrize("arguments", ["-decoder_type lmm", "-decoder_type stacked_gru"])
+def test_parameters_can_be_counted_without_training(bpe, trained, arguments):
+    saved = toy.stored(trained(arguments))
+    sizes = (len(saved["vocab"][side]) for side in ("src", "tgt"))
+    expected = sum(x.numel() for part in ("model", "generator") for x in saved[part].values())
+    assert count_parameters({**bpe, "decoder_type": arguments.split()[1]}, *sizes) == expected

@@ -1,0 +1,69 @@
+"""The real commands, each in a process of its own."""
+
+import re
+import shutil
+
+import torch
+
+from tests import toy
+
+WITHOUT_US = """
+import importlib, sys
+sys.meta_path[:] = [f for f in sys.meta_path if type(f).__module__ != "onmt_lmm._hook"]
+command = importlib.import_module("onmt.bin." + sys.argv.pop(1))
+assert "onmt_lmm.host" not in sys.modules
+command.main()
+"""
+
+
+def test_build_vocabulary_train_resume_and_translate(tmp_path):
+    work = tmp_path / "şu klasör"
+    work.mkdir()
+    config = {**toy.bpe_config(work), "save_model": str(work / "run" / "model")}
+    config = ("-config", toy.write_config(work / "my.yaml", config))
+    toy.spawn("onmt_build_vocab", *config, "-n_sample", -1)
+    toy.spawn("onmt_train", *config, "-decoder_type", "lmm", "-train_steps", 100, "-num_workers", 2)
+    resume = (
+        "-train_from",
+        work / "run" / "model_step_100.pt",
+        "-train_steps",
+        300,
+        "-linear_decay",
+        0.3,
+    )
+    log = toy.spawn("onmt_train", *config, *resume).stderr
+    assert re.findall(r"Step +(\d+)/.* rho: 0.4 ", log) == ["150", "200", "250", "300"]
+
+    model = shutil.move(work / "run" / "model_step_300.pt", tmp_path)
+    shutil.rmtree(work)  # the checkpoint is all that translation needs
+    sources, targets = zip(*toy.DEV)
+    files = ("-src", toy.write_lines(tmp_path / "in", ["", *sources]), "-output", tmp_path / "out")
+    toy.spawn("onmt_translate", "-model", model, *files)
+    blank, *output = toy.lines_of(tmp_path / "out")
+    assert blank == "" and len(output) == 20 and sum(map(str.__eq__, output, targets)) >= 18
+
+
+def test_a_refusal_is_one_line_with_no_traceback(bpe, tmp_path):
+    config = toy.write_config(tmp_path / "my.yaml", {**bpe, "copy_attn": True})
+    done = toy.spawn("onmt_train", "-config", config, "-decoder_type", "lmm", check=False)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("onmt-lmm: error: -copy_attn cannot be used")
+
+
+def test_a_stock_run_is_the_same_with_and_without_the_package(bpe, tmp_path):
+    model, output = tmp_path / "model_step_20.pt", tmp_path / "output"
+    config = {**bpe, "train_steps": 20, "dropout": [0.1], "save_model": str(tmp_path / "model")}
+    train = ("-config", toy.write_config(tmp_path / "my.yaml", config))
+    translate = ("-model", model, "-src", bpe["data"]["valid"]["path_src"], "-output", output)
+    results = []
+    for run in (
+        lambda command, *arguments: toy.spawn(f"onmt_{command}", *arguments),
+        lambda command, *arguments: toy.python(WITHOUT_US, command, *arguments),
+    ):
+        run("train", *train)
+        run("translate", *translate)
+        results.append((toy.stored(model), output.read_text("utf-8")))
+    (ours, our_output), (stock, stock_output) = results
+    assert ours["opt"] == stock["opt"] and ours["vocab"] == stock["vocab"]
+    torch.testing.assert_close(ours["model"], stock["model"], atol=0, rtol=0)
+    assert our_output == stock_output

@@ -1,0 +1,89 @@
+"""Each way of installing registers the plugin, and nothing else pays for it."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests import toy
+
+ROOT = Path(__file__).parents[2]
+REGISTERED = """
+from onmt.bin.train import _get_parser
+import onmt_lmm
+assert "-lmm_rho" in _get_parser().format_help()
+print(onmt_lmm.__file__)
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture
+def project(tmp_path):
+    copy = tmp_path / "project"
+    shutil.copytree(ROOT / "onmt_lmm", copy / "onmt_lmm", ignore=shutil.ignore_patterns("*.pyc"))
+    for name in ("setup.py", "pyproject.toml", "MANIFEST.in", "README.md", "onmt_lmm.pth"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+@pytest.fixture
+def python(tmp_path):
+    """A new environment that sees this one's packages but runs none of its `.pth` files."""
+    venv.create(tmp_path / "env")
+    executable = tmp_path / "env" / "bin" / "python"
+    site = toy.python("import site; print(site.getsitepackages()[0])", executable=executable)
+    Path(site, "outer.pth").write_text(sysconfig.get_path("purelib"))
+    return executable
+
+
+def install(python, *what):
+    options = ("--no-deps", "--no-build-isolation", "--no-index", "--ignore-installed")
+    run(python, "-m", "pip", "install", *options, *what)
+
+
+@pytest.mark.parametrize("way", ["wheel", "sdist", "git", "editable"])
+def test_an_install_registers_itself(project, python, tmp_path, way):
+    if way == "git":
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+        for arguments in (("init",), ("add", "."), (*identity, "commit", "-m", "all")):
+            run("git", *arguments, cwd=project)
+        install(python, f"git+{project.as_uri()}")
+    elif way == "editable":
+        install(python, "-e", project)
+    else:
+        run(sys.executable, "-m", "build", f"--{way}", "--no-isolation", project)
+        install(python, *(project / "dist").iterdir())
+    assert toy.python(REGISTERED, executable=python, cwd=tmp_path).startswith(str(tmp_path))
+
+
+def test_a_target_install_registers_when_asked(project, python, tmp_path):
+    install(python, "--target", tmp_path / "target", project)
+    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "target")}}
+    code = "import sys; assert 'onmt_lmm' not in sys.modules; import onmt_lmm; onmt_lmm.register()"
+    assert "target" in toy.python(code + REGISTERED, executable=python, **options)
+
+
+@pytest.mark.parametrize("first", ["onmt_lmm.host.train", "onmt_lmm.api", "onmt.opts"])
+def test_the_order_of_imports_does_not_matter(first):
+    assert toy.python(f"import {first}" + REGISTERED)
+
+
+def test_a_start_that_never_imports_onmt_loads_only_the_hook():
+    code = """
+import os, sys
+before = set(sys.modules)
+sys.path.insert(0, sys.argv[1])
+exec(open(os.path.join(sys.argv[1], "onmt_lmm.pth")).read())
+print(*sorted(set(sys.modules) - before))
+"""
+    done = subprocess.run([sys.executable, "-S", "-c", code, ROOT], capture_output=True, text=True)
+    assert done.stdout.split() == ["onmt_lmm", "onmt_lmm._hook"]

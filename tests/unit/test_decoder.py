@@ -1,0 +1,202 @@
+import pickle
+
+import pytest
+import torch
+from torch import nn
+from torch.distributions import Normal, kl_divergence
+from torch.nn.utils.rnn import pack_sequence
+
+from onmt_lmm.model.composer import Composer
+from onmt_lmm.model.feature_use import FeatureUse
+from onmt_lmm.model.gru import GRU
+from onmt_lmm.model.latents import Drawn
+from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets, WordList
+from onmt_lmm.model.loss import Objective, lemma_kl, sentence_log_probs
+from onmt_lmm.text.inventory import START
+from tests.unit.tiny import HIDDEN, TEXTS, VARIANTS, Tiny, sources, spelt
+
+each_variant = pytest.mark.parametrize("variant", VARIANTS)
+with_latents = pytest.mark.parametrize("variant", ["lmm", "paper"])
+
+
+def gradients(value, parameters):
+    parameters = list(parameters)
+    found = torch.autograd.grad(value, parameters, allow_unused=True, retain_graph=True)
+    return [torch.zeros_like(p) if g is None else g for p, g in zip(parameters, found)]
+
+
+def test_packed_gru_equals_torchs_in_values_and_gradients():
+    plain, ours = nn.GRU(3, 5).double(), GRU(5).double()
+    ours.recurrent.weight, ours.recurrent.bias = plain.weight_hh_l0, plain.bias_hh_l0
+    packed = pack_sequence([torch.randn(n, 3, dtype=torch.double) for n in (6, 4, 4, 1)])
+    first = torch.randn(4, 5, dtype=torch.double, requires_grad=True)
+    gates = packed.data @ plain.weight_ih_l0.T + plain.bias_ih_l0
+    found = ours(gates, first, packed.batch_sizes.tolist())
+    expected = plain(packed, first[None])[0].data
+    weights, inputs = torch.randn_like(found), [first, *plain.parameters()]
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(ours.step(gates[:4], first), expected[:4])
+    torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
+
+
+def test_composer_is_a_bidirectional_gru_over_each_word_alone():
+    composer, table, plain = Composer(3, 8), torch.randn(9, 3), nn.GRU(3, 4, bidirectional=True)
+    for suffix, direction in (("", composer.rightward), ("_reverse", composer.leftward)):
+        for part, linear in (("ih", direction.input), ("hh", direction.gru.recurrent)):
+            for kind in ("weight", "bias"):
+                getattr(plain, f"{kind}_{part}_l0{suffix}").data = getattr(linear, kind).data
+    words = [(1, 2), (3, 4, 5, 6, 7), (8,), (2, 1)]
+    expected = [composer.output(plain(table[list(word)])[1].flatten()) for word in words]
+    torch.testing.assert_close(composer(table, WordList.of(words)), torch.stack(expected))
+
+
+def paper_log_prob(model, memory, text):
+    """Figure 1 and Algorithm 1, one sentence and one character at a time."""
+    decoder, total = model.decoder, 0
+    rnn, latents, speller = decoder.rnn, decoder.latents, decoder.speller
+    h, fed = torch.tanh(rnn.first(memory.mean(0))), torch.zeros(HIDDEN)
+    for previous, word in zip([FIRST_WORD, *spelt(text)], [*spelt(text), LAST_WORD]):
+        composed = decoder.compose(WordList.of([previous]))[0]
+        h = rnn.gru.step(rnn.input(composed) + rnn.feed(fed), h)
+        z = latents.location(h)
+        t = latents.word(torch.cat([z, latents.features(z, h).mode]))
+        c = (rnn.key(memory) @ t).softmax(0) @ memory
+        state = fed = torch.tanh(rnn.merge.linear(torch.cat([t, c])))
+        for before, symbol in zip((START, *word), word):
+            state = speller.gru.step(speller.input(decoder.characters.weight[before]), state)
+            total = total + model.generator(state).log_softmax(0)[symbol]
+    return total
+
+
+def test_the_paper_preset_equals_the_papers_algorithm():
+    model, (memory, lengths) = Tiny("paper"), sources()
+    found = sentence_log_probs(*model(memory, lengths, TEXTS)[:2])
+    expected = torch.stack(
+        [paper_log_prob(model, m[:n], text) for m, n, text in zip(memory, lengths, TEXTS)]
+    )
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(gradients(x.sum(), model.parameters()) for x in (found, expected)))
+
+
+@each_variant
+def test_loss_and_gradients_ignore_padding_and_the_rest_of_the_batch(variant):
+    model, (memory, lengths) = Tiny(variant), sources()
+    inputs = [memory.requires_grad_(), *model.parameters()]
+    together = model.loss(memory, lengths, TEXTS).total
+    apart = sum(
+        model.loss(memory[i : i + 1, :n], lengths[i : i + 1], [text]).total
+        for i, (n, text) in enumerate(zip(lengths, TEXTS))
+    )
+    torch.testing.assert_close(together, apart)
+    torch.testing.assert_close(
+        gradients(together, inputs), gradients(apart, inputs), atol=1e-4, rtol=1e-4
+    )
+
+
+@each_variant
+def test_every_parameter_learns(variant):
+    model = Tiny(variant)
+    found = gradients(model.loss(*sources(), TEXTS, sample=True).total, model.parameters())
+    assert [name for (name, _), g in zip(model.named_parameters(), found) if not g.any()] == []
+
+
+@with_latents
+def test_features_vary_and_the_likelihood_trains_them(variant):
+    model = Tiny(variant)
+    features = model(*sources(), TEXTS, sample=True)[2].features
+    assert (features == 0).any() and (features == 1).any() and len(features.unique()) > 2
+    nll = model.loss(*sources(), TEXTS, objective=Objective(), sample=True).total
+    assert all(g.any() for g in gradients(nll, model.decoder.latents.a.parameters()))
+
+
+@with_latents
+def test_the_penalty_is_eq_11_and_its_gradient_makes_features_binary(variant):
+    model, batch = Tiny(variant), (*sources(), TEXTS)
+    optimiser = torch.optim.Adam(model.parameters(), 0.05)
+
+    def between():
+        return model(*batch)[2].feature_distribution.outcomes.between
+
+    loss = model.loss(*batch, objective=Objective(rho=0.4))
+    torch.testing.assert_close(loss.total - loss.nll, 0.4 * between().sum())
+    assert between().shape == (sum(len(spelt(text)) + 1 for text in TEXTS), 4)
+    assert between().mean() > 0.5
+    for _ in range(20):
+        optimiser.zero_grad()
+        totals = [model.loss(*batch, objective=Objective(rho=rho)).total for rho in (1, 0)]
+        (totals[0] - totals[1]).backward()
+        optimiser.step()
+    assert between().mean() < 0.05
+
+
+def test_each_dimension_has_its_own_noise():
+    drawn = Tiny().decoder.latents.draw(torch.zeros(20_000, HIDDEN), sample=True)
+    noise = (drawn.lemma - drawn.location) / drawn.scale
+    torch.testing.assert_close(noise.T.cov(), torch.eye(5), atol=0.05, rtol=0)
+    torch.testing.assert_close(drawn.features.T.corrcoef(), torch.eye(4), atol=0.05, rtol=0)
+
+
+@with_latents
+def test_prediction_takes_the_lemmas_mean_and_draws_nothing(variant):
+    model, batch = Tiny(variant), (*sources(), TEXTS)
+    before = torch.get_rng_state()
+    drawn = model(*batch)[2]
+    assert torch.equal(drawn.lemma, drawn.location)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_lemma_kl_and_label_smoothing_equal_torchs():
+    model, batch = Tiny(), (*sources(), TEXTS)
+    log_probs, targets, drawn = model(*batch)
+    expected = kl_divergence(Normal(drawn.location, drawn.scale), Normal(0, 1)).sum(1)
+    torch.testing.assert_close(lemma_kl(drawn), expected)
+    torch.testing.assert_close(
+        model.loss(*batch, objective=Objective(label_smoothing=0.1)).total,
+        nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.1)(log_probs, targets.outputs),
+    )
+
+
+def test_the_penalty_ramps_in():
+    objective = Objective(rho=0.4, rho_start=100, rho_ramp=200)
+    assert [objective.rho_at(step) for step in (1, 100, 200, 300, 999)] == [0, 0, 0.2, 0.4, 0.4]
+    assert Objective(rho=0.4).rho_at(1) == 0.4
+
+
+def test_feature_use_counts_outcomes_and_patterns():
+    zero, one, between = (0.01, 5.0), (5.0, 0.01), (1.0, 1.0)
+    a, b = torch.tensor([[zero, one], [zero, one], [zero, between], [zero, zero]]).unbind(2)
+    use = FeatureUse()
+    use.add(Drawn(None, None, None, torch.full((4, 3), 0.5), a, b))
+    expected = {"at_0": 5 / 8, "at_1": 2 / 8, "between": 1 / 8, "patterns": 3, "lemma_noise": 0.5}
+    assert use.report() == {**expected, "penalty": pytest.approx(10 / 12 / 4, abs=0.01)}
+    assert use.report() == {}
+
+
+def test_a_layout_survives_a_trip_between_processes():
+    targets = Targets.of([spelt(text) for text in TEXTS])
+    copy = pickle.loads(pickle.dumps(targets))
+    assert torch.equal(copy.distinct.packing.last, targets.distinct.packing.last)
+    assert torch.equal(copy.outputs, targets.outputs)
+
+
+@each_variant
+def test_training_stays_on_its_inputs_device_and_never_reads_a_value(variant):
+    """A meta tensor has no values to wait for, and does not mix with the CPU's."""
+    model = Tiny(variant).to("meta")
+    model.loss(*sources(device="meta"), TEXTS, sample=True).total.backward()
+    assert {parameter.grad.device.type for parameter in model.parameters()} == {"meta"}
+
+
+@each_variant
+@pytest.mark.parametrize("precision", ["autocast", torch.bfloat16])
+def test_low_precision_is_close_and_finite(variant, precision):
+    """The CPU has no LayerNorm in float16: `test_cuda.py` covers that."""
+    model, (memory, lengths) = Tiny(variant), sources()
+    expected = model.loss(memory, lengths, TEXTS).total.item()
+    if precision != "autocast":
+        model, memory = model.to(precision), memory.to(precision)
+    with torch.autocast("cpu", enabled=precision == "autocast"):
+        found = model.loss(memory, lengths, TEXTS).total
+        sampled = model.loss(memory, lengths, TEXTS, sample=True).total
+    assert found.item() == pytest.approx(expected, rel=0.02)
+    assert all(g.isfinite().all() for g in gradients(sampled, model.parameters()))

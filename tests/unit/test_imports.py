@@ -1,0 +1,30 @@
+"""Imports go one way, and only `host` knows OpenNMT-py."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import onmt_lmm
+
+ROOT = Path(onmt_lmm.__file__).parent
+LAYERS = ["errors", "text", "model", "search", "host", "api", "evaluation", "experiment", "cli"]
+
+
+def imported(layer):
+    paths = [*ROOT.glob(f"{layer}/**/*.py"), *ROOT.glob(f"{layer}.py")]
+    assert paths
+    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8")))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_those_below_it(layer):
+    names = list(imported(layer))
+    above = LAYERS[LAYERS.index(layer) + 1 :]
+    assert [name for name in names if name[0] == "onmt_lmm" and name[1] in above] == []
+    assert any(name[0] == "onmt" for name in names) == (layer == "host")
+    assert layer != "text" or all(name[0] != "torch" for name in names)

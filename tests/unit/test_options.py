@@ -1,0 +1,137 @@
+import re
+from argparse import Namespace
+from pathlib import Path
+
+import pytest
+from onmt import opts
+from onmt.utils.parse import ArgumentParser
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.host import flags, option_table, settings
+from onmt_lmm.host.schedule import Progress, Validation, rate_factor
+
+MANUAL = Path(__file__).parents[2] / "docs" / "options.md"
+
+
+def parser(add_options):
+    made = ArgumentParser()
+    add_options(made)
+    return made
+
+
+def resolved(stored=None, **given):
+    opt = Namespace(**{**vars(option_table.training_defaults()), **given})
+    settings.resolve(opt, stored)
+    return opt
+
+
+@pytest.mark.parametrize("add_options", [opts.train_opts, opts.translate_opts])
+def test_every_abbreviation_that_the_stock_parser_accepts_means_the_same(add_options):
+    stock, ours = parser(add_options.__wrapped__), parser(add_options)
+
+    def meanings(made, typed):
+        if typed in made._option_string_actions:
+            return [made._option_string_actions[typed].dest]
+        return [found[0].dest for found in made._get_option_tuples(typed)]
+
+    typed = {name[:n] for name in stock._option_string_actions for n in range(2, len(name) + 1)}
+    accepted = [each for each in typed if len(meanings(stock, each)) == 1]
+    assert len(accepted) > 1000 and len(ours._actions) > len(stock._actions)
+    assert [each for each in accepted if meanings(ours, each) != meanings(stock, each)] == []
+
+
+def test_a_stock_command_line_gives_the_stock_namespace():
+    line = ["-data", "x", "-src_vocab", "y"]
+    ours, stock = parser(opts.train_opts), parser(opts.train_opts.__wrapped__)
+    assert ours.parse_args(line) == stock.parse_args(line)
+
+
+@pytest.mark.parametrize("bad", ["-lmm_features 0", "-lmm_rho nan", "-linear_decay 2"])
+def test_an_impossible_value_is_refused_by_name(bad, capsys):
+    with pytest.raises(SystemExit):
+        parser(opts.train_opts).parse_args(["-data", "x", "-src_vocab", "y", *bad.split()])
+    assert f"{bad.split()[0]}: must be" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("rules", "defaults"),
+    [
+        (option_table.TRAINING, option_table.training_defaults),
+        (option_table.TRANSLATION, option_table.translation_defaults),
+    ],
+)
+def test_the_table_names_real_options_and_the_manual_has_each_rule(rules, defaults):
+    rows = [row for row in MANUAL.read_text("utf-8").splitlines() if row.startswith("|")]
+    for rule in rules:
+        assert set(rule.names.split()) <= set(vars(defaults()))
+        (row,) = (r for r in rows if rule.reason in r and f"`{rule.names.split()[0]}" in r)
+        assert rule.fate.value in row
+        named = re.findall(r"`(\w+)`", row.split("|")[1])
+        assert set(named) == {*rule.names.split(), *(rule.values or ())}
+
+
+def test_the_manual_has_each_flag():
+    text = MANUAL.read_text("utf-8")
+    assert [
+        f.name for f in (*flags.TRAINING, *flags.TRANSLATION) if f"`-{f.name}`" not in text
+    ] == []
+
+
+def test_the_paper_preset_sets_defaults_that_flags_override():
+    opt = resolved(decoder_type="lmm", lmm_preset="paper", lmm_feed_speller=1)
+    shape, objective = settings.decoder_shape(opt, 9), settings.objective(opt)
+    assert (shape.norm, shape.attend_first, shape.feed_speller) == (False, False, True)
+    assert (shape.latents.lemma, shape.latents.features, shape.latents.mlp) == (150, 10, 256)
+    assert (objective.rho_at(1), objective.lemma_kl, opt.lmm_init) == (0.4, 0, "host")
+
+
+@pytest.mark.parametrize(
+    ("given", "start", "ramp"),
+    [
+        ({"train_steps": 5400}, 405, 405),
+        ({"train_steps": 100_000, "decay_method": "noam", "warmup_steps": 8000}, 10_000, 2000),
+        ({"train_steps": 1000, "decay_method": "noam", "warmup_steps": 8000}, 575, 75),
+        ({"train_steps": 0}, 2000, 2000),
+    ],
+)
+def test_the_ramp_follows_the_warm_up_and_the_run(given, start, ramp):
+    opt = resolved(decoder_type="lmm", **given)
+    assert (opt.lmm_rho_start, opt.lmm_rho_ramp) == (start, ramp)
+
+
+def test_resuming_keeps_the_checkpoints_model_and_schedule():
+    stored = resolved(decoder_type="lmm", lmm_features=4, train_steps=1000, plateau_decay=0.8)
+    opt = resolved(stored, train_steps=9000, lmm_rho=0.1)
+    assert (opt.decoder_type, opt.lmm_features, opt.plateau_decay) == ("lmm", 4, 0.8)
+    assert (opt.lmm_rho_start, opt.lmm_rho) == (75, 0.1)
+    for change in ({"lmm_features": 5}, {"decoder_type": "hierarchical"}):
+        with pytest.raises(InputError, match=f"-{next(iter(change))} .*cannot change"):
+            resolved(stored, **change)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"decoder_type": "hierarchical", "lmm_rho": 1}, "-lmm_rho needs -decoder_type lmm"),
+        ({"lmm_preset": "paper"}, "-lmm_preset needs"),
+        ({"decoder_type": "lmm", "tgt_units": "token"}, "-tgt_units token"),
+    ],
+)
+def test_a_flag_for_another_decoder_is_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        resolved(**given)
+
+
+def test_the_rate_decays_each_time_perplexity_does_not_fall():
+    progress, rates = Progress(), []
+    factor = rate_factor(lambda step: 2.0, progress, None, 100)
+    for perplexity in (9, 8, 8, 8.5, 8.2):
+        progress.add(Validation(0, 0, 0, perplexity, None, 0), 0.8)
+        rates.append(factor(1))
+    assert rates == pytest.approx([2, 2, 1.6, 1.28, 1.28])
+    assert Progress.restored(progress.stored()) == progress
+
+
+def test_linear_decay_takes_the_last_share_of_the_run():
+    factor = rate_factor(None, Progress(), 0.5, 100)
+    assert [factor(step) for step in (1, 51, 76, 100, 102)] == [1, 1, 0.5, 0.02, 0]

@@ -1,0 +1,168 @@
+import itertools
+import zlib
+from collections import Counter
+from functools import cache
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets
+from onmt_lmm.model.loss import sentence_log_probs
+from onmt_lmm.search import character_beam
+from onmt_lmm.search.interface import Spelt
+from onmt_lmm.search.stepper import Stepper
+from onmt_lmm.search.word_beam import Beam, search
+from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START, Inventory
+from onmt_lmm.text.words import Word
+from tests.unit.tiny import INVENTORY, VARIANTS, Tiny, sources
+
+AB = Inventory.of("ab")
+LONGEST = 3
+WORDS = [
+    spelling
+    for size in range(1, LONGEST + 1)
+    for letters in itertools.product("ab", repeat=size)
+    for joins in itertools.product([False, True], repeat=2)
+    if len(spelling := AB.spell(Word("".join(letters), *joins))) <= LONGEST + 1
+]
+
+
+@cache
+def next_symbol(sentence, words, symbols):
+    """A distribution that depends on everything before it, and gives forbidden symbols mass."""
+    generator = torch.Generator().manual_seed(zlib.crc32(repr((sentence, words, symbols)).encode()))
+    return (2 * torch.randn(len(AB), generator=generator)).log_softmax(0)
+
+
+class Fake:
+    device, symbols = torch.device("cpu"), len(AB)
+
+    def __init__(self, sentences):
+        self.prefixes = [(sentence, ()) for sentence in sentences]
+        self.k, self.partials = 1, [()]
+
+    def start_words(self, last_words):
+        self.prefixes = [(s, (*words, w)) for (s, words), w in zip(self.prefixes, last_words)]
+        return torch.zeros(len(last_words), dtype=torch.long)
+
+    def spell(self, prefixes, states, symbols):
+        grown = [(*self.partials[i], s) for i, s in zip(states.tolist(), symbols.tolist())]
+        self.partials += grown
+        rows = [next_symbol(*self.prefixes[p], g) for p, g in zip(prefixes.tolist(), grown)]
+        return Spelt(torch.stack(rows), torch.arange(len(self.partials))[-len(grown) :])
+
+    def keep(self, sentences, parents):
+        self.prefixes = [
+            self.prefixes[i] for i in (sentences[:, None] * self.k + parents).flatten()
+        ]
+        self.k = parents.size(1)
+
+
+def exhaustive(sentence, fewest, most):
+    def log_prob(words):
+        return sum(
+            next_symbol(sentence, (FIRST_WORD, *words[:i]), (START, *word[:j]))[symbol].item()
+            for i, word in enumerate((*words, LAST_WORD))
+            for j, symbol in enumerate(word)
+        )
+
+    every = (w for n in range(fewest, most + 1) for w in itertools.product(WORDS, repeat=n))
+    return [(words, log_prob(words)) for words in every]
+
+
+def assert_same(found, expected):
+    assert [words for words, _ in found] == [words for words, _ in expected]
+    assert [p for _, p in found] == pytest.approx([p for _, p in expected], abs=1e-4)
+
+
+@pytest.mark.parametrize("min_words", [0, 1])
+@pytest.mark.parametrize("n_best", [1, 10])
+def test_a_wide_beam_equals_exhaustive_search(min_words, n_best):
+    limits = [2, 1, 2, 2]
+    beam = Beam(40, 20, n_best, min_words, LONGEST)
+    for sentence, found in enumerate(search(Fake(range(4)), limits, beam)):
+        every = exhaustive(sentence, min_words, limits[sentence])
+        assert_same(found, sorted(every, key=lambda each: -each[1])[:n_best])
+
+
+def test_the_length_penalty_ranks_by_words_and_the_end():
+    every = exhaustive(0, 0, 1)
+    beam = Beam(40, 20, len(every), 0, LONGEST, lambda length: length**3)
+    expected = sorted(every, key=lambda each: -each[1] / (len(each[0]) + 1) ** 3)
+    assert expected != sorted(every, key=lambda each: -each[1])
+    assert_same(search(Fake([0]), [1], beam)[0], expected)
+
+
+def wait_seldom(monkeypatch, steps):
+    monkeypatch.setitem(character_beam.STEPS_BETWEEN_WAITS, "cpu", steps)
+
+
+def test_dropping_lost_words_early_changes_nothing(monkeypatch):
+    beam = Beam(3, 2, 3, 2, longest_word=8)
+    pruned = search(Fake(range(8)), [4] * 8, beam)
+    wait_seldom(monkeypatch, 100)
+    assert search(Fake(range(8)), [4] * 8, beam) == pruned
+
+
+def searched(model, memory, lengths, beam, limit=4):
+    with torch.no_grad():
+        stepper = Stepper(model.decoder, model.generator, memory, lengths)
+        return search(stepper, [limit] * len(lengths), beam)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_search_reports_the_log_probability_that_scoring_gives(variant):
+    model, (memory, lengths) = Tiny(variant), sources()
+    found = searched(model, memory, lengths, Beam(4, 3, n_best=3, min_words=2))
+    for rank in range(3):
+        targets = Targets.of([best[rank].words for best in found])
+        log_probs = model.generator(model.decoder(memory, lengths, targets, False)[0])
+        expected = sentence_log_probs(log_probs.log_softmax(1), targets).tolist()
+        assert [best[rank].log_prob for best in found] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_search_does_not_depend_on_the_batch(variant):
+    model, (memory, lengths) = Tiny(variant), sources()
+    beam = Beam(3, 2, n_best=3, min_words=2)
+    for i, found in enumerate(searched(model, memory, lengths, beam)):
+        alone = searched(model, memory[i : i + 1, : lengths[i]], lengths[i : i + 1], beam)
+        assert_same(found, alone[0])
+
+
+def test_words_are_never_empty_and_hold_no_special_symbol():
+    model = Tiny()
+    model.generator.bias.data[:7] += 8
+    for best in searched(model, *sources(), Beam(5, 5, n_best=5, min_words=3)):
+        assert len(best) == 5
+        for words, _ in best:
+            assert len(words) >= 3
+            assert all(word == INVENTORY.spell(*INVENTORY.read(word)) for word in words)
+
+
+def test_a_model_that_never_ends_stops_at_the_limits():
+    model = Tiny()
+    model.generator.bias.data[END_OF_SENTENCE] -= 200
+    for (best,) in searched(model, *sources(), Beam(2, 2, longest_word=5), limit=3):
+        assert len(best.words) == 3
+
+
+class Calls(TorchFunctionMode):
+    def __init__(self):
+        self.counts = Counter()
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        self.counts[function.__name__] += 1
+        return function(*args, **(kwargs or {}))
+
+
+def test_a_gpu_is_not_waited_for_at_each_character(monkeypatch):
+    wait_seldom(monkeypatch, character_beam.STEPS_BETWEEN_WAITS["cuda"])
+    model = Tiny()
+    model.generator.bias.data[[END_OF_WORD, END_OF_SENTENCE]] -= 1000  # every word runs long
+    with Calls() as calls:
+        searched(model, *sources(), Beam(2, 2, min_words=2, longest_word=59), limit=2)
+    waits = ("nonzero", "item", "tolist", "cpu", "__bool__", "__int__", "__index__", "__float__")
+    assert calls.counts["log_softmax"] >= 120
+    assert sum(calls.counts[name] for name in waits) < calls.counts["log_softmax"] / 3

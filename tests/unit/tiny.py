@@ -1,0 +1,50 @@
+"""Tiny decoders with random weights, and batches for them."""
+
+import torch
+from torch import nn
+
+from onmt_lmm.model.layout import Targets
+from onmt_lmm.model.loss import Objective, loss
+from onmt_lmm.model.shape import DecoderShape, LatentShape
+from onmt_lmm.model.word_decoder import WordDecoder
+from onmt_lmm.text.inventory import Inventory
+from onmt_lmm.text.words import split_words
+
+INVENTORY = Inventory.of("abcde.")
+HIDDEN = 12
+LATENTS = LatentShape(lemma=5, features=4, mlp=7)
+PAPER = {"norm": False, "attend_first": False, "feed_speller": False}
+VARIANTS = {
+    "lmm": {"latents": LATENTS},
+    "paper": {"latents": LATENTS, **PAPER},
+    "hierarchical": {},
+    "paper hierarchical": PAPER,
+}
+TEXTS = ["ab c.", "dddeabc a ab ab e.", "", "c"]
+OBJECTIVE = Objective(rho=0.4, lemma_kl=0.1, label_smoothing=0.1)
+
+
+def spelt(text):
+    return [INVENTORY.spell(word) for word in split_words(text)]
+
+
+class Tiny(nn.Module):
+    def __init__(self, variant="lmm"):
+        super().__init__()
+        shape = DecoderShape(len(INVENTORY), 6, HIDDEN, 0.0, **VARIANTS[variant])
+        self.decoder = WordDecoder(shape)
+        self.generator = nn.Linear(HIDDEN, len(INVENTORY))
+
+    def forward(self, memory, lengths, texts, sample=False):
+        targets = Targets.of([spelt(text) for text in texts]).to(memory.device)
+        output, drawn = self.decoder(memory, lengths, targets, sample)
+        return self.generator(output).float().log_softmax(-1), targets, drawn
+
+    def loss(self, *batch, objective=OBJECTIVE, sample=False):
+        return loss(*self(*batch, sample), objective, step=1)
+
+
+def sources(lengths=(3, 5, 1, 4), device="cpu"):
+    """An encoder's output, with noise in its padding too."""
+    memory = torch.randn(len(lengths), max(lengths), HIDDEN)
+    return memory.to(device), torch.tensor(lengths, device=device)
