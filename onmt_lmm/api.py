@@ -10,11 +10,12 @@ import torch
 
 from onmt_lmm import register
 from onmt_lmm.errors import InputError
+from onmt_lmm.host.inspection import Form, Inspector, LatentWord, Spelled
 from onmt_lmm.host.option_table import translation_defaults
 from onmt_lmm.host.translator import TextTranslator
 from onmt_lmm.text.files import PathLike
 
-__all__ = ["Model", "Score", "load"]
+__all__ = ["Form", "LatentWord", "Model", "Score", "Spelled", "load"]
 
 register()
 
@@ -37,14 +38,30 @@ class Model:
         return [best[0].text for best in translator.translate(_checked(sentences))]
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[Score]:
-        if len(_checked(sources)) != len(_checked(targets)):
-            raise InputError(f"there are {len(sources)} sources and {len(targets)} targets.")
         scores = []
-        for number, scored in enumerate(self._translator.score(zip(sources, targets)), 1):
+        for number, scored in enumerate(self._translator.score(_pairs(sources, targets)), 1):
             if scored is None:
                 raise InputError(f"source {number} is blank, so its target has no score.")
             scores.append(Score(scored.log_prob, scored.unknown))
         return scores
+
+    def features(self, sources: Sequence[str], targets: Sequence[str]) -> list[list[LatentWord]]:
+        """The latents that an LMM predicts for each word of each target. A blank side has none."""
+        return Inspector(self._translator).words(_pairs(sources, targets))
+
+    def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:
+        """The likeliest word for each lemma, features and context, which you may have replaced."""
+        return Inspector(self._translator).spell(words)
+
+    def inflect(self, word: LatentWord) -> list[Form]:
+        """The forms that binary feature patterns spell from this word's lemma and context."""
+        return Inspector(self._translator).inflect(word)
+
+
+def _pairs(sources: Sequence[str], targets: Sequence[str]) -> list[tuple[str, str]]:
+    if len(_checked(sources)) != len(_checked(targets)):
+        raise InputError(f"there are {len(sources)} sources and {len(targets)} targets.")
+    return list(zip(sources, targets))
 
 
 def _checked(sentences: Sequence[str]) -> Sequence[str]:

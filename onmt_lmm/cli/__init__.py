@@ -17,6 +17,8 @@ from onmt_lmm.errors import InputError
 COMMANDS = {
     "compare": "train BPE, character and LMM systems on one corpus and compare them",
     "evaluate": "score translations against a reference",
+    "features": "show an LMM's features for a parallel text, and measure what they carry",
+    "inflect": "list the forms that an LMM's features spell from one word's lemma",
     "prepare": "make a data folder for compare from an IWSLT release",
 }
 

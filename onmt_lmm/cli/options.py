@@ -24,6 +24,11 @@ def add_languages(parser: argparse._ActionsContainer) -> None:
     add_flag(parser, "tgt_lang", "the target language", required=True)
 
 
+def add_model(parser: argparse._ActionsContainer) -> None:
+    add_flag(parser, "model", "a checkpoint of -decoder_type lmm", type=path, required=True)
+    add_flag(parser, "device", "where it runs, such as cpu or cuda:0", default="cpu")
+
+
 def languages(options: argparse.Namespace) -> tuple[str, str]:
     if options.src_lang == options.tgt_lang:
         raise InputError(f"-src_lang and -tgt_lang are both {options.src_lang}")

@@ -135,7 +135,7 @@ def load_analyser(choice: str) -> Analyser:
     try:
         analyse = cache(extra.load(argument))
     except ImportError as error:
-        raise InputError(f"{error}. Install it with: pip install 'onmt-lmm[{name}]'") from error
+        raise InputError(f"{error}. In a clone, run: pip install '.[{name}]'") from error
     return Analyser(
         f"{extra.package} {version(extra.package)} {Path(argument).name}".strip(),
         extra.tags,

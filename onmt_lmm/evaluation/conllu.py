@@ -14,7 +14,7 @@ from onmt_lmm.text.files import PathLike, clean, raw_lines, read_lines
 _ID = re.compile(r"(\d+)(?:([-.])(\d+))?")
 
 
-class _Word(NamedTuple):
+class ParsedWord(NamedTuple):
     line: int
     surface: str  # without spaces; the first word of a multiword token carries all of it
     lemma: str
@@ -27,7 +27,10 @@ def conllu_analyser(texts: Sequence[PathLike], analyses: Sequence[PathLike]) -> 
     tagged = set()
     for text, analysis in zip(texts, analyses):
         lines, words = tuple(read_lines(text)), list(_words(analysis))
-        documents[lines] = list(_aligned(lines, words, text, analysis))
+        documents[lines] = [
+            [unit for word in sentence for unit in word_units(word.lemma, word.tags)]
+            for sentence in _aligned(lines, words, text, analysis)
+        ]
         if words:
             tagged.add(any(word.tags for word in words))
         if len(tagged) > 1:
@@ -36,7 +39,20 @@ def conllu_analyser(texts: Sequence[PathLike], analyses: Sequence[PathLike]) -> 
     return Analyser(name, True in tagged, lambda sentences: documents[tuple(sentences)])
 
 
-def _words(path: PathLike) -> Iterator[_Word]:
+def parsed_lines(
+    lines: Sequence[str], text: PathLike, analysis: PathLike
+) -> list[Sequence[ParsedWord]]:
+    """The analysis's words for each of the lines, which come from the file `text`."""
+    return list(_aligned(lines, list(_words(analysis)), text, analysis))
+
+
+def comments(path: PathLike, key: str) -> list[str]:
+    """Each sentence's `# key = value`."""
+    found = (re.fullmatch(rf"# ?{re.escape(key)} ?= ?(.*)", line) for line in read_lines(path))
+    return [match[1] for match in found if match]
+
+
+def _words(path: PathLike) -> Iterator[ParsedWord]:
     token, token_end = "", 0
     for number, line in enumerate(raw_lines(path), 1):
         if not clean(line) or clean(line).startswith("#"):
@@ -54,16 +70,16 @@ def _words(path: PathLike) -> Iterator[_Word]:
             token, token_end = "", token_end if int(index[1]) < token_end else 0
             tags = [xpos if upos == "_" else upos, *sorted(features.split("|"))]
             lemma = form if lemma == "_" else lemma
-            yield _Word(number, surface.replace(" ", ""), lemma, [t for t in tags if t != "_"])
+            yield ParsedWord(number, surface.replace(" ", ""), lemma, [t for t in tags if t != "_"])
 
 
 def _aligned(
-    lines: Sequence[str], words: Sequence[_Word], text: PathLike, analysis: PathLike
-) -> Iterator[list[str]]:
+    lines: Sequence[str], words: Sequence[ParsedWord], text: PathLike, analysis: PathLike
+) -> Iterator[Sequence[ParsedWord]]:
     """Matches words to lines by their letters: parsers split lines up and drop blank ones."""
     at = 0
     for number, line in enumerate(lines, 1):
-        rest, units = line.replace(" ", ""), []
+        rest, first = line.replace(" ", ""), at
         while at < len(words) and (rest or not words[at].surface):
             word = words[at]
             if not rest.startswith(word.surface):
@@ -72,10 +88,9 @@ def _aligned(
                     f" line {number} goes on with {rest[:20]!r}"
                 )
             rest = rest[len(word.surface) :]
-            units += word_units(word.lemma, word.tags)
             at += 1
         if rest:
             raise InputError(f"{analysis} ends before {text}, line {number} does")
-        yield units
+        yield words[first:at]
     if at < len(words):
         raise InputError(f"{analysis}, line {words[at].line}: goes on after the end of {text}")

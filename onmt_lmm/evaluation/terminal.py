@@ -12,11 +12,11 @@ _ASCII = str.maketrans({BETTER: "(+)", WORSE: "(-)", DIFFERENT: "(*)", "±": "+/
 
 
 def as_text(evaluation: Evaluation) -> str:
-    blocks = [*map(_table, score_tables(evaluation).values()), legend(evaluation)]
+    blocks = [*map(table_lines, score_tables(evaluation).values()), legend(evaluation)]
     return "\n\n".join("\n".join(lines) for lines in blocks).translate(_ASCII)
 
 
-def _table(table: Table) -> list[str]:
+def table_lines(table: Table) -> list[str]:
     head, body = _lines(table.header), [line for row in table.rows for line in _lines(row)]
     widths = [max(map(len, column)) for column in zip(*head, *body)]
     grid = [*head, ["-" * width for width in widths], *body]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Callable
@@ -34,6 +35,11 @@ def _switch(text: str) -> bool:
     return text.lower() in ("1", "true")
 
 
+def _feature_values(text: str) -> list[float]:
+    """Also `1,0,1` and `[1, 0, 1]`, as the paper prints them."""
+    return [_number(float, 0, 1)(value) for value in re.findall(r"[^\s,\[\]]+", text)]
+
+
 @dataclass(frozen=True)
 class Flag:
     name: str
@@ -43,6 +49,7 @@ class Flag:
     paper: Any = None  # the default under `-lmm_preset paper`, where that differs
     decoders: tuple[str, ...] | None = None  # those it applies to, if not all
     fixed: bool = False  # part of the model, so `-train_from` cannot change it
+    several: bool = False
 
 
 _SIZE, _STEPS, _WEIGHT = _number(int, 1), _number(int, 0), _number(float, 0)
@@ -79,6 +86,8 @@ TRAINING = (
 )
 TRANSLATION = (
     Flag("char_beam_size", _SIZE, "The beam inside a word. By default it is -beam_size."),
+    Flag("lmm_fix_features", _feature_values, "Give every word these features: one value for all "
+         "of them, such as 0, or one for each.", several=True),
 )
 # fmt: on
 
@@ -92,6 +101,7 @@ def add(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
             f"--{flag.name}",
             f"-{flag.name}",
             default=argparse.SUPPRESS,
+            nargs="+" if flag.several else None,
             help=flag.help + default,
             **values,
         )

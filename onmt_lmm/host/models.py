@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from onmt_lmm.host.settings import Kind, decoder_shape
 from onmt_lmm.model.attention import Source, State
-from onmt_lmm.model.latents import Drawn
+from onmt_lmm.model.latents import Drawing, Drawn
 from onmt_lmm.model.layout import Targets
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.stacked_gru import UPPER_LAYERS, StackedGRU
@@ -42,6 +42,7 @@ class Encoded(NamedTuple):
 class Followed(NamedTuple):
     log_probs: Tensor  # (symbols, V) in float32
     drawn: Drawn | None
+    context: Tensor
 
 
 class WordNMTModel(NMTModel):
@@ -55,10 +56,12 @@ class WordNMTModel(NMTModel):
         memory, _, lengths = self.encoder(src, src_len)
         return Encoded(memory, lengths), {}
 
-    def follow(self, encoded: Encoded, targets: Targets) -> Followed:
+    def follow(
+        self, encoded: Encoded, targets: Targets, features: Tensor | None = None
+    ) -> Followed:
         """The latents are sampled in training, and deterministic otherwise."""
-        output, drawn = self.decoder.network(*encoded, targets, sample=self.training)
-        return Followed(self.generator(output).float().log_softmax(-1), drawn)
+        output, *rest = self.decoder.network(*encoded, targets, Drawing(self.training, features))
+        return Followed(self.generator(output).float().log_softmax(-1), *rest)
 
 
 class StackedGRUDecoder(_Adapter):

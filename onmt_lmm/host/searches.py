@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -13,6 +14,7 @@ from onmt.constants import DefaultTokens
 from onmt.translate import GNMTGlobalScorer, TranslationBuilder, Translator
 from torch import Tensor, nn
 
+from onmt_lmm.errors import InputError
 from onmt_lmm.host.batches import Batch
 from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.host.tokenisation import Codec
@@ -45,9 +47,17 @@ class LengthLimit:
         return (source_lengths * self.ratio + 5).long().clamp(max=self.most)
 
 
+def _fixed_features(model: WordNMTModel, opt: Namespace) -> Tensor:
+    values, count = [*chain(*opt.lmm_fix_features)], model.decoder.network.shape.latents.features
+    if len(values) not in (1, count):
+        raise InputError(f"-lmm_fix_features takes 1 or {count} values, not {len(values)}.")
+    return torch.tensor(values, device=model.generator.weight.device)
+
+
 class WordSearch:
     def __init__(self, model: WordNMTModel, codec: Codec, opt: Namespace) -> None:
         self._model, self._codec = model, codec
+        self._features = _fixed_features(model, opt) if "lmm_fix_features" in opt else None
         self._limit = LengthLimit(opt.max_length, opt.max_length_ratio)
         self._beam = Beam(
             size=opt.beam_size,
@@ -60,7 +70,8 @@ class WordSearch:
     def translate(self, batch: Batch) -> list[list[Translation]]:
         model = self._model
         encoded, _ = model(batch["src"], None, batch["srclen"])
-        stepper = Stepper(model.decoder.network, model.generator, *encoded)
+        decoder = model.decoder.network
+        stepper = Stepper(decoder, model.generator, encoded.memory, encoded.lengths, self._features)
         return [
             [
                 Translation(self._codec.decode([*chain(*words)]), self.score(log_prob, words))
@@ -71,10 +82,10 @@ class WordSearch:
 
     def log_probs(self, batch: Batch) -> Tensor:
         encoded, _ = self._model(batch["src"], None, batch["srclen"])
-        followed = self._model.follow(encoded, batch["targets"])
+        followed = self._model.follow(encoded, batch["targets"], self._features)
         return sentence_log_probs(followed.log_probs, batch["targets"])
 
-    def score(self, log_prob: float, words: Any) -> float:
+    def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
         return self._beam.score(log_prob, len(words))
 
 
@@ -139,6 +150,6 @@ class FlatSearch:
         log_probs = self._model.generator(output).float().log_softmax(-1).gather(2, gold)
         return log_probs.masked_fill(gold == self._host._tgt_pad_idx, 0).sum((1, 2))
 
-    def score(self, log_prob: float, words: list[Spelling]) -> float:
+    def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
         length = sum(map(len, words)) + 2  # the host counts the start and the end
         return log_prob / self._host.global_scorer.length_penalty(length, alpha=self._alpha)

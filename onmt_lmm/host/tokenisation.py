@@ -14,8 +14,9 @@ from onmt.transforms import Transform, TransformPipe, get_transforms_cls, make_t
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.host.option_table import differs, translation_defaults
+from onmt_lmm.text.files import clean
 from onmt_lmm.text.inventory import Inventory, Spelling
-from onmt_lmm.text.words import join_words, split_words
+from onmt_lmm.text.words import Word, join_words, split_words
 
 _TOKENISERS = ("onmt_tokenize", "bpe", "sentencepiece")
 # The transforms that translation repeats. The others are filters and noise, for training alone.
@@ -59,7 +60,7 @@ class Codec:
         self, names: Sequence[str], opt: Namespace, vocabs: dict, spelt: bool, corpus: str
     ) -> None:
         self.spelt, self._opt, self._vocabs, self._corpus = spelt, opt, vocabs, corpus
-        self._inventory = Inventory(vocabs["tgt"].ids_to_tokens) if spelt else None
+        self.inventory = Inventory(vocabs["tgt"].ids_to_tokens) if spelt else None
         self._tokens = vocabs["tgt"].ids_to_tokens
         if spelt:  # a tokeniser loads both sides' models, and the target's is not needed
             opt = Namespace(**{**vars(opt), **{f"tgt_{n}": vars(opt)[f"src_{n}"] for n in _SIDED}})
@@ -68,7 +69,7 @@ class Codec:
             [_SourceOnly(made[n]) if spelt and n in _TOKENISERS else made[n] for n in names]
         )
 
-    def transform(self, lines: Sequence[Sequence[str]], training: bool = False) -> list[dict]:
+    def _transform(self, lines: Sequence[Sequence[str]], training: bool = False) -> list[dict]:
         """The host's examples for cleaned (source,) or (source, target) lines, less those that a
         filter drops."""
         examples = [
@@ -95,7 +96,7 @@ class Codec:
     def encode(self, lines: Sequence[Sequence[str]], training: bool = False) -> list[Pair]:
         """The pairs that have a source left after the transforms."""
         pairs = []
-        for example in self.transform(lines, training):
+        for example in self._transform(lines, training):
             line, tokens = example["cid_line_number"], _retokenised(example["src"])
             if lines[line][0] and tokens:
                 features = zip(self._vocabs.get("src_feats", ()), example.get("src_feats", ()))
@@ -105,14 +106,19 @@ class Codec:
         return pairs
 
     def _target(self, tokens: list[str]) -> list[Spelling]:
-        if self._inventory is None:
+        if self.inventory is None:
             return [(index,) for index in self._vocabs["tgt"](_retokenised(tokens))]
-        return [self._inventory.spell(word) for word in split_words(" ".join(tokens))]
+        return [self.inventory.spell(word) for word in split_words(" ".join(tokens))]
+
+    def target_words(self, source: str, target: str) -> list[Word]:
+        """The words that `encode` spells, with any character that it does not know."""
+        (example,) = self._transform([(clean(source), clean(target))])
+        return split_words(" ".join(example["tgt"]))
 
     def decode(self, ids: Sequence[int]) -> str:
-        if self._inventory is None:
+        if self.inventory is None:
             return self.detokenise([self._tokens[index] for index in ids])
-        return self.detokenise([join_words(self._inventory.read(ids))])
+        return self.detokenise([join_words(self.inventory.read(ids))])
 
     def detokenise(self, tokens: Sequence[str]) -> str:
         text = " ".join(token for token in tokens if token != DefaultTokens.EOS)

@@ -43,12 +43,12 @@ class TextTranslator:
         """`model_opt` are the options it was trained with, and `opt` those of `onmt_translate`."""
         self.model, self.vocabs, self.opt = model, vocabs, opt
         self._model_opt, self._captured, self._kind = model_opt, captured, Kind.of(model_opt)
-        _check(opt, self._kind)
-        self._codec = tokenisation.restore(captured, opt, vocabs, self._kind.spelt)
+        _check(opt, model_opt)
+        self.codec = tokenisation.restore(captured, opt, vocabs, self._kind.spelt)
         self._search = (
-            WordSearch(model, self._codec, opt)
+            WordSearch(model, self.codec, opt)
             if isinstance(model, WordNMTModel)
-            else FlatSearch(model, self._codec, opt, vocabs, model_opt)
+            else FlatSearch(model, self.codec, opt, vocabs, model_opt)
         )
 
     @classmethod
@@ -70,7 +70,7 @@ class TextTranslator:
     def translate(self, sources: Iterable[str]) -> Iterator[list[Translation]]:
         """The `n_best` translations of each source. Those of a blank source are blank."""
         n_best, missing = self.opt.n_best, Translation("", -torch.inf)
-        for best in self._each(zip(sources), lambda batch, _: self._search.translate(batch)):
+        for best in self.each(zip(sources), lambda batch, _: self._search.translate(batch)):
             if best is None:
                 yield [Translation("", 0.0)] * n_best
             else:
@@ -87,16 +87,17 @@ class TextTranslator:
                 for found, words in zip(self._search.log_probs(batch).tolist(), targets)
             ]
 
-        return self._each(pairs, score_batch)
+        return self.each(pairs, score_batch)
 
-    def _each(
+    def each(
         self, lines: Iterable[tuple[str, ...]], work: Callable[[Batch, list[Pair]], list[_Result]]
     ) -> Iterator[_Result | None]:
+        """What `work` finds for each line, in batches but in order. A blank source gives None."""
         lines, device = iter(lines), next(self.model.parameters()).device
         size = BatchSize(self.opt.batch_size, self.opt.batch_type == "tokens")
         while bucket := [[*map(clean, line)] for line in islice(lines, _BUCKET)]:
             results: list[_Result | None] = [None] * len(bucket)
-            for pairs in size.split(self._codec.encode(bucket)):
+            for pairs in size.split(self.codec.encode(bucket)):
                 batch = moved(tensors(pairs, self.vocabs, self._kind.by_word), device)
                 with torch.no_grad():
                     for pair, result in zip(pairs, work(batch, pairs)):
@@ -104,11 +105,13 @@ class TextTranslator:
             yield from results
 
 
-def _check(opt: Namespace, kind: Kind) -> None:
+def _check(opt: Namespace, model_opt: Namespace) -> None:
     for name in ("beam_size", "n_best", "batch_size", "max_length"):
         if getattr(opt, name) < 1:
             raise InputError(f"-{name} must be at least 1, not {getattr(opt, name)}.")
     if opt.n_best > opt.beam_size:
         raise InputError(f"-n_best {opt.n_best} needs a -beam_size at least as large.")
-    if "char_beam_size" in opt and not kind.by_word:
+    if "char_beam_size" in opt and not Kind.of(model_opt).by_word:
         raise InputError("-char_beam_size needs a model with -decoder_type lmm or hierarchical.")
+    if "lmm_fix_features" in opt and model_opt.decoder_type != "lmm":
+        raise InputError("-lmm_fix_features needs a model with -decoder_type lmm.")

@@ -22,7 +22,7 @@ class WordLoss:
 
     def __call__(self, batch: Batch, encoded: Encoded, *_: Any, **__: Any) -> tuple[Tensor, Any]:
         targets = batch["targets"]
-        log_probs, drawn = self._model.follow(encoded, targets)
+        log_probs, drawn, _context = self._model.follow(encoded, targets)
         total, nll, correct = loss(log_probs, targets, drawn, self._objective, self._step())
         if drawn is not None:
             self._use.add(drawn)

@@ -49,9 +49,10 @@ class HardKuma(Distribution):
         )
         super().__init__(self.a.shape, validate_args=validate_args)
 
-    def _log_above(self, value: float) -> Tensor:
+    def _log_above(self, value: float | Tensor) -> Tensor:
         """log P(the stretched variable > value)."""
-        return self.b * _log1mexp(self.a * math.log((value - LEFT) / (RIGHT - LEFT)))
+        c = (value - LEFT) / (RIGHT - LEFT)
+        return self.b * _log1mexp(self.a * (c.log() if isinstance(c, Tensor) else math.log(c)))
 
     @property
     def outcomes(self) -> Outcomes:
@@ -67,6 +68,9 @@ class HardKuma(Distribution):
         log_mean = torch.lgamma(1 + 1 / a) + torch.lgamma(1 + b) - torch.lgamma(1 + 1 / a + b)
         end = (one > zero).to(zero.dtype)
         return torch.where(between > torch.maximum(zero, one), log_mean.exp().to(end.dtype), end)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return (-torch.expm1(self._log_above(value))).where(value < 1, 1.0)
 
     def icdf(self, value: Tensor) -> Tensor:
         """Footnote 4, then the stretch l + (r − l)c and the rectifier."""

@@ -15,6 +15,13 @@ from onmt_lmm.model.shape import LatentShape
 _SMALLEST_SCALE = 1e-6
 
 
+class Drawing(NamedTuple):
+    """How to draw the latents: one sample for training (§3.3), or as for prediction (§3.5)."""
+
+    sample: bool = False
+    features: Tensor | None = None  # (K,) to use for every word instead
+
+
 class Drawn(NamedTuple):
     """The latents of some words, and the parameters of the distributions they came from."""
 
@@ -60,12 +67,13 @@ class Latents(nn.Module):
         a, b = softplus(self.a(both).float()), softplus(self.b(both).float())
         return HardKuma(a, b, validate_args=False)
 
-    def draw(self, state: Tensor, sample: bool) -> Drawn:
-        """One sample for training (§3.3), or the representative values for prediction (§3.5)."""
+    def draw(self, state: Tensor, how: Drawing) -> Drawn:
         normal = self.lemma(state)
-        lemma = normal.rsample() if sample else normal.mean
+        lemma = normal.rsample() if how.sample else normal.mean
         kuma = self.features(lemma, state)
-        features = kuma.rsample() if sample else kuma.mode
+        features = kuma.rsample() if how.sample else kuma.mode
+        if how.features is not None:
+            features = how.features.expand_as(features)
         return Drawn(lemma, features, normal.loc, normal.scale, kuma.a, kuma.b)
 
     def forward(self, lemma: Tensor, features: Tensor) -> Tensor:

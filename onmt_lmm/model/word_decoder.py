@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from onmt_lmm.model.attention import AttentionalGRU, Merge, Source, State
 from onmt_lmm.model.composer import Composer
-from onmt_lmm.model.latents import Drawn, Latents
+from onmt_lmm.model.latents import Drawing, Drawn, Latents
 from onmt_lmm.model.layout import Targets, WordList
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.speller import Speller
@@ -33,6 +33,7 @@ class Planned(NamedTuple):
 class Decoded(NamedTuple):
     output: Tensor  # (symbols, H) for the generator, packed as `Targets.outputs`
     drawn: Drawn | None  # (words, ...) packed as `Targets.words`
+    context: Tensor  # (words, H)
 
 
 class WordDecoder(nn.Module):
@@ -56,29 +57,37 @@ class WordDecoder(nn.Module):
     def compose(self, words: WordList) -> Tensor:
         return self.composer(self.characters.weight, words)
 
-    def _through_latents(self, state: Tensor, sample: bool) -> Planned:
+    def _through_latents(self, state: Tensor, how: Drawing) -> Planned:
         if self.latents is None:
             return Planned(state, None)
-        drawn = self.latents.draw(state, sample)
+        drawn = self.latents.draw(state, how)
         return Planned(self.latents(drawn.lemma, drawn.features), drawn)
 
-    def step(self, gates: Tensor, state: State, source: Source, sample: bool) -> Step:
+    def step(self, gates: Tensor, state: State, source: Source, how: Drawing) -> Step:
         """Advance by one word, given its `rnn.gates` (B, k, 3H)."""
         hidden = self.rnn.recur(gates, state)
         query, drawn = hidden, None
         if not self.shape.attend_first:
-            query, drawn = self._through_latents(hidden, sample)
+            query, drawn = self._through_latents(hidden, how)
         attended = self.rnn.attend(query, source)
         return Step(State(hidden, attended.vector), attended.context, drawn)
 
-    def plan(self, step: Step, sample: bool) -> Planned:
+    def plan(self, step: Step, how: Drawing) -> Planned:
         """The projection of [t, c] that the speller works from."""
         if self.merge is None:
             return Planned(step.state.fed, step.drawn)
-        word, drawn = self._through_latents(step.state.fed, sample)
+        word, drawn = self._through_latents(step.state.fed, how)
         return Planned(self.merge(word, self.dropout(step.context)), drawn)
 
-    def forward(self, memory: Tensor, lengths: Tensor, targets: Targets, sample: bool) -> Decoded:
+    def replan(self, lemma: Tensor, features: Tensor, context: Tensor) -> Tensor:
+        """What `plan` would give for these latents, with the context held."""
+        assert self.latents is not None
+        word = self.latents(lemma, features)
+        if self.merge is None:
+            return self.rnn.merge(self.rnn.query_norm(word), context)
+        return self.merge(word, context)
+
+    def forward(self, memory: Tensor, lengths: Tensor, targets: Targets, how: Drawing) -> Decoded:
         """Follow the given targets, for the encoder's output (B, L, H) and its lengths (B,)."""
         order, sizes = targets.words.order, targets.words.sizes
         source = self.rnn.read(memory.index_select(0, order), lengths[order])
@@ -88,11 +97,12 @@ class WordDecoder(nn.Module):
             if len(gates) < len(state.hidden):
                 going_on = slice(len(gates))
                 source, state = source.select(going_on), State(*(x[going_on] for x in state))
-            steps.append(self.step(gates, state, source, sample))
+            steps.append(self.step(gates, state, source, how))
             state = steps[-1].state
-        vectors, drawn = self.plan(_end_to_end(steps), sample)
+        words = _end_to_end(steps)
+        vectors, drawn = self.plan(words, how)
         output = self.speller(self.characters.weight, vectors, targets.inputs, targets.symbols)
-        return Decoded(output, drawn)
+        return Decoded(output, drawn, words.context)
 
 
 def _end_to_end(steps: list[Step]) -> Step:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from onmt_lmm.search.interface import WordModel
+from onmt_lmm.search.interface import SpellingModel
 from onmt_lmm.text.inventory import (
     END_OF_SENTENCE,
     END_OF_WORD,
@@ -36,7 +36,7 @@ class CharacterBeam:
     its log-probability under the model.
     """
 
-    def __init__(self, model: WordModel, width: int, keep: int, longest: int) -> None:
+    def __init__(self, model: SpellingModel, width: int, keep: int, longest: int) -> None:
         self._model, self._width, self._keep, self._longest = model, width, keep, longest
         self._steps_between_waits = STEPS_BETWEEN_WAITS.get(model.device.type, 1)
         # Row s says what may follow the special symbol s; the last row is for all characters.

@@ -8,24 +8,50 @@ import torch
 from torch import Tensor, nn
 
 from onmt_lmm.model.attention import State
+from onmt_lmm.model.latents import Drawing
 from onmt_lmm.model.layout import WordList
 from onmt_lmm.model.word_decoder import WordDecoder
 from onmt_lmm.search.interface import Spelt
 from onmt_lmm.text.inventory import Spelling
 
 
-class Stepper:
+class SpellerStepper:
+    """The `SpellingModel` of a decoder's speller."""
+
+    def __init__(self, decoder: WordDecoder, generator: nn.Module) -> None:
+        self.device = decoder.characters.weight.device
+        self.symbols = decoder.shape.symbols
+        self._decoder, self._generator = decoder, generator
+        self._projected = decoder.speller.input(decoder.characters.weight)
+
+    def start(self, vectors: Tensor) -> Tensor:
+        """Start a word from each vector (N, H), and return the first states."""
+        self._cue = self._decoder.speller.cue(vectors)
+        return self._cue.first
+
+    def spell(self, prefixes: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
+        speller = self._decoder.speller
+        gates = speller.gates(self._projected, symbols, self._cue, prefixes)
+        states = speller.gru.step(gates, states)
+        logits = self._generator(speller.output(states, self._cue, prefixes))
+        return Spelt(logits.float().log_softmax(-1), states)
+
+
+class Stepper(SpellerStepper):
     """The `WordModel` of a decoder and one encoded batch. It starts with one prefix a sentence."""
 
     def __init__(
-        self, decoder: WordDecoder, generator: nn.Module, memory: Tensor, lengths: Tensor
+        self,
+        decoder: WordDecoder,
+        generator: nn.Module,
+        memory: Tensor,
+        lengths: Tensor,
+        features: Tensor | None = None,
     ) -> None:
-        self.device = memory.device
-        self.symbols = decoder.shape.symbols
-        self._decoder, self._generator = decoder, generator
+        super().__init__(decoder, generator)
+        self._how = Drawing(features=features)
         self._source = decoder.rnn.read(memory, lengths)
         self._state = decoder.rnn.start(self._source)
-        self._projected = decoder.speller.input(decoder.characters.weight)
         self._composed: dict[Spelling, Tensor] = {}
 
     def _gates(self, words: Sequence[Spelling]) -> Tensor:
@@ -36,18 +62,9 @@ class Stepper:
 
     def start_words(self, last_words: Sequence[Spelling]) -> Tensor:
         gates = self._gates(last_words).unflatten(0, self._state.hidden.shape[:2])
-        step = self._decoder.step(gates, self._state, self._source, sample=False)
+        step = self._decoder.step(gates, self._state, self._source, self._how)
         self._state = step.state
-        planned = self._decoder.plan(step, sample=False)
-        self._cue = self._decoder.speller.cue(planned.vector.flatten(0, 1))
-        return self._cue.first
-
-    def spell(self, prefixes: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
-        speller = self._decoder.speller
-        gates = speller.gates(self._projected, symbols, self._cue, prefixes)
-        states = speller.gru.step(gates, states)
-        logits = self._generator(speller.output(states, self._cue, prefixes))
-        return Spelt(logits.float().log_softmax(-1), states)
+        return self.start(self._decoder.plan(step, self._how).vector.flatten(0, 1))
 
     def keep(self, sentences: Tensor, parents: Tensor) -> None:
         if len(sentences) < len(self._source.keys):

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pack_sequence
 from onmt_lmm.model.composer import Composer
 from onmt_lmm.model.feature_use import FeatureUse
 from onmt_lmm.model.gru import GRU
-from onmt_lmm.model.latents import Drawn
+from onmt_lmm.model.latents import Drawing, Drawn
 from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets, WordList
 from onmt_lmm.model.loss import Objective, lemma_kl, sentence_log_probs
 from onmt_lmm.text.inventory import START
@@ -130,7 +130,7 @@ def test_the_penalty_is_eq_11_and_its_gradient_makes_features_binary(variant):
 
 
 def test_each_dimension_has_its_own_noise():
-    drawn = Tiny().decoder.latents.draw(torch.zeros(20_000, HIDDEN), sample=True)
+    drawn = Tiny().decoder.latents.draw(torch.zeros(20_000, HIDDEN), Drawing(sample=True))
     noise = (drawn.lemma - drawn.location) / drawn.scale
     torch.testing.assert_close(noise.T.cov(), torch.eye(5), atol=0.05, rtol=0)
     torch.testing.assert_close(drawn.features.T.corrcoef(), torch.eye(4), atol=0.05, rtol=0)

@@ -114,7 +114,7 @@ def test_a_wrong_choice_lists_the_right_ones(choice):
 
 def test_an_absent_analyser_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "simplemma", None)
-    with pytest.raises(InputError, match=r"pip install 'onmt-lmm\[simplemma\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[simplemma\]'"):
         load_analyser("simplemma:cs")
 
 

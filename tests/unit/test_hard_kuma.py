@@ -53,6 +53,12 @@ def test_log_prob_is_mass_at_the_ends_and_density_between(a, b):
     assert found == pytest.approx([p.item() for p in distribution.outcomes], abs=1e-6)
 
 
+@pytest.mark.parametrize(("a", "b"), SHAPES)
+def test_cdf_equals_quadrature(a, b):
+    expected = [integral(density(a, b), 0, c) for c in (1 / 12, 6 / 12, 1)]
+    assert kuma(a, b).cdf(torch.tensor([0, 0.5, 1])).tolist() == pytest.approx(expected, abs=1e-6)
+
+
 def test_mode_is_the_likeliest_end_or_the_kumaraswamy_mean():
     mean = integral(lambda x, rest: x * density(2.0, 5.0)(x, rest), 0, 1)
     assert kuma([0.1, 3.0, 2.0], [2.0, 0.1, 5.0]).mode.tolist() == [0, 1, pytest.approx(mean)]

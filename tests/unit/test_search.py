@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
+from onmt_lmm.model.latents import Drawing
 from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets
 from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.search import character_beam
@@ -117,7 +118,7 @@ def test_search_reports_the_log_probability_that_scoring_gives(variant):
     found = searched(model, memory, lengths, Beam(4, 3, n_best=3, min_words=2))
     for rank in range(3):
         targets = Targets.of([best[rank].words for best in found])
-        log_probs = model.generator(model.decoder(memory, lengths, targets, False)[0])
+        log_probs = model.generator(model.decoder(memory, lengths, targets, Drawing())[0])
         expected = sentence_log_probs(log_probs.log_softmax(1), targets).tolist()
         assert [best[rank].log_prob for best in found] == pytest.approx(expected, abs=1e-4)
 

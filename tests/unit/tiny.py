@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from onmt_lmm.model.latents import Drawing
 from onmt_lmm.model.layout import Targets
 from onmt_lmm.model.loss import Objective, loss
 from onmt_lmm.model.shape import DecoderShape, LatentShape
@@ -37,7 +38,7 @@ class Tiny(nn.Module):
 
     def forward(self, memory, lengths, texts, sample=False):
         targets = Targets.of([spelt(text) for text in texts]).to(memory.device)
-        output, drawn = self.decoder(memory, lengths, targets, sample)
+        output, drawn, _ = self.decoder(memory, lengths, targets, Drawing(sample))
         return self.generator(output).float().log_softmax(-1), targets, drawn
 
     def loss(self, *batch, objective=OBJECTIVE, sample=False):

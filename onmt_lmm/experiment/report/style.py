@@ -30,6 +30,8 @@ svg polyline { fill: none; stroke-width: 1.6; }
 .translations tr > :first-child { width: 2.2rem; color: #59616b; font-weight: normal; }
 .translations td, .translations thead th { overflow-wrap: anywhere; }
 .translations td[dir=rtl] { font-size: 1.1em; line-height: 1.7; }
+.heat td { padding: .1rem .5rem; }
+.heat svg { display: block; }
 mark { color: inherit; background: none; }
 .wrong { background: #fbcfc4; }
 .near { background: #fdf0b0; border-bottom: 2px solid #c99700; }

@@ -1,0 +1,50 @@
+"""`onmt_lmm inflect`: the upper half of the paper's Table 3, for a word of your choice."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from functools import partial
+
+from onmt_lmm.api import LatentWord, load
+from onmt_lmm.cli.options import add_flag, add_model, count
+from onmt_lmm.errors import InputError
+from onmt_lmm.experiment.features.study import pattern
+from onmt_lmm.text.files import clean
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = partial(add_flag, parser)
+    add_model(parser)
+    add("sentence", "a source sentence", required=True)
+    add("translation", "its translation; by default the model's own")
+    add("word", "a word of the translation, or its position from 1; by default each word")
+    add("forms", "list at most this many for a word (20)", type=count, default=20)
+
+
+def run(options: argparse.Namespace) -> None:
+    model = load(options.model, options.device)
+    translation = options.translation or model.translate([options.sentence])[0]
+    (words,) = model.features([options.sentence], [translation])
+    if not words:
+        raise InputError("-sentence or its translation is blank")
+    chosen = _chosen(words, options.word)
+    print(translation)
+    for word in chosen:
+        forms, width = model.inflect(word), max(len("features"), len(word.features))
+        print(f"\n{word.text}: features {pattern(word.features)}; forms: {len(forms)}")
+        print(f"{'features':{width}}  P(features)  P(form|features)  patterns  form")
+        for form in forms[: options.forms]:
+            prior, given = math.exp(form.pattern_log_prob), math.exp(form.log_prob)
+            figures = f"{prior:11.3g}  {given:16.3g}  {form.patterns:8}"
+            print(f"{pattern(form.features):{width}}  {figures}  {form.text}")
+
+
+def _chosen(words: list[LatentWord], asked: str | None) -> list[LatentWord]:
+    if asked is None:
+        return [word for word in words if any(map(str.isalpha, word.text))]
+    by_text = [word for word in words if word.text == clean(asked)]
+    by_position = [word for n, word in enumerate(words, 1) if str(n) == clean(asked)]
+    if not (by_text or by_position):
+        raise InputError(f"-word {asked} is none of: {' '.join(word.text for word in words)}")
+    return by_text or by_position

@@ -1,0 +1,1 @@
+"""What an LMM's features carry on a parallel text."""

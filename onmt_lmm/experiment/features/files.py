@@ -1,0 +1,39 @@
+"""A study as files: each word's features, the figures, and a page."""
+
+from __future__ import annotations
+
+import csv
+import json
+from pathlib import Path
+
+from onmt_lmm.experiment.features.page import as_html
+from onmt_lmm.experiment.features.study import Study
+from onmt_lmm.text.files import replacing
+
+FORMAT = 1
+
+
+def write_study(study: Study, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(folder / "features.tsv") as scratch:
+        _write_words(study, scratch)
+    transplants = study.transplants and {
+        "lemmas": study.lemmatiser,
+        **{name: tally._asdict() for name, tally in study.transplants._asdict().items()},
+    }
+    probes = [probe._asdict() for probe in study.probes]
+    figures = json.dumps({"format": FORMAT, "transplants": transplants, "probes": probes}, indent=1)
+    for name, text in (("features.json", figures + "\n"), ("features.html", as_html(study))):
+        with replacing(folder / name) as scratch:
+            scratch.write_text(text, encoding="utf-8")
+
+
+def _write_words(study: Study, path: Path) -> None:
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        rows = csv.writer(file, "excel-tab", lineterminator="\n")
+        names = (f"f{k + 1}" for k in range(len(study.words[0].features)))
+        rows.writerow(["line", "position", "word", *names])
+        for line, sentence in enumerate(study.sentences, 1):
+            for position, word in enumerate(sentence, 1):
+                text = "'" * (word.text[0] in "=+-@") + word.text  # not a spreadsheet's formula
+                rows.writerow([line, position, text, *(f"{f:.4g}" for f in word.features)])

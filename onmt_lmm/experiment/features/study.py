@@ -1,0 +1,94 @@
+"""An LMM's latents for a parallel text, and what can be measured of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from onmt_lmm.api import LatentWord, Model
+from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.analysers import Analyser
+from onmt_lmm.evaluation.conllu import ParsedWord
+from onmt_lmm.evaluation.morphology import Morphology, from_analyser, from_treebank
+from onmt_lmm.evaluation.probes import FOLDS, Probe, probe
+from onmt_lmm.evaluation.tables import Cell, Table
+from onmt_lmm.evaluation.transplant import Tally, Transplants, measure_transplants
+
+
+def pattern(features: Iterable[float]) -> str:
+    """Such as `01~1`, where `~` is a value between 0 and 1."""
+    return "".join(f"{value:.0f}" if value in (0, 1) else "~" for value in features)
+
+
+@dataclass(frozen=True)
+class Study:
+    sentences: Sequence[Sequence[LatentWord]]
+    gold: Sequence[tuple[LatentWord, Morphology | None]]  # empty without a treebank
+    probes: Sequence[Probe]
+    transplants: Transplants | None
+    lemmatiser: str  # what paired the words for the transplants
+
+    @property
+    def words(self) -> list[LatentWord]:
+        return [*chain(*self.sentences)]
+
+    def tables(self) -> list[Table]:
+        features = np.stack([word.features for word in self.words])
+        patterns = Counter(map(pattern, features))
+        binary = _percent(np.isin(features, (0, 1)).mean())
+        header = ("words", "features exactly 0 or 1", "patterns in use")
+        tables = [_table("Use", header, [(f"{len(features):,}", binary, f"{len(patterns):,}")])]
+        rows: list[tuple[str, ...]]
+        if self.transplants:
+            names = ("spelled from own latents", "by token", "by type", "across stems")
+            rows = [(name, *_tally(tally)) for name, tally in zip(names, self.transplants)]
+            note = f"Lemmas are from {self.lemmatiser}."
+            tables.append(_table("Transplant accuracy", ("", "right", "of"), rows, note))
+        if self.probes:
+            rows = [(p.category, f"{p.words:,}", *map(_percent, p[2:])) for p in self.probes]
+            note = f"Accuracy of logistic regression, in {FOLDS} folds that share no word type."
+            tables.append(
+                _table("Predicting gold categories", ("", *Probe._fields[1:]), rows, note)
+            )
+        return tables
+
+
+def study(
+    model: Model,
+    sources: Sequence[str],
+    targets: Sequence[str],
+    treebank: Sequence[Sequence[ParsedWord]] | None,
+    analyser: Analyser | None,
+) -> Study:
+    """Transplants take their lemmas from the analyser, or else from the treebank."""
+    sentences = model.features(sources, targets)
+    if not (words := [*chain(*sentences)]):
+        raise InputError("the text has no sentence pair.")
+    gold: list[tuple[LatentWord, Morphology | None]] = []
+    for sentence, parsed in zip(sentences, treebank or ()):
+        texts = [word.text for word in sentence]
+        if texts and "".join(texts) != "".join(word.surface for word in parsed):
+            raise InputError("the model's transforms change the target, so no treebank fits it.")
+        gold += zip(sentence, from_treebank(texts, parsed))
+    analysed = gold
+    if analyser:
+        analysed = list(zip(words, from_analyser([word.text for word in words], analyser)))
+    transplants = measure_transplants(model.spell, analysed) if analysed else None
+    lemmatiser = analyser.name if analyser else "the CoNLL-U file"
+    return Study(sentences, gold, probe(gold), transplants, lemmatiser)
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}%"
+
+
+def _tally(tally: Tally) -> tuple[str, str]:
+    return _percent(tally.right / tally.tried) if tally.tried else "-", f"{tally.tried:,}"
+
+
+def _table(title: str, header: Iterable[str], rows: Iterable[Iterable[str]], *notes: str) -> Table:
+    return Table(title, tuple(map(Cell, header)), tuple(tuple(map(Cell, r)) for r in rows), notes)

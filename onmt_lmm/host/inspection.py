@@ -1,0 +1,113 @@
+"""Reading an LMM's latents off a text, and spelling from latents that have been changed."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.host.batches import Batch
+from onmt_lmm.host.models import WordNMTModel
+from onmt_lmm.host.tokenisation import Pair
+from onmt_lmm.host.translator import TextTranslator
+from onmt_lmm.model.hard_kuma import HardKuma
+from onmt_lmm.search.character_beam import CharacterBeam
+from onmt_lmm.search.stepper import SpellerStepper
+from onmt_lmm.search.word_beam import Beam
+from onmt_lmm.text.words import join_words
+
+_WORDS_AT_ONCE = 512
+_MOST_PATTERNS = 1024  # all of them, with ten features
+
+
+class LatentWord(NamedTuple):
+    text: str
+    lemma: np.ndarray  # (D,)
+    features: np.ndarray  # (K,)
+    context: np.ndarray  # (H,) what attention found in the source
+    a: np.ndarray  # (K,) the shapes of the features' HardKuma distributions
+    b: np.ndarray
+
+
+class Spelled(NamedTuple):
+    text: str
+    log_prob: float
+
+
+class Form(NamedTuple):
+    """A form, and the likeliest of the patterns that spell it."""
+
+    text: str
+    features: tuple[int, ...]
+    pattern_log_prob: float  # of those features, in this context
+    log_prob: float  # of the form, given them
+    patterns: int  # how many spell it
+
+
+class Inspector:
+    def __init__(self, translator: TextTranslator) -> None:
+        model, inventory = translator.model, translator.codec.inventory
+        if not (isinstance(model, WordNMTModel) and model.decoder.network.latents and inventory):
+            raise InputError("only a model with -decoder_type lmm has features.")
+        self._translator, self._model, self._inventory = translator, model, inventory
+
+    def words(self, pairs: Sequence[tuple[str, str]]) -> list[list[LatentWord]]:
+        sentences = []
+        for pair, rows in zip(pairs, self._translator.each(pairs, self._latents)):
+            words = self._translator.codec.target_words(*pair) if rows else []
+            sentences.append([LatentWord(w.text, *row) for w, row in zip(words, rows or ())])
+        return sentences
+
+    def _latents(self, batch: Batch, pairs: list[Pair]) -> list[list[tuple[np.ndarray, ...]]]:
+        encoded, _ = self._model(batch["src"], None, batch["srclen"])
+        _, drawn, context = self._model.follow(encoded, batch["targets"])
+        assert drawn is not None
+        parts = (drawn.lemma, drawn.features, context, drawn.a, drawn.b)
+        sentences: list[list[tuple[np.ndarray, ...]]] = [[] for _ in pairs]
+        rows = zip(*(part.float().cpu().numpy() for part in parts))
+        for sentence, row in zip(batch["targets"].words.owner.tolist(), rows):
+            sentences[sentence].append(row)
+        return sentences
+
+    @torch.no_grad()
+    def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:
+        decoder, spelled = self._model.decoder.network, []
+        speller = SpellerStepper(decoder, self._model.generator)
+        best_word = CharacterBeam(speller, Beam.char_size, 1, Beam.longest_word)
+        for start in range(0, len(words), _WORDS_AT_ONCE):
+            given = (
+                (w.lemma, w.features, w.context) for w in words[start : start + _WORDS_AT_ONCE]
+            )
+            latents = (
+                torch.tensor(np.stack(part), dtype=torch.float32, device=speller.device)
+                for part in zip(*given)
+            )
+            states = speller.start(decoder.replan(*latents))
+            nothing = states.new_zeros(len(states), 1)
+            for (best,) in best_word(states, nothing, may_end=False, must_end=nothing[:, 0].bool()):
+                spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.log_prob))
+        return spelled
+
+    def inflect(self, word: LatentWord) -> list[Form]:
+        ends = torch.tensor([[0.0], [1.0]])
+        log_probs = HardKuma(torch.tensor(word.a), torch.tensor(word.b)).log_prob(ends)
+        patterns = _likeliest_patterns(log_probs.T.tolist())
+        variants = [word._replace(features=np.array(pattern)) for _, pattern in patterns]
+        forms: dict[str, Form] = {}
+        for (prior, pattern), (text, log_prob) in zip(patterns, self.spell(variants)):
+            form = forms.get(text, Form(text, pattern, prior, log_prob, 0))
+            forms[text] = form._replace(patterns=form.patterns + 1)
+        return list(forms.values())
+
+
+def _likeliest_patterns(features: Iterable[list[float]]) -> list[tuple[float, tuple[int, ...]]]:
+    """Best first, from each independent feature's log-probabilities of 0 and of 1."""
+    patterns: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
+    for ends in features:
+        longer = ((total + ends[bit], (*bits, bit)) for total, bits in patterns for bit in (0, 1))
+        patterns = heapq.nlargest(_MOST_PATTERNS, longer)
+    return patterns

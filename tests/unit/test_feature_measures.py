@@ -1,0 +1,87 @@
+"""Transplants and probes, on stand-in models whose features are known to inflect, or not to."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from onmt_lmm.api import LatentWord, Spelled
+from onmt_lmm.evaluation.conllu import parsed_lines
+from onmt_lmm.evaluation.morphology import Morphology, from_treebank
+from onmt_lmm.evaluation.probes import probe
+from onmt_lmm.evaluation.transplant import measure_transplants
+
+STEMS, ENDINGS = ["ev", "göl", "iş"], ["de", "den", "e"]
+
+
+def word(stem, ending, text=None, tags=True):
+    """Its lemma vector holds the stem and the ending, and its features the stem and the ending."""
+    both = np.array([stem, ending])
+    latent = LatentWord(text or STEMS[stem] + ENDINGS[ending], both, both, None, None, None)
+    return latent, Morphology(STEMS[stem], (f"Case={ending}",) if tags else ())
+
+
+def speller(ending_of):
+    return lambda words: [Spelled(STEMS[w.lemma[0]] + ENDINGS[ending_of(w)], 0) for w in words]
+
+
+@pytest.mark.parametrize("tags", [True, False])
+@pytest.mark.parametrize(
+    ("ending_of", "within", "across"),
+    [
+        (lambda w: w.features[1], 1, 1),
+        (lambda w: w.lemma[1], 0, 0),
+        (lambda w: w.features[1] if w.features[0] == w.lemma[0] else w.lemma[1], 1, 0),
+    ],
+)
+def test_transplants_tell_who_carries_the_ending(ending_of, within, across, tags):
+    words = [word(*each, tags=tags) for each in itertools.product(range(3), range(3))]
+    words += [word(2, 0, "İşde", tags), word(0, 0, "evlerde", tags), word(0, 0, ".", tags)]
+    found = measure_transplants(speller(ending_of), words)
+    assert found.spelled == (10, 11)
+    assert found.by_token == (10 * within, 10)
+    assert found.by_type == (18 * within, 18)
+    assert found.across_stems == (10 * across, 10)
+
+
+def test_probes_find_the_category_that_is_there_and_no_other():
+    generator, analysed = np.random.default_rng(0), []
+    for n in range(300):
+        case, number = generator.integers(2, size=2)
+        features = np.array([case, *generator.integers(2, size=3)], np.float32)
+        lemma = np.array([5 * number, 0], np.float32) + generator.normal(size=2) / 5
+        tags = (f"Case={case}", f"Number={number}", f"Number[psor]={n}", "Person=3")
+        analysed.append((LatentWord(f"w{n}", lemma, features, *[None] * 3), Morphology("w", tags)))
+    case, number = probe(analysed)
+    assert (case.category, case.words, case.features, number.lemma) == ("Case", 300, 1, 1)
+    assert max(case.lemma, case.shuffled, case.commonest, number.features) < 0.62
+
+
+def test_a_probe_cannot_score_by_recognising_words():
+    labels = np.random.default_rng(0).integers(2, size=60)
+    analysed = [
+        (LatentWord(f"w{n}", row, row, *[None] * 3), Morphology("w", (f"Case={labels[n]}",)))
+        for n, row in enumerate(np.eye(60))
+    ]
+    assert probe(analysed * 5)[0].features < 0.7
+
+
+def test_treebank_words_are_matched_to_ours(tmp_path):
+    rows = [
+        "1-2 evdeyim _ _ _ _",
+        "1 evde ev NOUN _ Case=Loc|Person=3",
+        "2 yim i AUX _ Person=1|Tense=Pres",
+        "3 vb. vb ADV _ _",
+        "4 e e X _ _",
+        "5 - - PUNCT _ _",
+        "6 posta posta NOUN _ Case=Nom",
+    ]
+    text = "".join(row.replace(" ", "\t") + "\t_" * 4 + "\n" for row in rows)
+    (tmp_path / "a.conllu").write_text(text)
+    (parsed,) = parsed_lines(["evdeyim vb. e-posta"], "a", tmp_path / "a.conllu")
+    assert from_treebank(["evdeyim", "vb", ".", "e-posta"], parsed) == [
+        ("ev", ("Case=Loc", "NOUN", "Person=3", "Tense=Pres")),
+        None,
+        None,
+        ("posta", ("Case=Nom", "NOUN")),
+    ]
