@@ -15,7 +15,7 @@ from onmt_lmm.errors import InputError
 
 PathLike = Union[str, "os.PathLike[str]"]
 
-_UNDECODED = re.compile("[\x00\udc80-\udcff]")  # NUL is what UTF-16 looks like when read as UTF-8
+_UNDECODED = re.compile("[\x00\udc80-\udcff]")
 
 
 def clean(text: str) -> str:
@@ -28,8 +28,11 @@ def raw_lines(path: PathLike) -> Iterator[str]:
     try:
         with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file:
             for number, line in enumerate(file, 1):
-                if _UNDECODED.search(line):
-                    raise InputError(f"{path}, line {number}: not UTF-8 text. Save it as UTF-8.")
+                if found := _UNDECODED.search(line):
+                    cause = " (it holds a NUL byte, as UTF-16 does)" * (found[0] == "\0")
+                    raise InputError(f"{path}, line {number}: not UTF-8 text{cause}.")
+                if number == 1 and not line.endswith("\n") and "\r" in line.rstrip():
+                    raise InputError(f"{path}: its lines end in CR alone. Save it with LF or CRLF.")
                 yield line.rstrip("\r\n")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error

@@ -76,6 +76,12 @@ def test_another_encoding_is_named_with_its_line(tmp_path, encoding, line):
         list(read_lines(tmp_path / "text"))
 
 
+def test_lines_that_end_in_cr_alone_are_not_taken_for_one(tmp_path):
+    (tmp_path / "text").write_bytes(b"ev\rsu\r")
+    with pytest.raises(InputError, match="text: its lines end in CR alone"):
+        list(read_lines(tmp_path / "text"))
+
+
 def test_unequal_files_are_named_with_their_lengths(tmp_path):
     (tmp_path / "a").write_text("1\n2\n")
     (tmp_path / "b").write_text("1\n")
