@@ -96,7 +96,8 @@ def describe(system: System) -> str:
 def model_options(kind: str, width: int, training: Training) -> Options:
     options = {**KINDS[kind].options, "hidden_size": width, "word_vec_size": width}
     if kind == "transformer":
-        return {**options, "transformer_ff": 4 * width}
+        averaged = {"average_decay": 1e-4} if training.preset == "default" else {}  # as the others
+        return {**options, "transformer_ff": 4 * width, **averaged}
     if kind == "lmm":  # at the paper's sizes, these would take most of a narrow model's parameters
         options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}
     return {**options, "lmm_preset": training.preset}

@@ -77,6 +77,8 @@ TRAINING = (
          True, False, OUR_DECODERS, True),
     Flag("lmm_init", ("torch", "host"), "The decoder's initial values: torch's defaults, or "
          "those of -param_init and -param_init_glorot.", "torch", "host", OUR_DECODERS, True),
+    Flag("lmm_average", _switch, "Validate and save a moving average of the weights, as "
+         "-average_decay does.", True, False, OUR_DECODERS),
     Flag("plateau_decay", _number(float, 0.01, 1), "Multiply the learning rate by this when "
          "validation perplexity has not fallen since the last validation."),
     Flag("linear_decay", _number(float, 0, 1), "Lower the learning rate linearly to zero over "

@@ -12,6 +12,8 @@ from onmt_lmm.model.shape import DecoderShape, LatentShape
 
 # The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
+# The host gives a step the weight 9 / (step + 10) in the average until that falls to this.
+_AVERAGE_DECAY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
                 f"-{flag.name} needs -decoder_type {' or '.join(flag.decoders)}, "
                 f"not {opt.decoder_type}."
             )
+    if opt.decoder_type in flags.OUR_DECODERS and opt.lmm_average:
+        opt.average_decay = opt.average_decay or _AVERAGE_DECAY
     if opt.decoder_type == "lmm":
         _schedule_penalty(opt)
 

@@ -9,6 +9,7 @@ from typing import Any
 from onmt.trainer import Trainer as HostTrainer
 from onmt.utils import Statistics
 from onmt.utils.logging import logger
+from torch import Tensor
 
 from onmt_lmm.host.batches import Batch
 from onmt_lmm.host.saver import BestSaver
@@ -18,6 +19,8 @@ from onmt_lmm.host.word_loss import WordLoss
 
 
 class Trainer(HostTrainer):
+    moving_average: list[Tensor] | None
+
     def __init__(
         self,
         built: HostTrainer,
@@ -38,6 +41,14 @@ class Trainer(HostTrainer):
     def _accum_batches(self, iterator: Iterable) -> Iterator[tuple[list[Batch], int]]:
         for batches, sentences in super()._accum_batches(iterator):
             yield batches, sum(b["words"] for b in batches) if self._by_words else sentences
+
+    def _update_average(self, step: int) -> None:
+        """The host's average, but in place, and exact for a weight that does not move."""
+        weights = [parameter.detach().float() for parameter in self.model.parameters()]
+        if self.moving_average is None:
+            self.moving_average = [weight.clone() for weight in weights]
+        for average, weight in zip(self.moving_average, weights):
+            average.lerp_(weight, max(self.average_decay, 9 / (step + 10)))
 
     def _maybe_report_training(
         self, step: int, num_steps: int, learning_rate: float, report_stats: Statistics

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import islice
 
 import pytest
+import torch
 from onmt.inputters.inputter import dict_to_vocabs
 from onmt.trainer import Trainer
 
@@ -92,6 +93,18 @@ def test_bpe_dropout_is_not_applied_to_validation(bpe, tmp_path):
     logs = [toy.train(bpe, tmp_path, **options, tgt_subword_alpha=alpha) for alpha in (0, 0.5)]
     assert len({re.search(r"Validation perplexity: (.*)", log)[1] for log in logs}) == 1
     assert len({re.search(r"Average bsz: (.*)", log)[1] for log in logs}) == 2
+
+
+def test_the_saved_weights_are_the_hosts_moving_average(bpe, tmp_path):
+    def weights(**options):
+        toy.train(bpe, tmp_path, *LMM, save_checkpoint_steps=1, train_steps=3, **options)
+        saved = (toy.stored(tmp_path / f"model_step_{step}.pt") for step in (1, 2, 3))
+        return [each["generator"]["weight"] for each in saved]
+
+    expected, *later = weights(lmm_average=False)
+    for step, weight in enumerate(later, 2):
+        expected = expected + (1 - (step + 1) / (step + 10)) * (weight - expected)
+    torch.testing.assert_close(weights()[-1], expected)
 
 
 def history(folder):
