@@ -6,6 +6,7 @@ import warnings
 from argparse import Namespace
 from typing import Any, Callable, NamedTuple
 
+import torch
 from onmt import model_builder
 from onmt.decoders.decoder import DecoderBase
 from onmt.models.model import NMTModel
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from onmt_lmm.host.settings import Kind, decoder_shape
 from onmt_lmm.model.attention import Source, State
 from onmt_lmm.model.latents import Drawing, Drawn
-from onmt_lmm.model.layout import Targets
+from onmt_lmm.model.layout import Packing, Targets
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.stacked_gru import UPPER_LAYERS, StackedGRU
 from onmt_lmm.model.word_decoder import WordDecoder
@@ -81,7 +82,12 @@ class StackedGRUDecoder(_Adapter):
     def map_state(self, change: Callable[[Tensor, int], Tensor]) -> None:
         self.state = {name: change(value, 0) for name, value in self.state.items()}
 
-    def forward(self, tgt: Tensor, enc_out: Tensor, src_len: Tensor, **_: Any) -> tuple:
+    def forward(
+        self, tgt: Tensor, enc_out: Tensor, src_len: Tensor, step: int | None = None, **_: Any
+    ) -> tuple:
+        """One step of a search or, with no `step`, whole sentences (B, T, 1)."""
+        if step is None:
+            return self._follow(tgt[:, :, 0], self.network.rnn.read(enc_out, src_len)), {}
         rnn = self.network.rnn
         # A beam's rows change places only within a sentence, until a sentence leaves the batch.
         if self._source is None or len(self._source.keys) != len(enc_out):
@@ -90,11 +96,24 @@ class StackedGRUDecoder(_Adapter):
             hidden, fed = rnn.start(self._source)
             self.state = {"hidden": hidden, "fed": fed, "upper": fed.expand(-1, UPPER_LAYERS, -1)}
         state = State(self.state["hidden"], self.state["fed"])
-        output, weights, state, upper = self.network(
+        output, weights, state, upper = self.network.step(
             self.embeddings.word_lut(tgt[:, :, 0]), self._source, state, self.state["upper"]
         )
         self.state = {**state._asdict(), "upper": upper}
         return output, {"std": weights}
+
+    def _follow(self, tokens: Tensor, source: Source) -> Tensor:
+        """(B, T, H), with nothing computed on the padding that ends a row."""
+        places = torch.arange(tokens.numel()).view_as(tokens)
+        real = (tokens != self.embeddings.word_padding_idx).cpu()
+        lengths = tokens.size(1) - real.flip(1).int().argmax(1)
+        rows = [row[:length] for row, length in zip(places.tolist(), lengths.tolist())]
+        packing = Packing.of(rows)
+        packed = packing.pack(rows).to(tokens.device)
+        inputs = self.embeddings.word_lut(tokens.flatten()[packed])
+        output = self.network(inputs, source, packing.to(tokens.device))
+        padded = output.new_zeros(tokens.numel(), output.size(1)).index_copy(0, packed, output)
+        return padded.unflatten(0, tokens.shape)
 
 
 def build(opt: Namespace, vocabs: dict) -> NMTModel:

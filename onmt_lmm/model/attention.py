@@ -33,6 +33,13 @@ class State(NamedTuple):
     fed: Tensor  # (B, k, H) the attentional vector
 
 
+def narrowed(source: Source, state: State, sentences: int) -> tuple[Source, State]:
+    """The first of the sentences: in a packed batch, those that have not ended."""
+    if sentences == len(state.hidden):
+        return source, state
+    return source.select(slice(sentences)), State(*(part[:sentences] for part in state))
+
+
 class Attended(NamedTuple):
     vector: Tensor  # (B, k, H) the attentional vector
     context: Tensor  # (B, k, H)

@@ -31,8 +31,13 @@ class GRU(nn.Module):
 
     def forward(self, gates: Tensor, first: Tensor, sizes: list[int]) -> Tensor:
         """All states (N, H) of packed sequences, from gates (N, 3H) and first states (B, H)."""
-        rest = (x.to(gates.dtype) for x in (first, self.recurrent.weight, self.recurrent.bias))
-        return _PackedGRU.apply(sizes, gates, *rest)
+        return packed_gru(gates, first, sizes, self.recurrent.weight, self.recurrent.bias)
+
+
+def packed_gru(
+    gates: Tensor, first: Tensor, sizes: list[int], weight: Tensor, bias: Tensor
+) -> Tensor:
+    return _PackedGRU.apply(sizes, gates, *(x.to(gates.dtype) for x in (first, weight, bias)))
 
 
 def _spans(sizes: list[int]) -> list[slice]:

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.attention import AttentionalGRU, Source, State, layer_norm
+from onmt_lmm.model.attention import AttentionalGRU, Source, State, layer_norm, narrowed
+from onmt_lmm.model.gru import packed_gru
+from onmt_lmm.model.layout import Packing
 from onmt_lmm.model.shape import DecoderShape
 
 UPPER_LAYERS = 2
 
 
 class Stacked(NamedTuple):
-    output: Tensor  # (B, T, H)
-    weights: Tensor  # (B, T, L)
+    output: Tensor  # (B, 1, H)
+    weights: Tensor  # (B, 1, L)
     state: State  # of the first layer, (B, 1, H)
     upper: Tensor  # (B, UPPER_LAYERS, H)
 
@@ -28,24 +30,37 @@ class StackedGRU(nn.Module):
         size = shape.hidden
         self.residual = shape.norm
         self.rnn = AttentionalGRU(shape)
-        self.layers = nn.ModuleList(
-            nn.GRU(size, size, batch_first=True) for _ in range(UPPER_LAYERS)
-        )
+        self.layers = nn.ModuleList(nn.GRUCell(size, size) for _ in range(UPPER_LAYERS))
         self.norm = layer_norm(size, shape.norm)
         self.dropout = nn.Dropout(shape.dropout)
 
-    def forward(self, inputs: Tensor, source: Source, state: State, upper: Tensor) -> Stacked:
-        """Go on from `state` and `upper` over embedded tokens (B, T, E)."""
-        steps = []
-        for gates in self.rnn.gates(inputs).split(1, dim=1):
+    def _above(self, below: Tensor, output: Tensor) -> Tensor:
+        return below + self.dropout(output) if self.residual else self.dropout(output)
+
+    def step(self, inputs: Tensor, source: Source, state: State, upper: Tensor) -> Stacked:
+        """Go on from `state` and `upper` by one embedded token (B, 1, E)."""
+        hidden = self.rnn.recur(self.rnn.gates(inputs), state)
+        attended = self.rnn.attend(hidden, source)
+        output, lasts = attended.vector, []
+        for layer, before in zip(self.layers, upper.unbind(1)):
+            lasts.append(layer(output[:, 0], before).unsqueeze(1))
+            output = self._above(output, lasts[-1])
+        state = State(hidden, attended.vector)
+        return Stacked(self.norm(output), attended.weights, state, torch.cat(lasts, 1))
+
+    def forward(self, inputs: Tensor, source: Source, packing: Packing) -> Tensor:
+        """The outputs (N, H) for whole sentences of packed, embedded tokens (N, E)."""
+        source = source.select(packing.order)
+        state, vectors = self.rnn.start(source), []
+        for gates in self.rnn.gates(inputs).unsqueeze(1).split(packing.sizes):
+            source, state = narrowed(source, state, len(gates))
             hidden = self.rnn.recur(gates, state)
-            steps.append(self.rnn.attend(hidden, source))
-            state = State(hidden, steps[-1].vector)
-        output = torch.cat([step.vector for step in steps], 1)
-        lasts = []
-        for layer, first in zip(self.layers, upper.unbind(1)):
-            above, last = layer(output, first.unsqueeze(0).to(output.dtype).contiguous())
-            output = output + self.dropout(above) if self.residual else self.dropout(above)
-            lasts.append(last[0])
-        weights = torch.cat([step.weights for step in steps], 1)
-        return Stacked(self.norm(output), weights, state, torch.stack(lasts, 1))
+            state = State(hidden, self.rnn.attend(hidden, source).vector)
+            vectors.append(state.fed)
+        output = torch.cat(vectors).squeeze(1)
+        first = output.new_zeros(packing.sizes[0], output.size(1))
+        for layer in self.layers:
+            gates = nn.functional.linear(output, layer.weight_ih, layer.bias_ih)
+            above = packed_gru(gates, first, packing.sizes, layer.weight_hh, layer.bias_hh)
+            output = self._above(output, above)
+        return self.norm(output)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.attention import AttentionalGRU, Merge, Source, State
+from onmt_lmm.model.attention import AttentionalGRU, Merge, Source, State, narrowed
 from onmt_lmm.model.composer import Composer
 from onmt_lmm.model.latents import Drawing, Drawn, Latents
 from onmt_lmm.model.layout import Targets, WordList
@@ -94,9 +94,7 @@ class WordDecoder(nn.Module):
         previous = self.compose(targets.distinct).index_select(0, targets.previous)
         state, steps = self.rnn.start(source), []
         for gates in self.rnn.gates(previous).unsqueeze(1).split(sizes):
-            if len(gates) < len(state.hidden):
-                going_on = slice(len(gates))
-                source, state = source.select(going_on), State(*(x[going_on] for x in state))
+            source, state = narrowed(source, state, len(gates))
             steps.append(self.step(gates, state, source, how))
             state = steps[-1].state
         words = _end_to_end(steps)

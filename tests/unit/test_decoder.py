@@ -10,8 +10,10 @@ from onmt_lmm.model.composer import Composer
 from onmt_lmm.model.feature_use import FeatureUse
 from onmt_lmm.model.gru import GRU
 from onmt_lmm.model.latents import Drawing, Drawn
-from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets, WordList
+from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Packing, Targets, WordList
 from onmt_lmm.model.loss import Objective, lemma_kl, sentence_log_probs
+from onmt_lmm.model.shape import DecoderShape
+from onmt_lmm.model.stacked_gru import StackedGRU
 from onmt_lmm.text.inventory import START
 from tests.unit.tiny import HIDDEN, TEXTS, VARIANTS, Tiny, sources, spelt
 
@@ -48,6 +50,28 @@ def test_composer_is_a_bidirectional_gru_over_each_word_alone():
     words = [(1, 2), (3, 4, 5, 6, 7), (8,), (2, 1)]
     expected = [composer.output(plain(table[list(word)])[1].flatten()) for word in words]
     torch.testing.assert_close(composer(table, WordList.of(words)), torch.stack(expected))
+
+
+@pytest.mark.parametrize("norm", [True, False])
+def test_the_packed_stacked_gru_equals_its_single_steps(norm):
+    model = StackedGRU(DecoderShape(9, 6, HIDDEN, 0.0, norm))
+    source, sentences = model.rnn.read(*sources()), [torch.randn(n, 6) for n in (2, 5, 1, 3)]
+    expected = []
+    for i, sentence in enumerate(sentences):
+        own = source.select(slice(i, i + 1))
+        state, upper = model.rnn.start(own), torch.zeros(1, 2, HIDDEN)
+        for token in sentence:
+            output, _, state, upper = model.step(token[None, None], own, state, upper)
+            expected.append(output[0, 0])
+    packing = Packing.of(sentences)
+    found = model(torch.cat(sentences)[packing.source], source, packing)
+    expected, weights = torch.stack(expected)[packing.source], torch.randn_like(found)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(gradients((x * weights).sum(), model.parameters()) for x in (found, expected)),
+        atol=1e-4,
+        rtol=1e-4,
+    )
 
 
 def paper_log_prob(model, memory, text):
