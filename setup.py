@@ -37,6 +37,8 @@ setup(
         "pyonmttok>=1.37,<2",
         "configargparse",
         "pyyaml",
+        # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.
+        "spacy<3.8; python_version < '3.10'",
     ],
     extras_require={
         # Analysers for t-BLEU. Two import pkg_resources, which newer setuptools lacks.
