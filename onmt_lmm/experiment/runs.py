@@ -106,7 +106,7 @@ class Run:
 
     def _training_and_translations(self, step: int) -> Iterator[Command]:
         log.info(f"{self.label}: {f'resuming at step {step:,}' if step else 'training'}")
-        device = {"gpu_ranks": [0]} if self.gpu else {"num_workers": 0}
+        device: Options = {"gpu_ranks": [0]} if self.gpu else {"num_workers": 0}
         own = {"seed": self.seed, "save_model": f"{self.name}/model"}
         resume = ["-train_from", f"{self.name}/model_step_{step}.pt"] if step else []
         self.folder.write(f"{self.name}/options.json", self.options)

@@ -57,7 +57,8 @@ class Inspector:
 
     def words(self, pairs: Sequence[tuple[str, str]]) -> list[list[LatentWord]]:
         sentences = []
-        for pair, rows in zip(pairs, self._translator.each(pairs, self._latents)):
+        latents = self._translator.each(pairs, self._latents)
+        for pair, rows in zip(pairs, latents):
             words = self._translator.codec.target_words(*pair) if rows else []
             sentences.append([LatentWord(w.text, *row) for w, row in zip(words, rows or ())])
         return sentences

@@ -21,9 +21,10 @@ def build(opt: Namespace, corpora: Iterable[Corpus], spelt: bool) -> dict:
     else:
         vocabs = build_vocab(Namespace(**{**vars(opt), "share_vocab": True}), specials)
         # The vocabulary file can lack characters of the text: it may be built from a sample, and
-        # subword models fold case and compatibility forms.
+        # subword models fold case and compatibility forms. Transforms add their own, as a prefix.
         characters = vocabulary_characters(opt.src_vocab if opt.share_vocab else opt.tgt_vocab)
-        inventory = Inventory.of(characters.union(*(corpus.characters for corpus in corpora)))
+        characters.update(*(corpus.characters for corpus in corpora), *specials["tgt"])
+        inventory = Inventory.of(characters)
         vocabs["tgt"] = pyonmttok.build_vocab_from_tokens(inventory.symbols)
         if opt.both_embeddings:
             opt.src_embeddings, opt.both_embeddings = opt.both_embeddings, None

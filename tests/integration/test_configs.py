@@ -193,6 +193,6 @@ def test_a_target_prefix_is_learnt_and_taken_off_again(bpe, tmp_path):
     data = toy.data(tmp_path, transforms=["onmt_tokenize", "prefix"], tgt_prefix="TR:")
     toy.train(bpe, tmp_path, decoder_type="hierarchical", data=data, train_steps=60)
     model = tmp_path / "model_step_60.pt"
-    assert "TR" not in toy.translate(model, tmp_path, [toy.DEV[0][0]])[0]
+    (plain,) = toy.translate(model, tmp_path, [toy.DEV[0][0]])
     kept = toy.translate(model, tmp_path, [toy.DEV[0][0]], "-transforms", "onmt_tokenize")
-    assert kept[0].startswith("TR: ")
+    assert kept == [f"TR: {plain}"]

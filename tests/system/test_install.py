@@ -80,9 +80,10 @@ def test_the_order_of_imports_does_not_matter(first):
 def test_a_start_that_never_imports_onmt_loads_only_the_hook():
     code = """
 import os, sys
+hook = open(os.path.join(sys.argv[1], "onmt_lmm.pth")).read()
 before = set(sys.modules)
 sys.path.insert(0, sys.argv[1])
-exec(open(os.path.join(sys.argv[1], "onmt_lmm.pth")).read())
+exec(hook)
 print(*sorted(set(sys.modules) - before))
 """
     done = subprocess.run([sys.executable, "-S", "-c", code, ROOT], capture_output=True, text=True)
