@@ -145,7 +145,7 @@ class Run:
             "src": f"{held_out.prefix}.src",
             "output": f"{self.name}/{name}.txt",
             "beam_size": self.decoding.beam_size,
-            "max_length_ratio": 3,
+            "max_length_ratio": KINDS[self.system.kind].length_ratio,
             **LENGTH_PENALTIES[penalty],
             **({"gpu": 0} if self.gpu else {}),
         }

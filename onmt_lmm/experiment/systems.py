@@ -16,6 +16,9 @@ class Kind:
     description: str
     options: Options
     cost: float = 1  # roughly how long a step takes: the costliest runs start first
+    # Output units for each source subword. The host's 1.25 cuts subwords short, but is ample in
+    # words, and more only lengthens the word beam's runaway repetitions.
+    length_ratio: float = 3
 
 
 _GRU = {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1}
@@ -34,8 +37,10 @@ _TRANSFORMER = {
 KINDS = {
     "bpe": Kind("stacked GRU over BPE subwords", {**_FLAT, "tgt_units": "token"}),
     "char": Kind("stacked GRU over characters", {**_FLAT, "tgt_units": "char"}, cost=3.5),
-    "hierarchical": Kind("word GRU and speller", {**_GRU, "decoder_type": "hierarchical"}),
-    "lmm": Kind("Latent Morphology Model", {**_GRU, "decoder_type": "lmm"}),
+    "hierarchical": Kind(
+        "word GRU and speller", {**_GRU, "decoder_type": "hierarchical"}, length_ratio=1.25
+    ),
+    "lmm": Kind("Latent Morphology Model", {**_GRU, "decoder_type": "lmm"}, length_ratio=1.25),
     "transformer": Kind("Transformer over BPE subwords", _TRANSFORMER),
 }
 
