@@ -31,8 +31,17 @@ class Model:
     def __init__(self, translator: TextTranslator) -> None:
         self._translator = translator
 
-    def translate(self, sentences: Sequence[str], *, beam_size: int = 5) -> list[str]:
+    def translate(
+        self,
+        sentences: Sequence[str],
+        *,
+        beam_size: int = 5,
+        features: Sequence[float] | None = None,
+    ) -> list[str]:
+        """`features` are given to every word: one value for all of them, or one for each."""
         translator = self._translator
+        if features is not None:
+            translator = translator.with_options(lmm_fix_features=[[*map(float, features)]])
         if beam_size != translator.opt.beam_size:
             translator = translator.with_options(beam_size=beam_size)
         return [best[0].text for best in translator.translate(_checked(sentences))]
@@ -46,7 +55,7 @@ class Model:
         return scores
 
     def features(self, sources: Sequence[str], targets: Sequence[str]) -> list[list[LatentWord]]:
-        """The latents that an LMM predicts for each word of each target. A blank side has none."""
+        """An LMM's latents for each word of each target. A blank side has none."""
         return Inspector(self._translator).words(_pairs(sources, targets))
 
     def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:

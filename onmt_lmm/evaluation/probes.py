@@ -27,7 +27,8 @@ class Probe(NamedTuple):
     commonest: float  # of always answering with the commonest value
     shuffled: float  # from other words' features
     features: float
-    lemma: float
+    predicted: float  # from the features that the model expects, which have not seen the word
+    lemma: float  # nor has this
 
 
 def labelled(
@@ -52,9 +53,9 @@ def probe(analysed: Sequence[tuple[LatentWord, Morphology | None]]) -> list[Prob
         if len(values) < 2 or len(types) < FOLDS:
             continue
         folds = generator.permutation(len(types))[kinds] % FOLDS
-        features = np.stack([word.features for word, _ in examples])
-        lemmas = np.stack([word.lemma for word, _ in examples])
-        inputs = (generator.permutation(features), features, lemmas)
+        latents = ((word.features, word.predicted, word.lemma) for word, _ in examples)
+        features, predicted, lemmas = map(np.stack, zip(*latents))
+        inputs = (generator.permutation(features), features, predicted, lemmas)
         accuracies = (_cross_validated(*map(torch.tensor, (x, labels, folds))) for x in inputs)
         commonest = float(np.bincount(labels).max() / len(labels))
         probes.append(Probe(category, len(examples), commonest, *accuracies))

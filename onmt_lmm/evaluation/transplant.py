@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from onmt_lmm.evaluation.morphology import Morphology
+from onmt_lmm.text.words import lower_initial
 
 if TYPE_CHECKING:
     from onmt_lmm.api import LatentWord, Spelled
@@ -33,15 +34,12 @@ class _Token(NamedTuple):
     ending: Hashable  # the tags or, from an analyser with none, what follows the lemma's letters
 
 
-def _folded(word: str) -> str:
-    """A sentence's capital is no part of the ending. Turkish has both I/ı and İ/i."""
-    return word[:1].lower()[:1].replace("ı", "i") + word[1:]
-
-
 def _token(word: LatentWord, morphology: Morphology) -> _Token:
-    form, lemma = _folded(word.text), _folded(morphology.lemma)
+    form, lemma = lower_initial(word.text), lower_initial(morphology.lemma)
     shared = sum(takewhile(bool, map(str.__eq__, form, lemma)))
-    return _Token(word, form, lemma, morphology.tags or form[shared:])
+    return _Token(
+        word._replace(features=word.predicted), form, lemma, morphology.tags or form[shared:]
+    )
 
 
 def _grouped(tokens: Iterable[_Token], *fields: str) -> dict[tuple, list[_Token]]:
@@ -55,10 +53,13 @@ def measure_transplants(
     spell: Callable[[Sequence[LatentWord]], Sequence[Spelled]],
     analysed: Iterable[tuple[LatentWord, Morphology | None]],
 ) -> Transplants:
-    """Each trial spells from one token's lemma and context with another token's features."""
+    """Each trial spells from one token's lemma and context with another token's features.
+
+    They are the predicted features, which have not seen the word.
+    """
     tokens = [_token(w, m) for w, m in analysed if m and any(map(str.isalpha, w.text))]
     own = spell([token.word for token in tokens])
-    usable = [token for token, found in zip(tokens, own) if _folded(found.text) == token.form]
+    usable = [token for token, found in zip(tokens, own) if lower_initial(found.text) == token.form]
     by_lemma, by_ending = _grouped(usable, "lemma"), _grouped(usable, "ending")
     by_form, by_cell = _grouped(usable, "lemma", "form"), _grouped(usable, "lemma", "ending")
     choose = random.Random(0).choice
@@ -80,7 +81,7 @@ def measure_transplants(
             [host.word._replace(features=donor.word.features) for host, donor, _ in trials]
         )
         return Tally(
-            sum(_folded(f.text) in trial[2] for f, trial in zip(found, trials)), len(trials)
+            sum(lower_initial(f.text) in trial[2] for f, trial in zip(found, trials)), len(trials)
         )
 
     return Transplants(Tally(len(usable), len(tokens)), *map(tally, (by_token, by_type, across)))

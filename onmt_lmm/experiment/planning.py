@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.experiment.folder import Folder
@@ -12,6 +12,8 @@ from onmt_lmm.experiment.sizing import Sizes
 from onmt_lmm.experiment.subwords import TRAIN, Subwords, corpus_paths
 from onmt_lmm.experiment.systems import budget_options, model_options
 from onmt_lmm.experiment.widths import match_width
+from onmt_lmm.text.files import read_parallel
+from onmt_lmm.text.paradigms import Paradigms
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +24,7 @@ class Planner:
     training: Training
     sizes: Sizes
     characters: int  # distinct ones in the target
+    _paradigms: dict[int, Paradigms] = field(default_factory=dict, init=False)
 
     @property
     def shared_subwords(self) -> Subwords:
@@ -74,6 +77,15 @@ class Planner:
         spelled = options.get("tgt_units") != "token"
         targets = self.characters if spelled else subwords.size(self.folder, "tgt")
         try:
-            return count_parameters(options, subwords.size(self.folder, "src"), targets)
+            return count_parameters(
+                options, subwords.size(self.folder, "src"), targets, self._induce
+            )
         except (AssertionError, TypeError, ValueError) as error:
             raise InputError(f"{system.name}: {error}") from error
+
+    def _induce(self, features: int) -> Paradigms:
+        if features not in self._paradigms:
+            paths = [self.folder / path for path in corpus_paths(TRAIN).values()]
+            size = sum(1 for _ in read_parallel(*paths))
+            self._paradigms[features] = Paradigms.learn(read_parallel(*paths), size, features)
+        return self._paradigms[features]

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import random
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, Callable
 
 import torch
 from onmt.constants import DefaultTokens
 from torch import Tensor
 
+from onmt_lmm.host.checkpoint import paradigms
+from onmt_lmm.host.settings import Kind
 from onmt_lmm.host.tokenisation import Pair
 from onmt_lmm.model.layout import Targets
+from onmt_lmm.text.inflector import Inflector
+from onmt_lmm.text.inventory import Inventory, Spelling
 
 # "src" (B, L, features), "srclen" (B,) and, with a target, "tgt" (B, T, 1) as the host has them;
 # "words", their number; and for a decoder that works by word, "targets".
@@ -52,20 +59,49 @@ def _padded(rows: Sequence[list[int]], vocab: Any) -> Tensor:
     return torch.tensor([row + [pad] * (width - len(row)) for row in rows])
 
 
-def tensors(pairs: Sequence[Pair], vocabs: dict, by_word: bool) -> Batch:
-    columns = zip(zip(*(p.source for p in pairs)), [vocabs["src"], *vocabs.get("src_feats", ())])
-    batch: Batch = {
-        "src": torch.stack([_padded(*column) for column in columns], 2),
-        "srclen": torch.tensor([len(pair.source[0]) for pair in pairs]),
-    }
-    if targets := [pair.target for pair in pairs if pair.target is not None]:
-        start, end = vocabs["tgt"]([vocabs["decoder_start_token"], DefaultTokens.EOS])
-        flat = [[start, *chain(*words), end] for words in targets]
-        batch["tgt"] = _padded(flat, vocabs["tgt"]).unsqueeze(2)
-        batch["words"] = sum(map(len, targets))
-        if by_word:
-            batch["targets"] = Targets.of(targets)
-    return batch
+class Collator:
+    """Makes batches for the model that `opt` describes.
+
+    With `chance` they are for training, and hold its swaps and stemmed sentences.
+    """
+
+    def __init__(self, opt: Namespace, vocabs: dict, chance: random.Random | None = None) -> None:
+        self._vocabs, self._by_word = vocabs, Kind.of(opt).by_word
+        self._layout: Callable[[list[list[Spelling]]], Targets] = Targets.of
+        if induced := paradigms(opt):
+            inflector = Inflector(induced, Inventory(vocabs["tgt"].ids_to_tokens))
+
+            def swap(word: Spelling) -> Spelling | None:
+                if chance and chance.random() < opt.lmm_swap:
+                    return inflector.other_form(word, chance)
+                return None
+
+            def stemmed(words: Sequence[Spelling]) -> list[Spelling] | None:
+                if chance and chance.random() < opt.lmm_stems:
+                    return [*map(inflector.stem, words)]
+                return None
+
+            self._layout = partial(
+                Targets.of, pattern=inflector.pattern, swap=swap, stemmed=stemmed
+            )
+
+    def __call__(self, pairs: Sequence[Pair]) -> Batch:
+        vocabs = self._vocabs
+        columns = zip(
+            zip(*(p.source for p in pairs)), [vocabs["src"], *vocabs.get("src_feats", ())]
+        )
+        batch: Batch = {
+            "src": torch.stack([_padded(*column) for column in columns], 2),
+            "srclen": torch.tensor([len(pair.source[0]) for pair in pairs]),
+        }
+        if targets := [pair.target for pair in pairs if pair.target is not None]:
+            start, end = vocabs["tgt"]([vocabs["decoder_start_token"], DefaultTokens.EOS])
+            flat = [[start, *chain(*words), end] for words in targets]
+            batch["tgt"] = _padded(flat, vocabs["tgt"]).unsqueeze(2)
+            batch["words"] = sum(map(len, targets))
+            if self._by_word:
+                batch["targets"] = self._layout(targets)
+        return batch
 
 
 def moved(batch: Batch, device: torch.device) -> Batch:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.text.paradigms import Paradigms
 
 FORMAT = 1
 
@@ -25,6 +26,12 @@ def record(opt: Namespace) -> dict[str, Any] | None:
             f"formats up to {FORMAT}. Upgrade onmt-lmm."
         )
     return found
+
+
+def paradigms(opt: Namespace) -> Paradigms | None:
+    """Those of a model with `-lmm_paradigms`."""
+    stored = (record(opt) or {}).get("paradigms")
+    return stored and Paradigms(**stored)
 
 
 def stored_options(path: str) -> Namespace:

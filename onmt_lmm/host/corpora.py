@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 from onmt.constants import CorpusName
 from onmt.utils.logging import logger
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import read_parallel
+from onmt_lmm.text.paradigms import Paradigms
 
 _SUBWORD_MARKER = re.compile(r"@@ |[￭▁]")
 _SEGMENTED_SHARE = 0.02  # of lines with a marker, above which a file was not written that way
@@ -65,3 +68,15 @@ def _survey(name: str, opt: Namespace, spelt: bool) -> Corpus:
         )
     transforms, weight = tuple(entry["transforms"]), int(entry["weight"])
     return Corpus(name, source, target, transforms, weight, size, frozenset(characters))
+
+
+def induce(corpora: Sequence[Corpus], features: int) -> dict[str, Any]:
+    """The targets' paradigms as plain data."""
+    pairs = chain.from_iterable(corpus.pairs() for corpus in corpora)
+    paradigms = Paradigms.learn(pairs, sum(corpus.size for corpus in corpora), features)
+    stored = paradigms.stored()
+    logger.info(
+        f"onmt-lmm: induced {len(stored['stems']):,} stems, and {len(stored['endings']) - 1:,} "
+        f"endings in {len(paradigms.patterns) - 2:,} patterns of features."
+    )
+    return stored

@@ -61,7 +61,14 @@ TRAINING = (
          "sets the defaults of the other -lmm options.", "default", None, OUR_DECODERS, True),
     Flag("lmm_lemma_size", _SIZE, "The size of the lemma vector.", 150, None, _LMM, True),
     Flag("lmm_features", _SIZE, "The number of inflectional features.", 10, None, _LMM, True),
-    Flag("lmm_mlp_size", _SIZE, "The hidden size of the four perceptrons.", 256, None, _LMM, True),
+    Flag("lmm_mlp_size", _SIZE, "The perceptrons' hidden size.", 256, None, _LMM, True),
+    Flag("lmm_paradigms", _switch, "Induce stems and endings from the training text, and let a "
+         "word's ending set its features. Otherwise they are the paper's HardKuma variables.",
+         True, False, _LMM, True),
+    Flag("lmm_swap", _number(float, 0, 1), "The share of words in whose place another form of "
+         "their stem is spelled too, from their lemma and its own features.", 0.1, 0.0, _LMM),
+    Flag("lmm_stems", _number(float, 0, 1), "The share of sentences that are also trained with no "
+         "endings and all features 0.", 0.125, 0.0, _LMM, True),
     Flag("lmm_rho", _WEIGHT, "The penalty for each expected continuous feature.", 0.4, None, _LMM),
     Flag("lmm_rho_start", _STEPS, "The last step without that penalty. By default it follows the "
          "learning rate's warm-up and the length of the run.", None, 0, _LMM),
@@ -71,6 +78,10 @@ TRAINING = (
          0.005, 0.0, _LMM),
     Flag("lmm_attend_first", _switch, "Attend before the latents, not after them.",
          True, False, WORD_DECODERS, True),
+    Flag("lmm_heads", _STEPS, "The heads of a second attention, or 0 for none.",
+         4, 0, WORD_DECODERS, True),
+    Flag("lmm_lexical", _switch, "Add each source token's embedding to what attention reads.",
+         True, False, OUR_DECODERS, True),
     Flag("lmm_feed_speller", _switch, "Show the word's vector to every character step.",
          True, False, WORD_DECODERS, True),
     Flag("lmm_norm", _switch, "Use LayerNorm, residual paths and scaled attention.",
@@ -87,7 +98,9 @@ TRAINING = (
          "perplexity or chrF3 as <save_model>_best.pt."),
 )
 TRANSLATION = (
-    Flag("char_beam_size", _SIZE, "The beam inside a word. By default it is -beam_size."),
+    Flag("char_beam_size", _SIZE, "The beam inside a word, for each prefix.", 2),
+    Flag("char_reward", _WEIGHT, "The nats that a prefix is credited with for each symbol, when it "
+         "competes for the beam.", 0.4),
     Flag("lmm_fix_features", _feature_values, "Give every word these features: one value for all "
          "of them, such as 0, or one for each.", several=True),
 )
@@ -118,6 +131,11 @@ def add(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
     for action in parser._actions:
         if action.dest == "decoder_type":
             action.help = f"{action.help} onmt-lmm adds [{'|'.join(OUR_DECODERS)}]."
+
+
+def value(opt: argparse.Namespace, name: str) -> Any:
+    """Of one of the `TRANSLATION` flags."""
+    return getattr(opt, name, next(flag.default for flag in TRANSLATION if flag.name == name))
 
 
 def given(opt: argparse.Namespace, flags: Sequence[Flag]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.host.batches import Batch
@@ -16,21 +17,21 @@ from onmt_lmm.host.tokenisation import Pair
 from onmt_lmm.host.translator import TextTranslator
 from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.search.character_beam import CharacterBeam
-from onmt_lmm.search.stepper import SpellerStepper
+from onmt_lmm.search.stepper import VectorStepper
 from onmt_lmm.search.word_beam import Beam
 from onmt_lmm.text.words import join_words
 
-_WORDS_AT_ONCE = 512
+_WORDS_AT_ONCE, _BEAM = 512, 5
 _MOST_PATTERNS = 1024  # all of them, with ten features
 
 
 class LatentWord(NamedTuple):
     text: str
     lemma: np.ndarray  # (D,)
-    features: np.ndarray  # (K,)
+    features: np.ndarray  # (K,) those that this word is spelled with
     context: np.ndarray  # (H,) what attention found in the source
-    a: np.ndarray  # (K,) the shapes of the features' HardKuma distributions
-    b: np.ndarray
+    predicted: np.ndarray  # (K,) the likeliest features, before the word is known
+    prior: np.ndarray  # (P,) each pattern's log-probability, or (2, K) the HardKuma shapes a and b
 
 
 class Spelled(NamedTuple):
@@ -54,6 +55,7 @@ class Inspector:
         if not (isinstance(model, WordNMTModel) and model.decoder.network.latents and inventory):
             raise InputError("only a model with -decoder_type lmm has features.")
         self._translator, self._model, self._inventory = translator, model, inventory
+        self._patterns: Tensor | None = getattr(model.decoder.network.latents, "patterns", None)
 
     def words(self, pairs: Sequence[tuple[str, str]]) -> list[list[LatentWord]]:
         sentences = []
@@ -67,7 +69,11 @@ class Inspector:
         encoded, _ = self._model(batch["src"], None, batch["srclen"])
         _, drawn, context = self._model.follow(encoded, batch["targets"])
         assert drawn is not None
-        parts = (drawn.lemma, drawn.features, context, drawn.a, drawn.b)
+        own, prior = drawn.features, drawn.shapes
+        if self._patterns is not None:
+            own, prior = self._patterns[batch["targets"].patterns], drawn.pattern_log_probs
+        assert prior is not None
+        parts = (drawn.lemma, own, context, drawn.features, prior)
         sentences: list[list[tuple[np.ndarray, ...]]] = [[] for _ in pairs]
         rows = zip(*(part.float().cpu().numpy() for part in parts))
         for sentence, row in zip(batch["targets"].words.owner.tolist(), rows):
@@ -77,26 +83,30 @@ class Inspector:
     @torch.no_grad()
     def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:
         decoder, spelled = self._model.decoder.network, []
-        speller = SpellerStepper(decoder, self._model.generator)
-        best_word = CharacterBeam(speller, Beam.char_size, 1, Beam.longest_word)
+        generator = self._model.generator
         for start in range(0, len(words), _WORDS_AT_ONCE):
             given = (
                 (w.lemma, w.features, w.context) for w in words[start : start + _WORDS_AT_ONCE]
             )
             latents = (
-                torch.tensor(np.stack(part), dtype=torch.float32, device=speller.device)
+                torch.tensor(np.stack(part), dtype=torch.float32, device=generator.weight.device)
                 for part in zip(*given)
             )
-            states = speller.start(decoder.replan(*latents))
-            nothing = states.new_zeros(len(states), 1)
-            for (best,) in best_word(states, nothing, may_end=False, must_end=nothing[:, 0].bool()):
-                spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.log_prob))
+            vectors = decoder.replan(*latents)
+            speller = VectorStepper(decoder, generator, vectors)
+            best_word = CharacterBeam(speller, _BEAM, 1, Beam.longest_word)
+            nothing = torch.zeros(len(vectors), 1, 1, device=speller.device)
+            for (best,) in best_word(nothing, may_end=False, must_end=nothing.flatten().bool()):
+                spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.merit))
         return spelled
 
     def inflect(self, word: LatentWord) -> list[Form]:
-        ends = torch.tensor([[0.0], [1.0]])
-        log_probs = HardKuma(torch.tensor(word.a), torch.tensor(word.b)).log_prob(ends)
-        patterns = _likeliest_patterns(log_probs.T.tolist())
+        if self._patterns is None:
+            log_probs = HardKuma(*torch.tensor(word.prior)).log_prob(torch.tensor([[0.0], [1.0]]))
+            patterns = _likeliest_patterns(log_probs.T.tolist())
+        else:
+            every = map(tuple, self._patterns.int().tolist())
+            patterns = sorted(zip(word.prior.tolist(), every), reverse=True)
         variants = [word._replace(features=np.array(pattern)) for _, pattern in patterns]
         forms: dict[str, Form] = {}
         for (prior, pattern), (text, log_prob) in zip(patterns, self.spell(variants)):

@@ -19,7 +19,7 @@ from onmt.utils.logging import init_logger, logger
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.batches import Batch, BatchSize, moved, tensors
+from onmt_lmm.host.batches import Batch, BatchSize, Collator, moved
 from onmt_lmm.host.corpora import Corpus
 from onmt_lmm.host.settings import Kind
 from onmt_lmm.host.tokenisation import Codec, Pair
@@ -49,6 +49,7 @@ class TrainingBatches(IterableDataset):
             init_logger()
             shard, shards = shard * worker.num_workers + worker.id, shards * worker.num_workers
         shuffler = random.Random(f"{opt.seed} {shard} {self.first_step}" if opt.seed > 0 else None)
+        collate = Collator(opt, self.vocabs, shuffler)
         codecs = {
             corpus.name: Codec(corpus.transforms, opt, self.vocabs, kind.spelt, corpus.name)
             for corpus in self.corpora
@@ -70,7 +71,7 @@ class TrainingBatches(IterableDataset):
             shuffler.shuffle(pairs)
             batches = list(_batch_size(opt, opt.batch_size).split(pairs))
             shuffler.shuffle(batches)
-            yield from (tensors(batch, self.vocabs, kind.by_word) for batch in batches)
+            yield from map(collate, batches)
 
     def _bucket_sizes(self) -> Iterator[int]:
         opt = self.opt
@@ -127,7 +128,7 @@ def validation_batches(corpus: Corpus, opt: Namespace, vocabs: dict) -> list[Bat
     if not pairs:
         raise InputError("the transforms drop every validation pair. Check the filters.")
     batches = _batch_size(opt, opt.valid_batch_size).split(pairs)
-    return [tensors(batch, vocabs, kind.by_word) for batch in batches]
+    return [*map(Collator(opt, vocabs), batches)]
 
 
 @dataclass(frozen=True)

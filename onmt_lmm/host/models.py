@@ -16,6 +16,7 @@ from onmt_lmm.host.settings import Kind, decoder_shape
 from onmt_lmm.model.attention import Source, State
 from onmt_lmm.model.latents import Drawing, Drawn
 from onmt_lmm.model.layout import Packing, Targets
+from onmt_lmm.model.lexical import LexicalShortcut
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.stacked_gru import UPPER_LAYERS, StackedGRU
 from onmt_lmm.model.word_decoder import WordDecoder
@@ -28,6 +29,17 @@ class _Adapter(DecoderBase):
         super().__init__(attentional=True)
         self.network = network
         self.state: dict[str, Tensor] = {}
+
+    def add_shortcut(self, encoder: nn.Module, shortcut: LexicalShortcut) -> None:
+        """The host's decoders are not shown the source, so it works as the encoder returns.
+
+        Its parameters are the decoder's, and the encoder's stay those of a stock model.
+        """
+        self.shortcut = shortcut
+        encoder.register_forward_hook(self._after_encoder)
+
+    def _after_encoder(self, encoder: nn.Module, given: tuple, found: tuple) -> tuple:
+        return (self.shortcut(found[0], encoder.embeddings.word_lut(given[0][..., 0])), *found[1:])
 
     def update_dropout(self, dropout: float, attention_dropout: float | None = None) -> None:
         for module in self.modules():
@@ -133,12 +145,16 @@ def build(opt: Namespace, vocabs: dict) -> NMTModel:
         if opt.share_decoder_embeddings:
             generator.weight = embeddings.word_lut.weight
         model = NMTModel(encoder, StackedGRUDecoder(shape, embeddings))
+    if opt.lmm_lexical:
+        sizes = source_embeddings.word_lut.embedding_dim, shape.hidden
+        model.decoder.add_shortcut(encoder, LexicalShortcut(*sizes, shape.dropout))
     model.generator = generator
     return model
 
 
-def initialise(network: nn.Module, everything: bool) -> None:
+def initialise(decoder: nn.Module, everything: bool) -> None:
     """Undo the host's builder, which overwrites all initial values, LayerNorm's gains included."""
-    for module in network.modules():
+    ours = (part for name, part in decoder.named_children() if name != "embeddings")
+    for module in (module for part in ours for module in part.modules()):
         if isinstance(module, nn.LayerNorm) or (everything and hasattr(module, "reset_parameters")):
             module.reset_parameters()

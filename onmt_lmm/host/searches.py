@@ -15,6 +15,7 @@ from onmt.translate import GNMTGlobalScorer, TranslationBuilder, Translator
 from torch import Tensor, nn
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.host import flags
 from onmt_lmm.host.batches import Batch
 from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.host.tokenisation import Codec
@@ -61,7 +62,8 @@ class WordSearch:
         self._limit = LengthLimit(opt.max_length, opt.max_length_ratio)
         self._beam = Beam(
             size=opt.beam_size,
-            char_size=getattr(opt, "char_beam_size", opt.beam_size),
+            char_size=flags.value(opt, "char_beam_size"),
+            reward=flags.value(opt, "char_reward"),
             n_best=opt.n_best,
             min_words=opt.min_length,
             length_penalty=partial(GNMTGlobalScorer.from_opt(opt).length_penalty, alpha=opt.alpha),
@@ -83,10 +85,10 @@ class WordSearch:
     def log_probs(self, batch: Batch) -> Tensor:
         encoded, _ = self._model(batch["src"], None, batch["srclen"])
         followed = self._model.follow(encoded, batch["targets"], self._features)
-        return sentence_log_probs(followed.log_probs, batch["targets"])
+        return sentence_log_probs(followed.log_probs, batch["targets"], followed.drawn)
 
     def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
-        return self._beam.score(log_prob, len(words))
+        return self._beam.score(log_prob, words)
 
 
 class _LimitedTranslator(Translator):

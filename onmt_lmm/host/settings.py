@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Collection
 from dataclasses import dataclass
+
+from onmt.utils.logging import logger
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import flags
+from onmt_lmm.host.checkpoint import paradigms
+from onmt_lmm.model.layout import STEM_PATTERN
 from onmt_lmm.model.loss import Objective
 from onmt_lmm.model.shape import DecoderShape, LatentShape
 
@@ -64,8 +69,28 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
             )
     if opt.decoder_type in flags.OUR_DECODERS and opt.lmm_average:
         opt.average_decay = opt.average_decay or _AVERAGE_DECAY
+    if opt.decoder_type in flags.WORD_DECODERS:
+        _check_combination(opt, given)
     if opt.decoder_type == "lmm":
         _schedule_penalty(opt)
+
+
+def _check_combination(opt: Namespace, given: Collection[str]) -> None:
+    if not opt.lmm_attend_first and (opt.lmm_heads or getattr(opt, "lmm_paradigms", False)):
+        raise InputError(
+            "-lmm_attend_first false puts the latents inside the word loop, so it needs "
+            + ("-lmm_heads 0." if opt.lmm_heads else "-lmm_paradigms false.")
+        )
+    if opt.decoder_type != "lmm":
+        return
+    if opt.lmm_paradigms:
+        if names := [f"-{name}" for name in given if name.startswith("lmm_rho")]:
+            logger.info(
+                f"onmt-lmm: {', '.join(names)} set aside: no feature is continuous "
+                "without -lmm_paradigms false."
+            )
+    elif names := [n for n in ("lmm_swap", "lmm_stems") if n in given and getattr(opt, n)]:
+        raise InputError(f"-{names[0]} needs -lmm_paradigms true, to know a word's stem.")
 
 
 def _schedule_penalty(opt: Namespace) -> None:
@@ -90,10 +115,16 @@ def decoder_shape(opt: Namespace, symbols: int) -> DecoderShape:
         norm=opt.lmm_norm,
         attend_first=by_word and opt.lmm_attend_first,
         feed_speller=by_word and opt.lmm_feed_speller,
-        latents=LatentShape(opt.lmm_lemma_size, opt.lmm_features, opt.lmm_mlp_size)
-        if lmm
-        else None,
+        heads=opt.lmm_heads if by_word else 0,
+        latents=_latent_shape(opt) if lmm else None,
     )
+
+
+def _latent_shape(opt: Namespace) -> LatentShape:
+    induced = paradigms(opt)
+    # Only stemmed sentences train the pattern of zeros.
+    patterns = induced.patterns[: None if opt.lmm_stems else STEM_PATTERN] if induced else ()
+    return LatentShape(opt.lmm_lemma_size, opt.lmm_features, opt.lmm_mlp_size, patterns)
 
 
 def objective(opt: Namespace) -> Objective:

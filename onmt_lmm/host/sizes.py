@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 import pyonmttok
@@ -13,7 +13,9 @@ from onmt.utils.parse import ArgumentParser
 from onmt_lmm import register
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import settings
+from onmt_lmm.host.checkpoint import FORMAT
 from onmt_lmm.host.option_table import TRAINING, enforce, training_defaults
+from onmt_lmm.text.paradigms import Paradigms
 
 
 class _Parser(ArgumentParser):
@@ -21,8 +23,13 @@ class _Parser(ArgumentParser):
         raise InputError(message)
 
 
-def count_parameters(options: Mapping[str, object], sources: int, targets: int) -> int:
-    """For `onmt_train` options and two vocabulary sizes. Raises for options it could not use."""
+def count_parameters(
+    options: Mapping[str, object], sources: int, targets: int, induce: Callable[[int], Paradigms]
+) -> int:
+    """For `onmt_train` options and two vocabulary sizes. Raises for options it could not use.
+
+    `induce` gives the corpus's paradigms for a number of features, if the model has any.
+    """
     register()
     parser = _Parser()
     opts.train_opts(parser)
@@ -33,6 +40,8 @@ def count_parameters(options: Mapping[str, object], sources: int, targets: int) 
     settings.resolve(opt)
     enforce(TRAINING, opt, training_defaults(), settings.Kind.of(opt))
     ArgumentParser.update_model_opts(opt)
+    if getattr(opt, "lmm_paradigms", False):
+        opt.onmt_lmm = {"format": FORMAT, "paradigms": induce(opt.lmm_features).stored()}
     vocabs = {
         side: pyonmttok.build_vocab_from_tokens(
             map(str, range(size)), maximum_size=size, special_tokens=opt.default_specials

@@ -16,7 +16,7 @@ from onmt.utils.parse import ArgumentParser
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import checkpoint, flags, models, settings, tokenisation, vocabularies
-from onmt_lmm.host.corpora import Corpus, survey
+from onmt_lmm.host.corpora import Corpus, induce, survey
 from onmt_lmm.host.loader import OnDevice, TrainingBatches, validation_batches
 from onmt_lmm.host.option_table import TRAINING, enforce, training_defaults
 from onmt_lmm.host.saver import BestSaver, Saver
@@ -73,6 +73,10 @@ def train(opt: Namespace, device_id: int) -> None:
         vocabs = vocabularies.build(opt, corpora, spelt)
     else:
         vocabs = dict_to_vocabs(stored["vocab"])
+    if getattr(opt, "lmm_paradigms", False):
+        opt.onmt_lmm["paradigms"] = (
+            stored["opt"].onmt_lmm["paradigms"] if stored else induce(corpora, opt.lmm_features)
+        )
     progress = _progress(opt, stored)
     model_opt = train_single._get_model_opts(opt, stored)
     vars(model_opt).update(flags.given(opt, flags.TRAINING), onmt_lmm=opt.onmt_lmm)
@@ -122,7 +126,7 @@ def _model(
         model_opt = Namespace(**{**vars(model_opt), "freeze_decoder": False})
     model = model_builder.build_model(model_opt, opt, vocabs, stored, device_id)
     if kind.own_decoder and stored is None:
-        models.initialise(model.decoder.network, everything=kind.own_init)
+        models.initialise(model.decoder, everything=kind.own_init)
     if kind.by_word and opt.freeze_decoder:
         model.decoder.requires_grad_(False)
         model.decoder.network.characters.requires_grad_()

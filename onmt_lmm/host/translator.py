@@ -13,7 +13,7 @@ from onmt.constants import DefaultTokens
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import checkpoint, tokenisation
-from onmt_lmm.host.batches import Batch, BatchSize, moved, tensors
+from onmt_lmm.host.batches import Batch, BatchSize, Collator, moved
 from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.host.option_table import TRANSLATION, enforce, translation_defaults
 from onmt_lmm.host.searches import FlatSearch, Translation, WordSearch
@@ -45,6 +45,7 @@ class TextTranslator:
         self._model_opt, self._captured, self._kind = model_opt, captured, Kind.of(model_opt)
         _check(opt, model_opt)
         self.codec = tokenisation.restore(captured, opt, vocabs, self._kind.spelt)
+        self._collate = Collator(model_opt, vocabs)
         self._search = (
             WordSearch(model, self.codec, opt)
             if isinstance(model, WordNMTModel)
@@ -98,7 +99,7 @@ class TextTranslator:
         while bucket := [[*map(clean, line)] for line in islice(lines, _BUCKET)]:
             results: list[_Result | None] = [None] * len(bucket)
             for pairs in size.split(self.codec.encode(bucket)):
-                batch = moved(tensors(pairs, self.vocabs, self._kind.by_word), device)
+                batch = moved(self._collate(pairs), device)
                 with torch.no_grad():
                     for pair, result in zip(pairs, work(batch, pairs)):
                         results[pair.line] = result
@@ -111,7 +112,8 @@ def _check(opt: Namespace, model_opt: Namespace) -> None:
             raise InputError(f"-{name} must be at least 1, not {getattr(opt, name)}.")
     if opt.n_best > opt.beam_size:
         raise InputError(f"-n_best {opt.n_best} needs a -beam_size at least as large.")
-    if "char_beam_size" in opt and not Kind.of(model_opt).by_word:
-        raise InputError("-char_beam_size needs a model with -decoder_type lmm or hierarchical.")
+    for name in ("char_beam_size", "char_reward"):
+        if name in opt and not Kind.of(model_opt).by_word:
+            raise InputError(f"-{name} needs a model with -decoder_type lmm or hierarchical.")
     if "lmm_fix_features" in opt and model_opt.decoder_type != "lmm":
         raise InputError("-lmm_fix_features needs a model with -decoder_type lmm.")

@@ -26,9 +26,9 @@ class WordLoss:
         total, nll, correct = loss(log_probs, targets, drawn, self._objective, self._step())
         if drawn is not None:
             self._use.add(drawn)
-        return total, Statistics(nll.item(), 1, len(encoded.lengths), len(log_probs), int(correct))
+        return total, Statistics(nll.item(), 1, len(encoded.lengths), targets.size, int(correct))
 
     def report(self, step: int) -> dict[str, float]:
         """The features' statistics since the last report."""
         use = self._use.report()
-        return use and {"rho": self._objective.rho_at(step), **use}
+        return {"rho": self._objective.rho_at(step), **use} if "penalty" in use else use

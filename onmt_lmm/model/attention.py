@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from onmt_lmm.model.gru import GRU
+from onmt_lmm.model.layout import Packing
 from onmt_lmm.model.shape import DecoderShape
 
 
@@ -102,3 +104,39 @@ class AttentionalGRU(nn.Module):
         weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
         context = torch.bmm(weights, source.values)
         return Attended(self.dropout(self.merge(query, context)), context, weights)
+
+
+class Rereader(nn.Module):
+    """A second attention, with several heads: one word may translate several of the source's."""
+
+    def __init__(self, size: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, width = heads, heads * math.ceil(size / heads)
+        self.query = nn.Linear(size, width)
+        self.memory = nn.Linear(size, 2 * width, bias=False)
+        self.output = nn.Linear(width, size)
+        self.dropout = nn.Dropout(dropout)
+
+    def read(self, source: Source) -> Source:
+        """The keys and values, each (B, heads, L, H / heads)."""
+        both = self.memory(source.values).unflatten(2, (2, self.heads, -1))
+        keys, values = both.permute(2, 0, 3, 1, 4).contiguous()
+        return Source(keys, values, source.padding.unsqueeze(1))
+
+    def attend(self, queries: Tensor, source: Source) -> Tensor:
+        """(B, k, width) for k of each sentence's `query` vectors."""
+        queries = queries.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        scores = queries @ source.keys.transpose(2, 3) * queries.size(3) ** -0.5
+        weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
+        return (weights @ source.values).transpose(1, 2).flatten(2)
+
+    def forward(self, vectors: Tensor, source: Source, packing: Packing | None = None) -> Tensor:
+        """What the source adds to vectors (B, k, H), or to packed ones (N, H)."""
+        queries = self.query(vectors)
+        if packing is None:
+            return self.dropout(self.output(self.attend(queries, source)))
+        shape = (packing.sizes[0], len(packing.sizes))
+        padded = queries.new_zeros(shape[0] * shape[1], queries.size(1))
+        padded = padded.index_copy(0, packing.grid, queries).unflatten(0, shape)
+        found = self.attend(padded, source).flatten(0, 1).index_select(0, packing.grid)
+        return self.dropout(self.output(found))

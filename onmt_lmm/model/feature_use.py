@@ -19,10 +19,13 @@ class FeatureUse:
     def __init__(self) -> None:
         self._outcomes: deque[Tensor] = deque(maxlen=_BATCHES)
         self._sums: deque[Tensor] = deque(maxlen=_BATCHES)
+        self._continuous = False
 
     @torch.no_grad()
     def add(self, drawn: Drawn) -> None:
-        likeliest = torch.stack(drawn.feature_distribution.outcomes, -1).argmax(-1)
+        kuma = drawn.kuma
+        self._continuous = kuma is not None
+        likeliest = drawn.features if kuma is None else torch.stack(kuma.outcomes, -1).argmax(-1)
         self._outcomes.append(likeliest.to(torch.int8))
         self._sums.append(torch.stack([continuous_features(drawn), drawn.scale.mean(-1)]).sum(-1))
 
@@ -36,7 +39,7 @@ class FeatureUse:
         self._outcomes.clear()
         self._sums.clear()
         return {
-            "penalty": penalty,
+            **({"penalty": penalty} if self._continuous else {}),
             "at_0": zero,
             "at_1": one,
             "between": between,

@@ -29,12 +29,16 @@ class Drawn(NamedTuple):
     features: Tensor  # (..., K) f
     location: Tensor  # (..., D) u
     scale: Tensor  # (..., D)
-    a: Tensor  # (..., K)
-    b: Tensor  # (..., K)
+    shapes: Tensor | None = None  # (..., 2, K) a and b of HardKuma features
+    pattern_log_probs: Tensor | None = None  # (..., P) where the features are one of P patterns
 
     @property
-    def feature_distribution(self) -> HardKuma:
-        return HardKuma(self.a, self.b, validate_args=False)
+    def kuma(self) -> HardKuma | None:
+        return None if self.shapes is None else _kuma(self.shapes)
+
+
+def _kuma(shapes: Tensor) -> HardKuma:
+    return HardKuma(shapes[..., 0, :], shapes[..., 1, :], validate_args=False)
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
@@ -42,15 +46,13 @@ def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 class Latents(nn.Module):
-    """The four perceptrons of §4.3. Checking their distributions' arguments would stall a GPU."""
+    """The perceptrons of §4.3. Checking their distributions' arguments would stall a GPU."""
 
     def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
         super().__init__()
         self.location = _mlp(hidden, shape.mlp, shape.lemma)
         self.shortcut = nn.Linear(hidden, shape.lemma, bias=False) if residual else None
         self.scale = _mlp(hidden, shape.mlp, shape.lemma)
-        self.a = _mlp(shape.lemma + hidden, shape.mlp, shape.features)
-        self.b = _mlp(shape.lemma + hidden, shape.mlp, shape.features)
         self.word = nn.Linear(shape.lemma + shape.features, hidden)
 
     def lemma(self, state: Tensor) -> Normal:
@@ -61,21 +63,62 @@ class Latents(nn.Module):
         scale = softplus(self.scale(state).float()) + _SMALLEST_SCALE
         return Normal(location.float(), scale, validate_args=False)
 
-    def features(self, lemma: Tensor, state: Tensor) -> HardKuma:
-        """Eq. 5."""
-        both = torch.cat([lemma.to(state.dtype), state], -1)
-        a, b = softplus(self.a(both).float()), softplus(self.b(both).float())
-        return HardKuma(a, b, validate_args=False)
+    def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        """`Drawn`'s features, shapes and pattern_log_probs, from [z, h]."""
+        raise NotImplementedError
 
     def draw(self, state: Tensor, how: Drawing) -> Drawn:
         normal = self.lemma(state)
         lemma = normal.rsample() if how.sample else normal.mean
-        kuma = self.features(lemma, state)
-        features = kuma.rsample() if how.sample else kuma.mode
-        if how.features is not None:
-            features = how.features.expand_as(features)
-        return Drawn(lemma, features, normal.loc, normal.scale, kuma.a, kuma.b)
+        both = torch.cat([lemma.to(state.dtype), state], -1)
+        features, shapes, pattern_log_probs = self._features(both, how.sample)
+        if how.features is not None:  # they are no choice, and so have no price
+            features, pattern_log_probs = how.features.expand_as(features), None
+        return Drawn(lemma, features, normal.loc, normal.scale, shapes, pattern_log_probs)
 
     def forward(self, lemma: Tensor, features: Tensor) -> Tensor:
         """t = dense([z, f])."""
         return self.word(torch.cat([lemma, features], -1).to(self.word.weight.dtype))
+
+
+class KumaLatents(Latents):
+    """The paper's features: independent HardKuma variables that never see the word (eq. 5)."""
+
+    def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
+        super().__init__(hidden, shape, residual)
+        self.a = _mlp(shape.lemma + hidden, shape.mlp, shape.features)
+        self.b = _mlp(shape.lemma + hidden, shape.mlp, shape.features)
+
+    def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, Tensor, None]:
+        shapes = softplus(torch.stack([self.a(both), self.b(both)], -2).float())
+        kuma = _kuma(shapes)
+        return kuma.rsample() if sample else kuma.mode, shapes, None
+
+
+class PatternLatents(Latents):
+    """Features that are one of P patterns. A word's ending says which, so none is ever sampled."""
+
+    patterns: Tensor  # (P, K)
+
+    def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
+        super().__init__(hidden, shape, residual)
+        self.register_buffer("patterns", torch.tensor(shape.patterns).float())
+        self.prior = _mlp(shape.lemma + hidden, shape.mlp, len(self.patterns))
+        self.embedding = nn.Embedding(len(self.patterns), hidden)
+
+    def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, None, Tensor]:
+        log_probs = self.prior(both).float().log_softmax(-1)
+        return self.patterns[log_probs.argmax(-1)].float(), None, log_probs
+
+    def nearest(self, features: Tensor) -> Tensor:
+        """The place of the pattern that is nearest to each of some features (..., K)."""
+        return ((2 * features - 1).to(self.patterns.dtype) @ self.patterns.T).argmax(-1)
+
+    def forward(self, lemma: Tensor, features: Tensor) -> Tensor:
+        """The dense layer alone would be slow to learn the letters of hundreds of endings."""
+        places = self.nearest(features)
+        return super().forward(lemma, self.patterns[places]) + self.embedding(places)
+
+
+def latents(hidden: int, shape: LatentShape, residual: bool) -> Latents:
+    return (PatternLatents if shape.patterns else KumaLatents)(hidden, shape, residual)

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, TypeVar
+from itertools import chain, compress
+from typing import Any, Callable, TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from onmt_lmm.text.inventory import END_OF_SENTENCE, START, Spelling
 
 FIRST_WORD: Spelling = (START,)
 LAST_WORD: Spelling = (END_OF_SENTENCE,)
+STEM_PATTERN = -1  # the last, which is all zeros
 
 _T = TypeVar("_T", bound="_Indices")
 
@@ -53,6 +54,7 @@ class Packing(_Indices):
     owner: Tensor  # (N,) each item's sequence
     last: Tensor  # (B,) each sequence's last item
     source: Tensor  # (N,) each item's place when the sequences are laid end to end
+    grid: Tensor  # (N,) and when they are padded, longest first
 
     @classmethod
     def of(cls, sequences: Sequence[Sequence[object]]) -> Packing:
@@ -64,7 +66,8 @@ class Packing(_Indices):
         ends = np.flatnonzero(step == lengths[owner] - 1)
         last = ends[np.argsort(owner[ends])]
         source = (np.cumsum(lengths) - lengths)[owner] + step
-        return cls(np.bincount(step).tolist(), *map(torch.from_numpy, (order, owner, last, source)))
+        indices = (order, owner, last, source, rank * lengths.max() + step)
+        return cls(np.bincount(step).tolist(), *map(torch.from_numpy, indices))
 
     def pack(self, sequences: Sequence[Sequence[int]]) -> Tensor:
         """Sequences of this packing's lengths as one (N,) tensor."""
@@ -87,27 +90,54 @@ class WordList(_Indices):
 
 @dataclass(frozen=True)
 class Targets(_Indices):
-    """A batch of target sentences. Each ends with a word that is the end-of-sentence symbol."""
+    """A batch of target sentences. Each ends with a word that is the end-of-sentence symbol.
+
+    Training may add two things that are no part of the likelihood. A *stemmed* sentence is a copy
+    of one with no endings, whose words all have `STEM_PATTERN`. A *swap* is another form of a word,
+    to be spelled in its place. The spellings are those of the packed words, and then the swaps.
+    """
 
     distinct: WordList
     words: Packing  # of the sentences' words
+    sources: Tensor  # (sentences,) each one's source, longest sentence first
     previous: Tensor  # (words,) the word before each word, as its place in `distinct`
-    symbols: Packing  # of the packed words' symbols
+    hosts: Tensor  # (spellings,) the word in whose place each stands
+    patterns: Tensor  # (spellings,)
+    counted: Tensor  # (spellings,) whether each is part of the likelihood
+    size: int  # how many symbols those have
+    symbols: Packing  # of the spellings' symbols
     inputs: Tensor  # (symbols,) the symbol before each symbol
     outputs: Tensor  # (symbols,)
 
     @classmethod
-    def of(cls, sentences: Sequence[Sequence[Spelling]]) -> Targets:
-        places = {FIRST_WORD: 0}
-        previous = [[0, *(places.setdefault(w, len(places)) for w in s)] for s in sentences]
+    def of(
+        cls,
+        sentences: Sequence[Sequence[Spelling]],
+        pattern: Callable[[Spelling], int] = lambda word: 0,
+        swap: Callable[[Spelling], Spelling | None] = lambda word: None,
+        stemmed: Callable[[Sequence[Spelling]], Sequence[Spelling] | None] = lambda words: None,
+    ) -> Targets:
+        copies = {source: copy for source, copy in enumerate(map(stemmed, sentences)) if copy}
+        every, places = [*sentences, *copies.values()], {FIRST_WORD: 0}
+        previous = [[0, *(places.setdefault(w, len(places)) for w in s)] for s in every]
         words = Packing.of(previous)
-        end_to_end = [word for sentence in sentences for word in (*sentence, LAST_WORD)]
+        end_to_end = [word for sentence in every for word in (*sentence, LAST_WORD)]
         spellings = [end_to_end[place] for place in words.source.tolist()]
+        counted = (words.owner < len(sentences)).tolist()
+        patterns = [pattern(w) if real else STEM_PATTERN for w, real in zip(spellings, counted)]
+        others = (real and swap(word) for word, real in zip(spellings, counted))
+        swaps = {host: other for host, other in enumerate(others) if other}
+        spellings += swaps.values()
         symbols = Packing.of(spellings)
         return cls(
             distinct=WordList.of(list(places)),
             words=words,
+            sources=torch.tensor([*range(len(sentences)), *copies])[words.order],
             previous=words.pack(previous),
+            hosts=torch.tensor([*range(len(counted)), *swaps]),
+            patterns=torch.tensor([*patterns, *map(pattern, swaps.values())]),
+            counted=torch.tensor(counted + [False] * len(swaps)),
+            size=sum(map(len, compress(spellings, counted))),
             symbols=symbols,
             inputs=symbols.pack([(START, *spelling[:-1]) for spelling in spellings]),
             outputs=symbols.pack(spellings),

@@ -35,7 +35,8 @@ class Loss(NamedTuple):
 
 def continuous_features(drawn: Drawn) -> Tensor:
     """Eq. 11: each word's expected number of features that are neither 0 nor 1."""
-    return drawn.feature_distribution.outcomes.between.sum(-1)
+    kuma = drawn.kuma
+    return torch.zeros_like(drawn.scale[:, 0]) if kuma is None else kuma.outcomes.between.sum(-1)
 
 
 def lemma_kl(drawn: Drawn) -> Tensor:
@@ -43,21 +44,32 @@ def lemma_kl(drawn: Drawn) -> Tensor:
     return ((drawn.location**2 + drawn.scale**2 - 1) / 2 - drawn.scale.log()).sum(-1)
 
 
+def _spelling_log_probs(log_probs: Tensor, targets: Targets, drawn: Drawn | None) -> Tensor:
+    """(spellings,) of each one's symbols and, if it is counted, of its pattern."""
+    gold = log_probs.gather(1, targets.outputs[:, None]).squeeze(1)
+    totals = gold.new_zeros(len(targets.hosts)).index_add(0, targets.symbols.owner, gold)
+    if drawn is None or drawn.pattern_log_probs is None:
+        return totals
+    return totals + drawn.pattern_log_probs[targets.hosts, targets.patterns] * targets.counted
+
+
 def loss(
     log_probs: Tensor, targets: Targets, drawn: Drawn | None, objective: Objective, step: int
 ) -> Loss:
     """For log-probabilities (symbols, V), packed as `targets.outputs`."""
-    total = nll = -log_probs.gather(1, targets.outputs[:, None]).sum()
+    spellings = _spelling_log_probs(log_probs, targets, drawn)
+    total = -spellings.sum()
     if objective.label_smoothing:
-        total = torch.lerp(nll, -log_probs.mean(1).sum(), objective.label_smoothing)
+        gold = log_probs.gather(1, targets.outputs[:, None]).sum()
+        total = total + objective.label_smoothing * (gold - log_probs.mean(1).sum())
     if drawn is not None:
         total = total + objective.rho_at(step) * continuous_features(drawn).sum()
         total = total + objective.lemma_kl * lemma_kl(drawn).sum()
-    return Loss(total, nll.detach(), (log_probs.argmax(1) == targets.outputs).sum())
+    correct = (log_probs.argmax(1) == targets.outputs) & targets.counted[targets.symbols.owner]
+    return Loss(total, -(spellings.detach() * targets.counted).sum(), correct.sum())
 
 
-def sentence_log_probs(log_probs: Tensor, targets: Targets) -> Tensor:
+def sentence_log_probs(log_probs: Tensor, targets: Targets, drawn: Drawn | None) -> Tensor:
     """(B,) the log-probability of each target sentence."""
-    gold = log_probs.gather(1, targets.outputs[:, None]).squeeze(1)
-    sentences = targets.words.owner[targets.symbols.owner]
-    return gold.new_zeros(len(targets.words.order)).index_add_(0, sentences, gold)
+    words = _spelling_log_probs(log_probs, targets, drawn)[: len(targets.previous)]
+    return words.new_zeros(len(targets.words.order)).index_add_(0, targets.words.owner, words)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -10,6 +11,8 @@ class LatentShape:
     lemma: int
     features: int
     mlp: int
+    # The values that the features may take together. With none, they are HardKuma variables.
+    patterns: Sequence[Sequence[int]] = ()
 
 
 @dataclass(frozen=True)
@@ -24,5 +27,7 @@ class DecoderShape:
     attend_first: bool = True
     # Every character step sees the word's vector, not the first alone.
     feed_speller: bool = True
+    # The heads of a second attention, outside the word loop.
+    heads: int = 0
     # None gives the hierarchical baseline.
     latents: LatentShape | None = None

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.attention import AttentionalGRU, Merge, Source, State, narrowed
+from onmt_lmm.model.attention import AttentionalGRU, Merge, Rereader, Source, State, narrowed
 from onmt_lmm.model.composer import Composer
-from onmt_lmm.model.latents import Drawing, Drawn, Latents
-from onmt_lmm.model.layout import Targets, WordList
+from onmt_lmm.model.latents import Drawing, Drawn, PatternLatents, latents
+from onmt_lmm.model.layout import Packing, Targets, WordList
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.speller import Speller
 
@@ -23,10 +24,11 @@ class Step(NamedTuple):
     drawn: Drawn | None  # only where the latents are inside the loop
 
 
-class Planned(NamedTuple):
-    """Words ready to be spelled."""
+class Plan(NamedTuple):
+    """What is known of N words before they are spelled."""
 
-    vector: Tensor  # (..., H)
+    state: Tensor  # (N, H)
+    context: Tensor  # (N, H)
     drawn: Drawn | None
 
 
@@ -49,7 +51,8 @@ class WordDecoder(nn.Module):
         self.characters = nn.Embedding(shape.symbols, shape.embedding)
         self.composer = Composer(shape.embedding, shape.hidden)
         self.rnn = AttentionalGRU(shape)
-        self.latents = Latents(shape.hidden, shape.latents, shape.norm) if shape.latents else None
+        self.latents = latents(shape.hidden, shape.latents, shape.norm) if shape.latents else None
+        self.rereader = Rereader(shape.hidden, shape.heads, shape.dropout) if shape.heads else None
         self.merge = Merge(shape.hidden, shape.norm) if shape.attend_first else None
         self.speller = Speller(shape)
         self.dropout = nn.Dropout(shape.dropout)
@@ -57,30 +60,52 @@ class WordDecoder(nn.Module):
     def compose(self, words: WordList) -> Tensor:
         return self.composer(self.characters.weight, words)
 
-    def _through_latents(self, state: Tensor, how: Drawing) -> Planned:
-        if self.latents is None:
-            return Planned(state, None)
-        drawn = self.latents.draw(state, how)
-        return Planned(self.latents(drawn.lemma, drawn.features), drawn)
-
     def step(self, gates: Tensor, state: State, source: Source, how: Drawing) -> Step:
         """Advance by one word, given its `rnn.gates` (B, k, 3H)."""
         hidden = self.rnn.recur(gates, state)
         query, drawn = hidden, None
-        if not self.shape.attend_first:
-            query, drawn = self._through_latents(hidden, how)
+        if self.latents is not None and not self.shape.attend_first:
+            drawn = self.latents.draw(hidden, how)
+            query = self.latents(drawn.lemma, drawn.features)
         attended = self.rnn.attend(query, source)
         return Step(State(hidden, attended.vector), attended.context, drawn)
 
-    def plan(self, step: Step, how: Drawing) -> Planned:
-        """The projection of [t, c] that the speller works from."""
+    def reread(self, source: Source) -> Source:
+        """The source as `plan` takes it."""
+        return source if self.rereader is None else self.rereader.read(source)
+
+    def plan(
+        self, steps: list[Step], source: Source, how: Drawing, packing: Packing | None = None
+    ) -> Plan:
+        """For the k prefixes of each sentence in one step, or for the steps of a packed batch."""
+        state, context = _joined(s.state.fed for s in steps), _joined(s.context for s in steps)
+        if self.rereader is not None:
+            found = self.rereader(state if packing else steps[0].state.fed, source, packing)
+            state, context = state + found.view_as(state), context + found.view_as(state)
+        if self.latents is None:
+            return Plan(state, context, None)
+        if self.shape.attend_first:
+            return Plan(state, context, self.latents.draw(state, how))
+        parts = zip(*(step.drawn or () for step in steps))
+        return Plan(state, context, Drawn(*(_joined(p) for p in parts if p[0] is not None)))
+
+    def vectors(self, plan: Plan, words: Tensor, patterns: Tensor | None) -> Tensor:
+        """The projection of [t, c] that the speller works from, for some (M,) of a plan's words.
+
+        A model with patterns spells each with one of `patterns` (M,), if they are given.
+        """
         if self.merge is None:
-            return Planned(step.state.fed, step.drawn)
-        word, drawn = self._through_latents(step.state.fed, how)
-        return Planned(self.merge(word, self.dropout(step.context)), drawn)
+            return plan.state.index_select(0, words)
+        context = self.dropout(plan.context.index_select(0, words))
+        if plan.drawn is None:
+            return self.merge(plan.state.index_select(0, words), context)
+        features = plan.drawn.features.index_select(0, words)
+        if isinstance(self.latents, PatternLatents) and patterns is not None:
+            features = self.latents.patterns[patterns]
+        return self.replan(plan.drawn.lemma.index_select(0, words), features, context)
 
     def replan(self, lemma: Tensor, features: Tensor, context: Tensor) -> Tensor:
-        """What `plan` would give for these latents, with the context held."""
+        """What `vectors` gives for these latents, with the context held."""
         assert self.latents is not None
         word = self.latents(lemma, features)
         if self.merge is None:
@@ -89,29 +114,21 @@ class WordDecoder(nn.Module):
 
     def forward(self, memory: Tensor, lengths: Tensor, targets: Targets, how: Drawing) -> Decoded:
         """Follow the given targets, for the encoder's output (B, L, H) and its lengths (B,)."""
-        order, sizes = targets.words.order, targets.words.sizes
-        source = self.rnn.read(memory.index_select(0, order), lengths[order])
+        order, sizes = targets.sources, targets.words.sizes
+        source = whole = self.rnn.read(memory.index_select(0, order), lengths[order])
         previous = self.compose(targets.distinct).index_select(0, targets.previous)
         state, steps = self.rnn.start(source), []
         for gates in self.rnn.gates(previous).unsqueeze(1).split(sizes):
             source, state = narrowed(source, state, len(gates))
             steps.append(self.step(gates, state, source, how))
             state = steps[-1].state
-        words = _end_to_end(steps)
-        vectors, drawn = self.plan(words, how)
+        plan = self.plan(steps, self.reread(whole), how, targets.words)
+        patterns = targets.patterns if how.features is None else None
+        vectors = self.vectors(plan, targets.hosts, patterns)
         output = self.speller(self.characters.weight, vectors, targets.inputs, targets.symbols)
-        return Decoded(output, drawn, words.context)
+        return Decoded(output, plan.drawn, plan.context)
 
 
-def _end_to_end(steps: list[Step]) -> Step:
-    """The loop's steps, each (B, 1, ...), as one of (words, ...)."""
-
-    def join(parts: tuple[Tensor, ...]) -> Tensor:
-        return torch.cat(parts).squeeze(1)
-
-    states, contexts, drawn = zip(*steps)
-    return Step(
-        State(*map(join, zip(*states))),
-        join(contexts),
-        None if drawn[0] is None else Drawn(*map(join, zip(*drawn))),
-    )
+def _joined(parts: Iterable[Tensor]) -> Tensor:
+    """Tensors (B, k, ...), as one of (words, ...)."""
+    return torch.cat(list(parts)).flatten(0, 1)

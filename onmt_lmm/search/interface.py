@@ -17,20 +17,26 @@ class Spelt(NamedTuple):
 
 
 class SpellingModel(Protocol):
-    """A model that has started a word for each of some prefixes."""
+    """A model that is ready to spell the next word of some prefixes."""
 
     device: torch.device
     symbols: int
 
-    def spell(self, prefixes: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
-        """Give N partial words their last symbol (N,). `prefixes` (N,) says whose each is."""
+    def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
+        """Begin N words, each of a prefix (N,) and with a pattern (N,). Returns their states."""
+
+    def spell(self, words: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
+        """Give partial words their last symbol (M,). `words` (M,) says how each was begun."""
 
 
 class WordModel(SpellingModel, Protocol):
     """A model at work on S sentences, with k prefixes of each: prefix p is of sentence p // k."""
 
-    def start_words(self, last_words: Sequence[Spelling]) -> Tensor:
-        """Give each prefix its last word. Returns the states (S·k, ...) that spelling starts in."""
+    def advance(self, last_words: Sequence[Spelling]) -> Tensor:
+        """Give each prefix its last word. Returns the next word's patterns' log-probabilities.
+
+        They are (S·k, P), and P is 1 if the features are no choice. A sentence ends with pattern 0.
+        """
 
     def keep(self, sentences: Tensor, parents: Tensor) -> None:
         """Go on with S′ of the sentences (S′,), and k′ of the k prefixes of each (S′, k′)."""

@@ -16,7 +16,7 @@ from onmt_lmm.text.inventory import Spelling
 
 
 class SpellerStepper:
-    """The `SpellingModel` of a decoder's speller."""
+    """A decoder's speller. A subclass says what its words begin from."""
 
     def __init__(self, decoder: WordDecoder, generator: nn.Module) -> None:
         self.device = decoder.characters.weight.device
@@ -24,17 +24,28 @@ class SpellerStepper:
         self._decoder, self._generator = decoder, generator
         self._projected = decoder.speller.input(decoder.characters.weight)
 
-    def start(self, vectors: Tensor) -> Tensor:
+    def _start(self, vectors: Tensor) -> Tensor:
         """Start a word from each vector (N, H), and return the first states."""
         self._cue = self._decoder.speller.cue(vectors)
         return self._cue.first
 
-    def spell(self, prefixes: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
+    def spell(self, words: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
         speller = self._decoder.speller
-        gates = speller.gates(self._projected, symbols, self._cue, prefixes)
+        gates = speller.gates(self._projected, symbols, self._cue, words)
         states = speller.gru.step(gates, states)
-        logits = self._generator(speller.output(states, self._cue, prefixes))
+        logits = self._generator(speller.output(states, self._cue, words))
         return Spelt(logits.float().log_softmax(-1), states)
+
+
+class VectorStepper(SpellerStepper):
+    """The `SpellingModel` of given word vectors (N, H), one for each prefix."""
+
+    def __init__(self, decoder: WordDecoder, generator: nn.Module, vectors: Tensor) -> None:
+        super().__init__(decoder, generator)
+        self._vectors = vectors
+
+    def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
+        return self._start(self._vectors[prefixes])
 
 
 class Stepper(SpellerStepper):
@@ -51,6 +62,7 @@ class Stepper(SpellerStepper):
         super().__init__(decoder, generator)
         self._how = Drawing(features=features)
         self._source = decoder.rnn.read(memory, lengths)
+        self._reread = decoder.reread(self._source)
         self._state = decoder.rnn.start(self._source)
         self._composed: dict[Spelling, Tensor] = {}
 
@@ -60,13 +72,22 @@ class Stepper(SpellerStepper):
             self._composed.update(zip(new, self._decoder.rnn.gates(vectors)))
         return torch.stack([self._composed[word] for word in words])
 
-    def start_words(self, last_words: Sequence[Spelling]) -> Tensor:
+    def advance(self, last_words: Sequence[Spelling]) -> Tensor:
         gates = self._gates(last_words).unflatten(0, self._state.hidden.shape[:2])
         step = self._decoder.step(gates, self._state, self._source, self._how)
         self._state = step.state
-        return self.start(self._decoder.plan(step, self._how).vector.flatten(0, 1))
+        self._plan = self._decoder.plan([step], self._reread, self._how)
+        log_probs = self._plan.drawn and self._plan.drawn.pattern_log_probs
+        return (
+            torch.zeros(len(last_words), 1, device=self.device) if log_probs is None else log_probs
+        )
+
+    def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
+        chosen = patterns if self._how.features is None else None
+        return self._start(self._decoder.vectors(self._plan, prefixes, chosen))
 
     def keep(self, sentences: Tensor, parents: Tensor) -> None:
         if len(sentences) < len(self._source.keys):
             self._source = self._source.select(sentences)
+            self._reread = self._reread.select(sentences)
         self._state = State(*(part[sentences[:, None], parents] for part in self._state))

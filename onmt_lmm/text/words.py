@@ -78,3 +78,8 @@ def join_words(words: Iterable[Word]) -> str:
         parts.append(word.text if joined or word.joins_left else " " + word.text)
         joined = word.joins_right
     return "".join(parts)
+
+
+def lower_initial(word: str) -> str:
+    """Without a sentence's capital, and as long as before. Turkish has both I/ı and İ/i."""
+    return word[:1].lower()[:1].replace("ı", "i") + word[1:]

@@ -14,20 +14,20 @@ from tests import toy
 SOURCES, TARGETS = map(list, zip(*toy.DEV))
 
 
-@pytest.fixture(scope="module", params=["default", "paper"])
+@pytest.fixture(scope="module", params=["-lmm_paradigms false", "-lmm_preset paper"])
 def sensitive(request, bpe, tmp_path_factory):
-    """A barely trained LMM whose spelling depends strongly on its four features."""
+    """A barely trained LMM whose spelling depends strongly on its four HardKuma features."""
     folder = tmp_path_factory.mktemp("sensitive")
-    options = {"lmm_preset": request.param, "lmm_features": 4, "lmm_rho": 0, "train_steps": 30}
-    toy.train(bpe, folder, decoder_type="lmm", **options)
+    options = {"lmm_features": 4, "lmm_rho": 0, "train_steps": 30}
+    toy.train(bpe, folder, *request.param.split(), decoder_type="lmm", **options)
     saved = toy.stored(folder / "model_step_30.pt")
-    saved["model"]["decoder.network.latents.word.weight"][:, -4:] *= 100
+    saved["model"]["decoder.network.latents.word.weight"][:, -4:] *= 1000
     torch.save(saved, folder / "model.pt")
     return folder / "model.pt"
 
 
 def test_own_latents_spell_what_search_spells(sensitive, tmp_path):
-    arguments = "-beam_size 1 -char_beam_size 5 -min_length 1 -max_length 1"
+    arguments = "-beam_size 1 -char_beam_size 5 -char_reward 0 -min_length 1 -max_length 1"
     (first,) = toy.translate(sensitive, tmp_path, SOURCES[:1], *arguments.split())
     model = api.load(sensitive)
     ((word, *_),) = model.features(SOURCES[:1], [first])
@@ -36,13 +36,15 @@ def test_own_latents_spell_what_search_spells(sensitive, tmp_path):
 
 def test_the_words_probabilities_add_up_to_the_sentences(trained):
     model = api.load(trained())
+    patterns = toy.stored(trained())["model"]["decoder.network.latents.patterns"].tolist()
     sentences, scores = model.features(SOURCES, TARGETS), model.score(SOURCES, TARGETS)
     spelled = [model.spell(words) for words in sentences]
     right = [[s.text for s in a] == [w.text for w in b] for a, b in zip(spelled, sentences)]
     assert sum(right) >= 18
-    for words, score, is_right in zip(spelled, scores, right):
+    for latents, words, score, is_right in zip(sentences, spelled, scores, right):
         if is_right:  # all that is left out is the end of the sentence, which is nearly sure
-            assert 0 <= sum(word.log_prob for word in words) - score.log_prob + 1e-5 < 0.01
+            total = sum(word.prior[patterns.index(word.features.tolist())] for word in latents)
+            assert 0 <= total + sum(word.log_prob for word in words) - score.log_prob + 1e-5 < 0.01
 
 
 def test_features_do_not_depend_on_the_batch_and_keep_unknown_characters(sensitive):
@@ -59,7 +61,7 @@ def test_inflect_tries_every_pattern(sensitive):
     forms = model.inflect(word)
     assert len(forms) > 1 and sum(form.patterns for form in forms) == 16
     assert forms == sorted(forms, key=lambda form: -form.pattern_log_prob)
-    above = [(1 - c ** word.a.astype(float)) ** word.b for c in (1 / 12, 11 / 12)]
+    above = [(1 - c ** word.prior[0].astype(float)) ** word.prior[1] for c in (1 / 12, 11 / 12)]
     for form in forms:
         (again,) = model.spell([word._replace(features=np.array(form.features))])
         assert again == (form.text, pytest.approx(form.log_prob, abs=1e-3))
@@ -69,7 +71,9 @@ def test_inflect_tries_every_pattern(sensitive):
 
 def test_fixed_features_are_those_that_words_are_spelled_from(sensitive, tmp_path):
     def first_word(*features):
-        arguments = "-beam_size 1 -char_beam_size 5 -min_length 1 -max_length 1 -with_score"
+        arguments = (
+            "-beam_size 1 -char_beam_size 5 -char_reward 0 -min_length 1 -max_length 1 -with_score"
+        )
         arguments += " -lmm_fix_features"
         return toy.translate(sensitive, tmp_path, SOURCES[:1], *arguments.split(), *features)[0]
 
@@ -81,6 +85,22 @@ def test_fixed_features_are_those_that_words_are_spelled_from(sensitive, tmp_pat
         model = api.load(sensitive)
         word = model.features(SOURCES[:1], TARGETS[:1])[0][0]._replace(features=np.zeros(4))
         assert model.spell([word])[0].text == first_word(0).split("\t")[0]
+
+
+def test_the_features_inflect(trained):
+    model = api.load(trained())
+    ((_, verb, _), (_, other, _)) = model.features(
+        ["we wait in the lake."] * 2, ["gölde bekledik.", "gölde geldim."]
+    )
+    assert (verb.features == verb.predicted).all() and (other.predicted == verb.predicted).all()
+    assert model.spell([verb._replace(features=other.features)])[0].text == "bekledim"
+    forms = model.inflect(verb)
+    assert forms[0].text == "bekledik" and forms[0].pattern_log_prob > math.log(0.9)
+    assert {"bekledim", "beklediler"} <= {form.text for form in forms}
+    assert sum(form.patterns for form in forms) == len(verb.prior)
+    (fixed,) = model.translate(["we wait in the lake."], features=other.features)
+    assert "bekledim" in fixed and "bekledik" not in fixed
+    assert model.translate(["we wait in the lake."], features=[0]) == ["gölde bekle."]
 
 
 def test_a_model_without_latents_is_refused(bpe, tmp_path):
@@ -119,6 +139,8 @@ def test_the_features_command_on_a_treebank(trained, tmp_path, capsys):
     figures = json.loads((tmp_path / "features.json").read_text())
     assert figures["transplants"]["spelled"]["tried"] == 320
     assert figures["transplants"]["by_type"]["tried"] == 5 * 2 + 3 * 6
+    assert figures["transplants"]["by_type"]["right"] >= 20
+    assert figures["zeroing"]["bleu"].keys() == {"normal", "zeroed"}
     assert [(p["category"], p["words"]) for p in figures["probes"]] == [
         ("Case", 160),
         ("Person", 160),

@@ -2,6 +2,7 @@ import json
 import re
 from argparse import Namespace
 from collections import Counter
+from functools import partial
 from itertools import islice
 
 import pytest
@@ -14,6 +15,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.host.corpora import survey
 from onmt_lmm.host.loader import TrainingBatches
 from onmt_lmm.host.sizes import count_parameters
+from onmt_lmm.text.paradigms import Paradigms
 from tests import toy
 
 LMM = ("-decoder_type", "lmm")
@@ -74,7 +76,7 @@ def test_token_normalisation_counts_words(bpe, tmp_path, monkeypatch, arguments)
 
 
 def test_the_log_shows_the_features_and_perplexity_leaves_out_the_penalty(bpe, tmp_path):
-    options = {"learning_rate": 0, "valid_steps": 2, "report_every": 2}
+    options = {"learning_rate": 0, "valid_steps": 2, "report_every": 2, "lmm_paradigms": False}
     logs = [
         toy.train(bpe, tmp_path, *LMM, **options, lmm_rho=rho, label_smoothing=rho / 10)
         for rho in (0, 5)
@@ -86,6 +88,28 @@ def test_the_log_shows_the_features_and_perplexity_leaves_out_the_penalty(bpe, t
     scores = api.load(tmp_path / "model_step_2.pt").score(*zip(*toy.DEV))
     nats = float(re.search(r"nats a sentence: ([\d.]+)", logs[1])[1])
     assert nats == pytest.approx(-sum(score.log_prob for score in scores) / 20, abs=0.01)
+
+
+def test_swaps_are_trained_on_and_not_counted(bpe, tmp_path):
+    def run(swap):
+        options = {"lmm_swap": swap, "lmm_rho": 1, "train_steps": 1, "report_every": 1}
+        log = toy.train(bpe, tmp_path, *LMM, **options)
+        assert "-lmm_rho set aside" in log and "rho:" not in log
+        weights = toy.stored(tmp_path / "model_step_1.pt")["generator"]["weight"]
+        return re.search(r"Step .*(acc: .* xent: \S+).*(bsz: .*?;)", log).groups(), weights
+
+    (plain, before), (swapped, after) = run(0), run(1)
+    assert plain == swapped and not torch.equal(before, after)
+
+
+def test_a_resumed_run_keeps_its_paradigms_on_other_text(bpe, trained, tmp_path):
+    config = with_files(bpe, tmp_path, ["I come"], ["geldim"])
+    log = toy.train(config, tmp_path, train_from=str(trained()), train_steps=301)
+    before, after = (
+        toy.stored(path)["opt"] for path in (trained(), tmp_path / "model_step_301.pt")
+    )
+    assert after.onmt_lmm["paradigms"] == before.onmt_lmm["paradigms"] and "induced" not in log
+    assert sorted(after.onmt_lmm["paradigms"]["stems"]["gel"]) == ["dik", "diler", "dim"]
 
 
 def test_bpe_dropout_is_not_applied_to_validation(bpe, tmp_path):
@@ -183,4 +207,6 @@ def test_parameters_can_be_counted_without_training(bpe, trained, arguments):
     saved = toy.stored(trained(arguments))
     sizes = (len(saved["vocab"][side]) for side in ("src", "tgt"))
     expected = sum(x.numel() for part in ("model", "generator") for x in saved[part].values())
-    assert count_parameters({**bpe, "decoder_type": arguments.split()[1]}, *sizes) == expected
+    expected -= saved["model"].get("decoder.network.latents.patterns", torch.zeros(0)).numel()
+    options = {**bpe, "decoder_type": arguments.split()[1]}
+    assert count_parameters(options, *sizes, partial(Paradigms.learn, toy.TRAIN, 160)) == expected

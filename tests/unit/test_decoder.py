@@ -4,21 +4,24 @@ import pytest
 import torch
 from torch import nn
 from torch.distributions import Normal, kl_divergence
+from torch.nn.functional import softplus
 from torch.nn.utils.rnn import pack_sequence
 
+from onmt_lmm.model.attention import Rereader, Source
 from onmt_lmm.model.composer import Composer
 from onmt_lmm.model.feature_use import FeatureUse
 from onmt_lmm.model.gru import GRU
+from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.model.latents import Drawing, Drawn
 from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Packing, Targets, WordList
 from onmt_lmm.model.loss import Objective, lemma_kl, sentence_log_probs
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.stacked_gru import StackedGRU
 from onmt_lmm.text.inventory import START
-from tests.unit.tiny import HIDDEN, TEXTS, VARIANTS, Tiny, sources, spelt
+from tests.unit.tiny import HIDDEN, PATTERNS, TEXTS, VARIANTS, Tiny, sources, spelt
 
 each_variant = pytest.mark.parametrize("variant", VARIANTS)
-with_latents = pytest.mark.parametrize("variant", ["lmm", "paper"])
+with_kuma = pytest.mark.parametrize("variant", ["kuma", "paper"])
 
 
 def gradients(value, parameters):
@@ -83,7 +86,8 @@ def paper_log_prob(model, memory, text):
         composed = decoder.compose(WordList.of([previous]))[0]
         h = rnn.gru.step(rnn.input(composed) + rnn.feed(fed), h)
         z = latents.location(h)
-        t = latents.word(torch.cat([z, latents.features(z, h).mode]))
+        f = HardKuma(*(softplus(mlp(torch.cat([z, h]))) for mlp in (latents.a, latents.b))).mode
+        t = latents.word(torch.cat([z, f]))
         c = (rnn.key(memory) @ t).softmax(0) @ memory
         state = fed = torch.tanh(rnn.merge.linear(torch.cat([t, c])))
         for before, symbol in zip((START, *word), word):
@@ -94,7 +98,7 @@ def paper_log_prob(model, memory, text):
 
 def test_the_paper_preset_equals_the_papers_algorithm():
     model, (memory, lengths) = Tiny("paper"), sources()
-    found = sentence_log_probs(*model(memory, lengths, TEXTS)[:2])
+    found = sentence_log_probs(*model(memory, lengths, TEXTS))
     expected = torch.stack(
         [paper_log_prob(model, m[:n], text) for m, n, text in zip(memory, lengths, TEXTS)]
     )
@@ -124,7 +128,7 @@ def test_every_parameter_learns(variant):
     assert [name for (name, _), g in zip(model.named_parameters(), found) if not g.any()] == []
 
 
-@with_latents
+@with_kuma
 def test_features_vary_and_the_likelihood_trains_them(variant):
     model = Tiny(variant)
     features = model(*sources(), TEXTS, sample=True)[2].features
@@ -133,13 +137,13 @@ def test_features_vary_and_the_likelihood_trains_them(variant):
     assert all(g.any() for g in gradients(nll, model.decoder.latents.a.parameters()))
 
 
-@with_latents
+@with_kuma
 def test_the_penalty_is_eq_11_and_its_gradient_makes_features_binary(variant):
     model, batch = Tiny(variant), (*sources(), TEXTS)
     optimiser = torch.optim.Adam(model.parameters(), 0.05)
 
     def between():
-        return model(*batch)[2].feature_distribution.outcomes.between
+        return model(*batch)[2].kuma.outcomes.between
 
     loss = model.loss(*batch, objective=Objective(rho=0.4))
     torch.testing.assert_close(loss.total - loss.nll, 0.4 * between().sum())
@@ -154,13 +158,13 @@ def test_the_penalty_is_eq_11_and_its_gradient_makes_features_binary(variant):
 
 
 def test_each_dimension_has_its_own_noise():
-    drawn = Tiny().decoder.latents.draw(torch.zeros(20_000, HIDDEN), Drawing(sample=True))
+    drawn = Tiny("kuma").decoder.latents.draw(torch.zeros(20_000, HIDDEN), Drawing(sample=True))
     noise = (drawn.lemma - drawn.location) / drawn.scale
     torch.testing.assert_close(noise.T.cov(), torch.eye(5), atol=0.05, rtol=0)
     torch.testing.assert_close(drawn.features.T.corrcoef(), torch.eye(4), atol=0.05, rtol=0)
 
 
-@with_latents
+@with_kuma
 def test_prediction_takes_the_lemmas_mean_and_draws_nothing(variant):
     model, batch = Tiny(variant), (*sources(), TEXTS)
     before = torch.get_rng_state()
@@ -170,7 +174,7 @@ def test_prediction_takes_the_lemmas_mean_and_draws_nothing(variant):
 
 
 def test_lemma_kl_and_label_smoothing_equal_torchs():
-    model, batch = Tiny(), (*sources(), TEXTS)
+    model, batch = Tiny("kuma"), (*sources(), TEXTS)
     log_probs, targets, drawn = model(*batch)
     expected = kl_divergence(Normal(drawn.location, drawn.scale), Normal(0, 1)).sum(1)
     torch.testing.assert_close(lemma_kl(drawn), expected)
@@ -178,6 +182,65 @@ def test_lemma_kl_and_label_smoothing_equal_torchs():
         model.loss(*batch, objective=Objective(label_smoothing=0.1)).total,
         nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.1)(log_probs, targets.outputs),
     )
+
+
+def test_the_second_attention_equals_torchs_packed_or_not():
+    ours, plain = Rereader(HIDDEN, 3, 0.0), nn.MultiheadAttention(HIDDEN, 3, batch_first=True)
+    plain.in_proj_weight.data = torch.cat([ours.query.weight, ours.memory.weight])
+    plain.in_proj_bias.data[:HIDDEN] = ours.query.bias
+    plain.out_proj.load_state_dict(ours.output.state_dict())
+    (memory, lengths), queries = sources(), torch.randn(4, 3, HIDDEN)
+    padding = torch.arange(5) >= lengths[:, None]
+    expected, source = (
+        plain(queries, memory, memory, padding)[0],
+        Source(*[memory] * 2, padding[:, None]),
+    )
+    torch.testing.assert_close(ours(queries, ours.read(source)), expected)
+
+    def packed(rows):
+        return torch.cat([row[:n] for row, n in zip(rows, (1, 3, 2, 3))])[packing.source]
+
+    packing = Packing.of([range(n) for n in (1, 3, 2, 3)])
+    found = ours(packed(queries), ours.read(source.select(packing.order)), packing)
+    torch.testing.assert_close(found, packed(expected))
+
+
+def test_a_swap_is_spelled_in_its_hosts_place_and_is_no_part_of_the_likelihood():
+    model, (memory, lengths) = Tiny(), sources([4])
+    (host,), (other,) = spelt("ab"), spelt("abc")
+    plain = model.loss(memory, lengths, ["c ab"])
+    swapped = model.loss(memory, lengths, ["c ab"], swap={host: other}.get)
+    torch.testing.assert_close(swapped[1:], plain[1:])
+    log_probs, targets, _ = model(memory, lengths, ["c abc"])
+    own = targets.symbols.owner == 1
+    expected = nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.1)
+    torch.testing.assert_close(
+        swapped.total - plain.total, expected(log_probs[own], targets.outputs[own])
+    )
+
+
+def test_a_stemmed_sentence_follows_its_source_with_the_last_pattern_and_is_not_counted():
+    model, (memory, lengths) = Tiny(), sources()
+
+    def stemmed(words):
+        return spelt("a b") if words == spelt(TEXTS[3]) else None
+
+    plain, added = (
+        model.loss(memory, lengths, TEXTS, objective=Objective(), **how)
+        for how in ({}, {"stemmed": stemmed})
+    )
+    torch.testing.assert_close(added[1:], plain[1:])
+    targets, fixed = Targets.of([spelt("a b")]), Drawing(features=torch.tensor(PATTERNS[-1]))
+    output, drawn, _ = model.decoder(memory[3:], lengths[3:], targets, fixed)
+    (expected,) = sentence_log_probs(model.generator(output).log_softmax(1), targets, drawn)
+    torch.testing.assert_close(plain.total - added.total, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_features_that_are_no_pattern_act_as_the_nearest():
+    latents, lemma = Tiny().decoder.latents, torch.randn(1, 5).expand(3, -1)
+    near = torch.tensor([[0, 0, 0, 1], [0.4, 1, 0.9, 0], [1, 1, 1, 1]])
+    exact = latents(lemma, torch.tensor(PATTERNS))
+    assert torch.equal(latents(lemma, near), exact) and len(exact.unique(dim=0)) == 3
 
 
 def test_the_penalty_ramps_in():
@@ -188,9 +251,9 @@ def test_the_penalty_ramps_in():
 
 def test_feature_use_counts_outcomes_and_patterns():
     zero, one, between = (0.01, 5.0), (5.0, 0.01), (1.0, 1.0)
-    a, b = torch.tensor([[zero, one], [zero, one], [zero, between], [zero, zero]]).unbind(2)
+    shapes = torch.tensor([[zero, one], [zero, one], [zero, between], [zero, zero]]).mT
     use = FeatureUse()
-    use.add(Drawn(None, None, None, torch.full((4, 3), 0.5), a, b))
+    use.add(Drawn(None, None, None, torch.full((4, 3), 0.5), shapes))
     expected = {"at_0": 5 / 8, "at_1": 2 / 8, "between": 1 / 8, "patterns": 3, "lemma_noise": 0.5}
     assert use.report() == {**expected, "penalty": pytest.approx(10 / 12 / 4, abs=0.01)}
     assert use.report() == {}

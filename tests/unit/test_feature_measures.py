@@ -10,6 +10,7 @@ from onmt_lmm.evaluation.conllu import parsed_lines
 from onmt_lmm.evaluation.morphology import Morphology, from_treebank
 from onmt_lmm.evaluation.probes import probe
 from onmt_lmm.evaluation.transplant import measure_transplants
+from onmt_lmm.evaluation.zeroing import measure_zeroing
 
 STEMS, ENDINGS = ["ev", "göl", "iş"], ["de", "den", "e"]
 
@@ -17,7 +18,7 @@ STEMS, ENDINGS = ["ev", "göl", "iş"], ["de", "den", "e"]
 def word(stem, ending, text=None, tags=True):
     """Its lemma vector holds the stem and the ending, and its features the stem and the ending."""
     both = np.array([stem, ending])
-    latent = LatentWord(text or STEMS[stem] + ENDINGS[ending], both, both, None, None, None)
+    latent = LatentWord(text or STEMS[stem] + ENDINGS[ending], both, None, None, both, None)
     return latent, Morphology(STEMS[stem], (f"Case={ending}",) if tags else ())
 
 
@@ -44,6 +45,14 @@ def test_transplants_tell_who_carries_the_ending(ending_of, within, across, tags
     assert found.across_stems == (10 * across, 10)
 
 
+def test_stem_bleu_forgives_endings_and_not_stems():
+    reference = ["Çocuklar bahçede kitapları okudular."]
+    bare = measure_zeroing(reference, reference, ["Çocuk bahçe kitap okud."])
+    assert bare.bleu.normal == pytest.approx(100) and bare.bleu.zeroed < 15
+    assert bare.stem_bleu == pytest.approx((100, 100))
+    assert measure_zeroing(reference, reference, ["Çocuk bahar kitap okud."]).stem_bleu.zeroed < 50
+
+
 def test_probes_find_the_category_that_is_there_and_no_other():
     generator, analysed = np.random.default_rng(0), []
     for n in range(300):
@@ -51,16 +60,21 @@ def test_probes_find_the_category_that_is_there_and_no_other():
         features = np.array([case, *generator.integers(2, size=3)], np.float32)
         lemma = np.array([5 * number, 0], np.float32) + generator.normal(size=2) / 5
         tags = (f"Case={case}", f"Number={number}", f"Number[psor]={n}", "Person=3")
-        analysed.append((LatentWord(f"w{n}", lemma, features, *[None] * 3), Morphology("w", tags)))
+        analysed.append(
+            (
+                LatentWord(f"w{n}", lemma, features, None, 1 - features[1:], None),
+                Morphology("w", tags),
+            )
+        )
     case, number = probe(analysed)
     assert (case.category, case.words, case.features, number.lemma) == ("Case", 300, 1, 1)
-    assert max(case.lemma, case.shuffled, case.commonest, number.features) < 0.62
+    assert max(case.lemma, case.shuffled, case.commonest, case.predicted, number.features) < 0.62
 
 
 def test_a_probe_cannot_score_by_recognising_words():
     labels = np.random.default_rng(0).integers(2, size=60)
     analysed = [
-        (LatentWord(f"w{n}", row, row, *[None] * 3), Morphology("w", (f"Case={labels[n]}",)))
+        (LatentWord(f"w{n}", row, row, None, row, None), Morphology("w", (f"Case={labels[n]}",)))
         for n, row in enumerate(np.eye(60))
     ]
     assert probe(analysed * 5)[0].features < 0.7

@@ -81,6 +81,7 @@ def test_the_paper_preset_sets_defaults_that_flags_override():
     opt = resolved(decoder_type="lmm", lmm_preset="paper", lmm_feed_speller=1)
     shape, objective = settings.decoder_shape(opt, 9), settings.objective(opt)
     assert (shape.norm, shape.attend_first, shape.feed_speller) == (False, False, True)
+    assert (shape.heads, opt.lmm_paradigms, opt.lmm_swap) == (0, False, 0)
     assert (shape.latents.lemma, shape.latents.features, shape.latents.mlp) == (150, 10, 256)
     assert (objective.rho_at(1), objective.lemma_kl, opt.lmm_init) == (0.4, 0, "host")
 
@@ -115,6 +116,12 @@ def test_resuming_keeps_the_checkpoints_model_and_schedule():
         ({"decoder_type": "hierarchical", "lmm_rho": 1}, "-lmm_rho needs -decoder_type lmm"),
         ({"lmm_preset": "paper"}, "-lmm_preset needs"),
         ({"decoder_type": "lmm", "tgt_units": "token"}, "-tgt_units token"),
+        ({"decoder_type": "hierarchical", "lmm_attend_first": False}, "needs -lmm_heads 0"),
+        (
+            {"decoder_type": "lmm", "lmm_preset": "paper", "lmm_paradigms": 1},
+            "-lmm_paradigms false",
+        ),
+        ({"decoder_type": "lmm", "lmm_paradigms": False, "lmm_swap": 0.1}, "-lmm_swap needs"),
     ],
 )
 def test_a_flag_for_another_decoder_is_refused(given, message):

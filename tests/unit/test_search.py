@@ -30,27 +30,31 @@ WORDS = [
 
 
 @cache
-def next_symbol(sentence, words, symbols):
-    """A distribution that depends on everything before it, and gives forbidden symbols mass."""
-    generator = torch.Generator().manual_seed(zlib.crc32(repr((sentence, words, symbols)).encode()))
-    return (2 * torch.randn(len(AB), generator=generator)).log_softmax(0)
+def distribution(size, *before):
+    """It depends on everything before it, and gives forbidden symbols mass."""
+    generator = torch.Generator().manual_seed(zlib.crc32(repr(before).encode()))
+    return (2 * torch.randn(size, generator=generator)).log_softmax(0)
 
 
 class Fake:
     device, symbols = torch.device("cpu"), len(AB)
 
-    def __init__(self, sentences):
+    def __init__(self, sentences, patterns=2):
         self.prefixes = [(sentence, ()) for sentence in sentences]
-        self.k, self.partials = 1, [()]
+        self.k, self.patterns, self.partials = 1, patterns, [()]
 
-    def start_words(self, last_words):
+    def advance(self, last_words):
         self.prefixes = [(s, (*words, w)) for (s, words), w in zip(self.prefixes, last_words)]
-        return torch.zeros(len(last_words), dtype=torch.long)
+        return torch.stack([distribution(self.patterns, *prefix) for prefix in self.prefixes])
 
-    def spell(self, prefixes, states, symbols):
+    def begin(self, prefixes, patterns):
+        self.begun = [(*self.prefixes[p], f) for p, f in zip(prefixes.tolist(), patterns.tolist())]
+        return torch.zeros_like(prefixes)
+
+    def spell(self, words, states, symbols):
         grown = [(*self.partials[i], s) for i, s in zip(states.tolist(), symbols.tolist())]
         self.partials += grown
-        rows = [next_symbol(*self.prefixes[p], g) for p, g in zip(prefixes.tolist(), grown)]
+        rows = [distribution(len(AB), *self.begun[w], g) for w, g in zip(words.tolist(), grown)]
         return Spelt(torch.stack(rows), torch.arange(len(self.partials))[-len(grown) :])
 
     def keep(self, sentences, parents):
@@ -60,12 +64,17 @@ class Fake:
         self.k = parents.size(1)
 
 
-def exhaustive(sentence, fewest, most):
-    def log_prob(words):
-        return sum(
-            next_symbol(sentence, (FIRST_WORD, *words[:i]), (START, *word[:j]))[symbol].item()
-            for i, word in enumerate((*words, LAST_WORD))
+def exhaustive(sentence, fewest, most, patterns=2):
+    def spelled(prefix, pattern, word):
+        return distribution(patterns, sentence, prefix)[pattern].item() + sum(
+            distribution(len(AB), sentence, prefix, pattern, (START, *word[:j]))[symbol].item()
             for j, symbol in enumerate(word)
+        )
+
+    def log_prob(words):
+        return spelled((FIRST_WORD, *words), 0, LAST_WORD) + sum(
+            max(spelled((FIRST_WORD, *words[:i]), pattern, word) for pattern in range(patterns))
+            for i, word in enumerate(words)
         )
 
     every = (w for n in range(fewest, most + 1) for w in itertools.product(WORDS, repeat=n))
@@ -79,20 +88,31 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("min_words", [0, 1])
 @pytest.mark.parametrize("n_best", [1, 10])
-def test_a_wide_beam_equals_exhaustive_search(min_words, n_best):
+@pytest.mark.parametrize(("patterns", "reward"), [(1, 0), (2, 0), (2, 0.4)])
+def test_a_wide_beam_equals_exhaustive_search(min_words, n_best, patterns, reward):
     limits = [2, 1, 2, 2]
-    beam = Beam(40, 20, n_best, min_words, LONGEST)
-    for sentence, found in enumerate(search(Fake(range(4)), limits, beam)):
-        every = exhaustive(sentence, min_words, limits[sentence])
+    beam = Beam(80, 10, n_best, min_words, LONGEST, reward)
+    for sentence, found in enumerate(search(Fake(range(4), patterns), limits, beam)):
+        every = exhaustive(sentence, min_words, limits[sentence], patterns)
         assert_same(found, sorted(every, key=lambda each: -each[1])[:n_best])
 
 
-def test_the_length_penalty_ranks_by_words_and_the_end():
+def test_the_length_penalty_ranks_by_symbols_and_the_end():
     every = exhaustive(0, 0, 1)
-    beam = Beam(40, 20, len(every), 0, LONGEST, lambda length: length**3)
-    expected = sorted(every, key=lambda each: -each[1] / (len(each[0]) + 1) ** 3)
+    beam = Beam(80, 10, len(every), 0, LONGEST, 0, lambda length: length**3)
+    expected = sorted(every, key=lambda each: -each[1] / (sum(map(len, each[0])) + 1) ** 3)
     assert expected != sorted(every, key=lambda each: -each[1])
     assert_same(search(Fake([0]), [1], beam)[0], expected)
+
+
+def test_the_reward_keeps_longer_words_in_the_beam_but_not_in_the_score():
+    def symbols(reward):
+        found = search(Fake(range(8), 1), [1] * 8, Beam(1, 20, 1, 1, LONGEST, reward))
+        for sentence, (best,) in enumerate(found):
+            assert best.log_prob == pytest.approx(dict(exhaustive(sentence, 1, 1, 1))[best.words])
+        return sum(len(best.words[0]) for (best,) in found)
+
+    assert symbols(0) < symbols(10) == 8 * (LONGEST + 1)
 
 
 def wait_seldom(monkeypatch, steps):
@@ -115,12 +135,18 @@ def searched(model, memory, lengths, beam, limit=4):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_search_reports_the_log_probability_that_scoring_gives(variant):
     model, (memory, lengths) = Tiny(variant), sources()
-    found = searched(model, memory, lengths, Beam(4, 3, n_best=3, min_words=2))
-    for rank in range(3):
-        targets = Targets.of([best[rank].words for best in found])
-        log_probs = model.generator(model.decoder(memory, lengths, targets, Drawing())[0])
-        expected = sentence_log_probs(log_probs.log_softmax(1), targets).tolist()
-        assert [best[rank].log_prob for best in found] == pytest.approx(expected, abs=1e-4)
+    found = searched(model, memory, lengths, Beam(4, 3, n_best=3, min_words=2, reward=0.4), 3)
+    for i, best in enumerate(found):
+        for words, log_prob in best:
+            scores = []
+            for choice in itertools.product(range(3 if variant == "lmm" else 1), repeat=len(words)):
+                patterns = iter([*choice, 0])
+                targets = Targets.of([words], lambda word, patterns=patterns: next(patterns))
+                one = memory[i : i + 1], lengths[i : i + 1]
+                output, drawn, _ = model.decoder(*one, targets, Drawing())
+                log_probs = model.generator(output).log_softmax(1)
+                scores.append(sentence_log_probs(log_probs, targets, drawn).item())
+            assert pytest.approx(log_prob, abs=1e-4) in scores
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

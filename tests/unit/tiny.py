@@ -1,5 +1,7 @@
 """Tiny decoders with random weights, and batches for them."""
 
+from dataclasses import replace
+
 import torch
 from torch import nn
 
@@ -14,11 +16,13 @@ from onmt_lmm.text.words import split_words
 INVENTORY = Inventory.of("abcde.")
 HIDDEN = 12
 LATENTS = LatentShape(lemma=5, features=4, mlp=7)
+PATTERNS = [[0, 0, 0, 0], [0, 1, 1, 0], [1, 1, 1, 0]]
 PAPER = {"norm": False, "attend_first": False, "feed_speller": False}
 VARIANTS = {
-    "lmm": {"latents": LATENTS},
+    "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2},
+    "kuma": {"latents": LATENTS},
     "paper": {"latents": LATENTS, **PAPER},
-    "hierarchical": {},
+    "hierarchical": {"heads": 5},
     "paper hierarchical": PAPER,
 }
 TEXTS = ["ab c.", "dddeabc a ab ab e.", "", "c"]
@@ -29,6 +33,10 @@ def spelt(text):
     return [INVENTORY.spell(word) for word in split_words(text)]
 
 
+def pattern(word):
+    return (len(word) - 1) % len(PATTERNS)
+
+
 class Tiny(nn.Module):
     def __init__(self, variant="lmm"):
         super().__init__()
@@ -36,13 +44,13 @@ class Tiny(nn.Module):
         self.decoder = WordDecoder(shape)
         self.generator = nn.Linear(HIDDEN, len(INVENTORY))
 
-    def forward(self, memory, lengths, texts, sample=False):
-        targets = Targets.of([spelt(text) for text in texts]).to(memory.device)
+    def forward(self, memory, lengths, texts, sample=False, **added):
+        targets = Targets.of([spelt(text) for text in texts], pattern, **added).to(memory.device)
         output, drawn, _ = self.decoder(memory, lengths, targets, Drawing(sample))
         return self.generator(output).float().log_softmax(-1), targets, drawn
 
-    def loss(self, *batch, objective=OBJECTIVE, sample=False):
-        return loss(*self(*batch, sample), objective, step=1)
+    def loss(self, *batch, objective=OBJECTIVE, **how):
+        return loss(*self(*batch, **how), objective, step=1)
 
 
 def sources(lengths=(3, 5, 1, 4), device="cpu"):

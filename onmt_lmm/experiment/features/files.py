@@ -22,7 +22,9 @@ def write_study(study: Study, folder: Path) -> None:
         **{name: tally._asdict() for name, tally in study.transplants._asdict().items()},
     }
     probes = [probe._asdict() for probe in study.probes]
-    figures = json.dumps({"format": FORMAT, "transplants": transplants, "probes": probes}, indent=1)
+    zeroing = {name: scores._asdict() for name, scores in study.zeroing._asdict().items()}
+    measured = {"zeroing": zeroing, "transplants": transplants, "probes": probes}
+    figures = json.dumps({"format": FORMAT, **measured}, indent=1)
     for name, text in (("features.json", figures + "\n"), ("features.html", as_html(study))):
         with replacing(folder / name) as scratch:
             scratch.write_text(text, encoding="utf-8")

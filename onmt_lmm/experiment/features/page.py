@@ -91,17 +91,19 @@ def _patterns(words: Sequence[LatentWord]) -> Html:
 
 def _densities(words: Sequence[LatentWord]) -> list[Html]:
     """The last row of the paper's Figure 2, for each feature, averaged over the words."""
-    a, b = np.stack([word.a for word in words]), np.stack([word.b for word in words])
-    kuma = HardKuma(torch.tensor(a), torch.tensor(b))
-    below = [kuma.cdf(edge).mean(0) for edge in torch.linspace(0, 1 - 1e-6, _BINS + 1)]
-    masses = torch.stack([torch.zeros_like(below[0]), *below, torch.ones_like(below[0])]).diff(
-        dim=0
-    )
-    note = (
-        "Each feature's HardKuma distribution, averaged over the words: the point masses at 0 and "
-        f"1 in blue, and the mass between them in {_BINS} orange bars, on the same scale."
-    )
-    return [tag("p", note), *(_density(k, each) for k, each in enumerate(masses.T.tolist()))]
+    if words[0].prior.ndim == 1:
+        ones = torch.tensor(np.mean([word.predicted for word in words], 0))
+        below = [1 - ones] * (_BINS + 1)
+        note = "How often each feature is predicted to be 0 and 1. A pattern has no other values."
+    else:
+        kuma = HardKuma(*torch.tensor(np.stack([word.prior for word in words], 1)))
+        below = [kuma.cdf(edge).mean(0) for edge in torch.linspace(0, 1 - 1e-6, _BINS + 1)]
+        note = (
+            "Each feature's HardKuma distribution, averaged over the words: the point masses at 0 "
+            f"and 1 in blue, and the mass between them in {_BINS} orange bars, on the same scale."
+        )
+    masses = torch.stack([torch.zeros_like(below[0]), *below, torch.ones_like(below[0])], 1).diff()
+    return [tag("p", note), *(_density(k, each) for k, each in enumerate(masses.tolist()))]
 
 
 def _density(feature: int, masses: list[float]) -> Html:

@@ -17,6 +17,7 @@ from onmt_lmm.evaluation.morphology import Morphology, from_analyser, from_treeb
 from onmt_lmm.evaluation.probes import FOLDS, Probe, probe
 from onmt_lmm.evaluation.tables import Cell, Table
 from onmt_lmm.evaluation.transplant import Tally, Transplants, measure_transplants
+from onmt_lmm.evaluation.zeroing import STEM, Zeroing, measure_zeroing
 
 
 def pattern(features: Iterable[float]) -> str:
@@ -31,18 +32,27 @@ class Study:
     probes: Sequence[Probe]
     transplants: Transplants | None
     lemmatiser: str  # what paired the words for the transplants
+    zeroing: Zeroing
 
     @property
     def words(self) -> list[LatentWord]:
         return [*chain(*self.sentences)]
 
     def tables(self) -> list[Table]:
-        features = np.stack([word.features for word in self.words])
+        features = np.stack([word.predicted for word in self.words])
         patterns = Counter(map(pattern, features))
         binary = _percent(np.isin(features, (0, 1)).mean())
         header = ("words", "features exactly 0 or 1", "patterns in use")
-        tables = [_table("Use", header, [(f"{len(features):,}", binary, f"{len(patterns):,}")])]
-        rows: list[tuple[str, ...]]
+        tables = [
+            _table(
+                "Use at prediction", header, [(f"{len(features):,}", binary, f"{len(patterns):,}")]
+            )
+        ]
+        rows: list[tuple[str, ...]] = [
+            (name, f"{normal:.2f}", f"{zeroed:.2f}", f"{zeroed / normal:.2f}" if normal else "-")
+            for name, (normal, zeroed) in zip(("words", f"first {STEM} letters"), self.zeroing)
+        ]
+        tables.append(_table("BLEU with all features 0", ("", "normal", "zeroed", "share"), rows))
         if self.transplants:
             names = ("spelled from own latents", "by token", "by type", "across stems")
             rows = [(name, *_tally(tally)) for name, tally in zip(names, self.transplants)]
@@ -79,7 +89,9 @@ def study(
         analysed = list(zip(words, from_analyser([word.text for word in words], analyser)))
     transplants = measure_transplants(model.spell, analysed) if analysed else None
     lemmatiser = analyser.name if analyser else "the CoNLL-U file"
-    return Study(sentences, gold, probe(gold), transplants, lemmatiser)
+    outputs = model.translate(sources), model.translate(sources, features=[0])
+    zeroing = measure_zeroing(targets, *outputs)
+    return Study(sentences, gold, probe(gold), transplants, lemmatiser, zeroing)
 
 
 def _percent(share: float) -> str:

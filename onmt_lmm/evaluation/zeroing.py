@@ -1,0 +1,37 @@
+"""What a translation loses when its features are all 0: the whole word, or just its ending?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sacrebleu.metrics import BLEU
+
+from onmt_lmm.text.words import split_words
+
+STEM = 4  # letters
+
+
+class Scores(NamedTuple):
+    normal: float
+    zeroed: float
+
+
+class Zeroing(NamedTuple):
+    bleu: Scores
+    stem_bleu: Scores  # with every word cut to its first `STEM` letters
+
+
+def _stems(sentences: Sequence[str]) -> list[str]:
+    return [" ".join(word.text[:STEM] for word in split_words(each)) for each in sentences]
+
+
+def measure_zeroing(
+    references: Sequence[str], normal: Sequence[str], zeroed: Sequence[str]
+) -> Zeroing:
+    words = BLEU(references=[references])
+    stems = BLEU(tokenize="none", force=True, references=[_stems(references)])
+    return Zeroing(
+        Scores(*(words.corpus_score(each, None).score for each in (normal, zeroed))),
+        Scores(*(stems.corpus_score(_stems(each), None).score for each in (normal, zeroed))),
+    )

@@ -1,0 +1,63 @@
+"""Cutting words into a stem and an ending, from a list of the words alone.
+
+A cut is good if its stem starts many other words and its ending ends many other words. The two
+counts define each other, so they are found in turn, with each word shared out over its cuts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+_SHORTEST_STEM, _LONGEST_ENDING = 2, 20
+_ROUNDS = 20
+# Any two letters start many words, so for some rounds such stems are held back.
+_FIRST_ROUNDS, _HELD_BACK = 3, 0.02
+# An ending of this many stems is half believed. Its weight levels off, or no word would be cut.
+_PRODUCTIVE = 60
+_TOKEN_WEIGHT = 0.25  # a word counts for its stem as its frequency to this power
+_NEW_STEM = 0.7  # a stem of no other word counts as this to the power of its length
+
+
+def cuts(word: str) -> list[int]:
+    """The lengths that the word's stem may have. An apostrophe or a hyphen goes with the ending."""
+    places = range(max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING), len(word))
+    inside = [cut for cut in places if word[cut - 1] not in "'’-" and not word[cut].isdigit()]
+    return [*inside, len(word)]
+
+
+def merits(stems: np.ndarray, endings: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Of cuts, from how many other words have their stems and their endings."""
+    return (stems + _NEW_STEM**lengths) * endings / (endings + _PRODUCTIVE)
+
+
+def stem_lengths(counts: Mapping[str, int]) -> dict[str, int]:
+    """Where to cut each word, given how often each occurs."""
+    stem_ids: dict[str, int] = {}
+    ending_ids = {"": 0}
+    rows = [
+        (
+            number,
+            cut,
+            stem_ids.setdefault(word[:cut], len(stem_ids)),
+            ending_ids.setdefault(word[cut:], len(ending_ids)),
+        )
+        for number, word in enumerate(counts)
+        for cut in cuts(word)
+    ]
+    word, length, stem, ending = np.array(rows).T
+    weight = np.fromiter(counts.values(), float)[word] ** _TOKEN_WEIGHT
+
+    def others(ids: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return (np.bincount(ids, shares)[ids] - shares).clip(0)
+
+    merit = np.ones(len(rows))
+    for turn in range(_ROUNDS):
+        share = merit / np.bincount(word, merit)[word]
+        merit = merits(others(stem, share * weight), others(ending, share), length)
+        if turn < _FIRST_ROUNDS:
+            merit[(length == _SHORTEST_STEM) & (ending > 0)] *= _HELD_BACK
+        merit[ending == 0] += np.finfo(np.float32).tiny  # with no evidence, a word stays whole
+    best = np.lexsort((-merit, word))[np.flatnonzero(np.diff(word, prepend=-1))]
+    return dict(zip(counts, length[best].tolist()))

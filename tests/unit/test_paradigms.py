@@ -1,0 +1,107 @@
+"""Inducing stems, endings and patterns, on an invented language with vowel harmony."""
+
+import itertools
+import json
+import random
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from onmt_lmm.text import paradigms as module
+from onmt_lmm.text.inflector import Inflector
+from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, UNKNOWN, Inventory
+from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.text.words import Word, split_words
+
+MEANINGS = {"": "", "in": "dA", "from": "tAn", "many": "lAr", "many in": "lArdA", "my": "Am"}
+_CHANCE = random.Random(0)
+STEMS = [
+    "".join(_CHANCE.choice("bcfghjkpsvyz") + vowel for _ in range(2)) + _CHANCE.choice("bcfghjkp")
+    for vowel in "ae" * 60
+]
+NEW_STEM = "zozak"
+
+
+def form(stem, meaning):
+    return stem + MEANINGS[meaning].replace("A", stem[-2])
+
+
+# Each stem lacks one form, so that there are unseen words of known stems.
+HELD_OUT = dict(zip(STEMS, itertools.cycle([*MEANINGS][1:])))
+PAIRS = [
+    (f"{meaning} thing{number}.", form(stem, meaning).capitalize() + ".")
+    for number, stem in enumerate(STEMS)
+    for meaning in MEANINGS
+    if meaning != HELD_OUT[stem]
+]
+
+
+def learnt(pairs=PAIRS, features=10):
+    return Paradigms.learn(pairs, len(pairs), features)
+
+
+@pytest.fixture(scope="module")
+def paradigms():
+    return learnt()
+
+
+def test_words_seen_or_not_are_cut_at_their_stems(paradigms):
+    for stem, meaning in itertools.product([*STEMS, NEW_STEM], MEANINGS):
+        word = form(stem, meaning)
+        assert paradigms.analyse(word) == paradigms.analyse(word.capitalize())
+        assert word[: paradigms.analyse(word).stem] == stem
+
+
+def test_an_endings_forms_share_a_pattern_that_no_other_ending_has(paradigms):
+    found = [{paradigms.analyse(form(s, meaning)).pattern for s in STEMS} for meaning in MEANINGS]
+    assert found[0] == {0} and [*map(len, found)] == [1] * 6 and len(set.union(*found)) == 6
+    assert len({*map(tuple, paradigms.patterns)}) == 7 and paradigms.patterns[-1] == [0] * 10
+
+
+@pytest.mark.parametrize("features", [1, 2, 20])
+def test_the_patterns_fit_the_features(features):
+    patterns = learnt(features=features).patterns
+    assert {len(pattern) for pattern in patterns} == {features}
+    assert len(patterns) == min(7, 2**features)
+
+
+def test_it_is_stored_as_plain_data(paradigms):
+    again = Paradigms(**json.loads(json.dumps(paradigms.stored())))
+    words = [form(stem, meaning) for stem in (*STEMS, NEW_STEM) for meaning in MEANINGS]
+    assert again.patterns == paradigms.patterns
+    assert [*map(again.analyse, words)] == [*map(paradigms.analyse, words)]
+
+
+def test_a_large_corpus_is_sampled_from_end_to_end(monkeypatch):
+    monkeypatch.setattr(module, "_MOST_PAIRS", 10)
+    stems = learnt([("x", str(1000 + n)) for n in range(100)]).stored()["stems"]
+    assert [*stems] == [str(1000 + n) for n in range(0, 100, 10)]
+
+
+TEXT = st.text("abıİ'-1ж .", min_size=1, max_size=30).filter(str.strip)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(TEXT, TEXT), min_size=1, max_size=12), TEXT)
+def test_any_text_gives_every_word_a_stem_and_a_pattern(pairs, other):
+    paradigms = learnt(pairs, 3)
+    for word in split_words(f"{other} {pairs[0][1]}"):
+        stem, pattern = paradigms.analyse(word.text)
+        assert 0 < stem <= len(word.text) and pattern < len(paradigms.patterns)
+        assert (pattern == 0) == (stem == len(word.text))
+
+
+def test_another_form_keeps_the_stem_its_capital_and_its_joiners(paradigms):
+    inventory = Inventory.of("".join(target for _, target in PAIRS))
+    inflector, chance, stem = Inflector(paradigms, inventory), random.Random(0), STEMS[0]
+
+    def spelled(meaning):
+        return inventory.spell(Word(form(stem, meaning).capitalize(), joins_left=True))
+
+    found = Counter(inflector.other_form(spelled("from"), chance) for _ in range(200))
+    assert set(found) == {spelled(each) for each in MEANINGS if each not in ("from", "in")}
+    assert inflector.stem(spelled("many in")) == spelled("")
+    for word in (inventory.spell(Word(".")), (END_OF_SENTENCE,), (UNKNOWN, END_OF_WORD)):
+        assert (inflector.pattern(word), inflector.other_form(word, chance)) == (0, None)
