@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from onmt_lmm.model.attention_loop import AttentionLoop
 from onmt_lmm.model.gru import GRU
 from onmt_lmm.model.layout import Packing
 from onmt_lmm.model.shape import DecoderShape
@@ -24,8 +25,8 @@ class Source(NamedTuple):
     values: Tensor  # (B, L, H)
     padding: Tensor  # (B, 1, L)
 
-    def select(self, sentences: Tensor | slice) -> Source:
-        return Source(*(part[sentences] for part in self))
+    def select(self, sentences: Tensor) -> Source:
+        return Source(*(part.index_select(0, sentences) for part in self))
 
 
 class State(NamedTuple):
@@ -39,7 +40,7 @@ def narrowed(source: Source, state: State, sentences: int) -> tuple[Source, Stat
     """The first of the sentences: in a packed batch, those that have not ended."""
     if sentences == len(state.hidden):
         return source, state
-    return source.select(slice(sentences)), State(*(part[:sentences] for part in state))
+    return Source(*(p[:sentences] for p in source)), State(*(p[:sentences] for p in state))
 
 
 class Attended(NamedTuple):
@@ -105,6 +106,32 @@ class AttentionalGRU(nn.Module):
         context = torch.bmm(weights, source.values)
         return Attended(self.dropout(self.merge(query, context)), context, weights)
 
+    def forward(self, inputs: Tensor, source: Source, packing: Packing) -> tuple[Tensor, Tensor]:
+        """The attentional vectors and contexts (N, H) of packed inputs (N, E), where the state is
+        the query. The source has the packing's order."""
+        gates, state = self.gates(inputs), self.start(source)
+        if self.merge.norm is None:
+            return self.stepwise(gates, state, source, packing)
+        layers = (self.feed, self.gru, self.query_norm, self.merge)
+        weights = (weight for layer in layers for weight in layer.parameters())
+        given = (part.to(gates) for part in (gates, state.hidden[:, 0], *source[:2], *weights))
+        kept = self.dropout(gates.new_ones(len(gates), gates.size(1) // 3))
+        with torch.autocast("cuda" if gates.is_cuda else "cpu", enabled=False):
+            return AttentionLoop.apply(packing, source.padding, kept, *given)
+
+    def stepwise(
+        self, gates: Tensor, state: State, source: Source, packing: Packing
+    ) -> tuple[Tensor, Tensor]:
+        """The plain twin of `AttentionLoop`, which also works with no norms."""
+        steps = []
+        for step in gates.unsqueeze(1).split(packing.sizes):
+            source, state = narrowed(source, state, len(step))
+            hidden = self.recur(step, state)
+            steps.append(self.attend(hidden, source))
+            state = State(hidden, steps[-1].vector)
+        vectors, contexts, _ = zip(*steps)
+        return torch.cat(vectors).squeeze(1), torch.cat(contexts).squeeze(1)
+
 
 class Rereader(nn.Module):
     """A second attention, with several heads: one word may translate several of the source's."""
@@ -135,8 +162,5 @@ class Rereader(nn.Module):
         queries = self.query(vectors)
         if packing is None:
             return self.dropout(self.output(self.attend(queries, source)))
-        shape = (packing.sizes[0], len(packing.sizes))
-        padded = queries.new_zeros(shape[0] * shape[1], queries.size(1))
-        padded = padded.index_copy(0, packing.grid, queries).unflatten(0, shape)
-        found = self.attend(padded, source).flatten(0, 1).index_select(0, packing.grid)
-        return self.dropout(self.output(found))
+        found = self.attend(packing.padded(queries), source).flatten(0, 1)
+        return self.dropout(self.output(found.index_select(0, packing.grid)))

@@ -12,14 +12,11 @@ from onmt_lmm.model.layout import Packing, WordList
 class _Direction(nn.Module):
     def __init__(self, embedding: int, size: int) -> None:
         super().__init__()
-        self.size = size
         self.input = nn.Linear(embedding, 3 * size)
         self.gru = GRU(size)
 
     def forward(self, table: Tensor, symbols: Tensor, packing: Packing) -> Tensor:
-        gates = self.input(table).index_select(0, symbols)
-        first = gates.new_zeros(packing.sizes[0], self.size)
-        return self.gru(gates, first, packing.sizes).index_select(0, packing.last)
+        return self.gru(packing.sizes, self.input(table), symbols).index_select(0, packing.last)
 
 
 class Composer(nn.Module):

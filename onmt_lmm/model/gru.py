@@ -5,12 +5,13 @@ A character's projection is then a row of a small table, and a word's is compute
 
 from __future__ import annotations
 
-from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
+
+from onmt_lmm.model import gru_cell
 
 
 class GRU(nn.Module):
@@ -22,68 +23,85 @@ class GRU(nn.Module):
 
     def step(self, gates: Tensor, hidden: Tensor) -> Tensor:
         """(..., 3H) and (..., H) to (..., H)."""
-        size = hidden.size(-1)
-        switches, new = gates.split([2 * size, size], -1)
-        own_switches, own_new = self.recurrent(hidden).split([2 * size, size], -1)
-        reset, update = torch.sigmoid(switches + own_switches).chunk(2, -1)
-        new = torch.tanh(torch.addcmul(new, reset, own_new))
-        return new + update * (hidden - new)
+        own = self.recurrent(hidden)
+        if torch.is_grad_enabled():
+            return gru_cell.plain(gates, own, hidden)
+        flat = (part.flatten(0, -2).to(own.dtype) for part in (gates, own, hidden))
+        return gru_cell.forward(*flat)[0].view_as(hidden)
 
-    def forward(self, gates: Tensor, first: Tensor, sizes: list[int]) -> Tensor:
-        """All states (N, H) of packed sequences, from gates (N, 3H) and first states (B, H)."""
-        return packed_gru(gates, first, sizes, self.recurrent.weight, self.recurrent.bias)
+    def forward(
+        self,
+        sizes: list[int],
+        table: Tensor,
+        rows: Tensor | None = None,
+        first: Tensor | None = None,
+        constant: Tensor | None = None,
+    ) -> Tensor:
+        """All states (N, H) of B packed sequences, which start from `first` (B, H) or from zeros.
 
-
-def packed_gru(
-    gates: Tensor, first: Tensor, sizes: list[int], weight: Tensor, bias: Tensor
-) -> Tensor:
-    return _PackedGRU.apply(sizes, gates, *(x.to(gates.dtype) for x in (first, weight, bias)))
-
-
-def _spans(sizes: list[int]) -> list[slice]:
-    return [slice(end - size, end) for size, end in zip(sizes, accumulate(sizes))]
+        An item's gates are its row of `table` (·, 3H), by `rows` (N,) or else in turn, plus its
+        sequence's `constant` (B, 3H). They are put together a step at a time: for all characters
+        of a batch at once they would outgrow the cache.
+        """
+        given = (table, first, constant, self.recurrent.weight, self.recurrent.bias)
+        return _PackedGRU.apply(sizes, rows, *(x if x is None else x.to(table) for x in given))
 
 
 class _PackedGRU(torch.autograd.Function):
-    """`GRU.step` in a loop, with the weight's gradient taken in one product after it."""
-
     @staticmethod
     def forward(
-        ctx: Any, sizes: list[int], gates: Tensor, hidden: Tensor, weight: Tensor, bias: Tensor
+        ctx: Any,
+        sizes: list[int],
+        rows: Tensor | None,
+        table: Tensor,
+        first: Tensor | None,
+        constant: Tensor | None,
+        weight: Tensor,
+        bias: Tensor,
     ) -> Tensor:
-        size = hidden.size(1)
-        saved = torch.empty_like(gates)  # reset, update, and the recurrent part of new
-        new, before, after = (gates.new_empty(len(gates), size) for _ in range(3))
-        for span in _spans(sizes):
-            hidden = before[span].copy_(hidden[: span.stop - span.start])
-            own = torch.addmm(bias, hidden, weight.T, out=saved[span])
-            own[:, : 2 * size].add_(gates[span, : 2 * size]).sigmoid_()
-            reset, update, own_new = own.chunk(3, 1)
-            torch.addcmul(gates[span, 2 * size :], reset, own_new, out=new[span]).tanh_()
-            hidden = torch.lerp(new[span], hidden, update, out=after[span])
-        ctx.sizes = sizes
-        ctx.save_for_backward(saved, new, before, weight)
-        return after
+        ctx.sizes, ctx.rows, ctx.steps = sizes, rows is not None and rows.split(sizes), []
+        hidden, states = first, []
+        for inputs in ctx.rows or table.split(sizes):
+            gates = table.index_select(0, inputs) if ctx.rows else inputs
+            if constant is not None:
+                gates = torch.add(gates, constant[: len(gates)], out=gates if ctx.rows else None)
+            if hidden is None:
+                before, own = (
+                    gates.new_zeros(len(gates), weight.size(1)),
+                    bias.repeat(len(gates), 1),
+                )
+            else:
+                before = hidden[: len(gates)]
+                own = torch.addmm(bias, before, weight.T)
+            hidden, saved = gru_cell.forward(gates, own, before)
+            states.append(hidden)
+            ctx.steps.append((before, saved))
+        ctx.save_for_backward(table, first, constant, weight)
+        return torch.cat(states)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_after: Tensor) -> tuple[Tensor | None, ...]:
-        saved, new, before, weight = ctx.saved_tensors
-        d_gates, d_new = torch.empty_like(saved), torch.empty_like(new)
-        d_carried = new.new_zeros(ctx.sizes[0], new.size(1))
-        aten = torch.ops.aten
-        for span in reversed(_spans(ctx.sizes)):
-            reset, update, own_new = saved[span].chunk(3, 1)
-            d_reset, d_update, d_own_new = d_gates[span].chunk(3, 1)
-            d_hidden = d_carried[: span.stop - span.start].add_(d_after[span])
-            kept = d_hidden * update
-            aten.tanh_backward(d_hidden - kept, new[span], grad_input=d_new[span])
-            aten.sigmoid_backward(d_new[span] * own_new, reset, grad_input=d_reset)
-            aten.sigmoid_backward(
-                (before[span] - new[span]).mul_(d_hidden), update, grad_input=d_update
-            )
-            torch.mul(d_new[span], reset, out=d_own_new)
-            torch.addmm(kept, d_gates[span], weight, out=d_hidden)
-        d_weight, d_bias = d_gates.T @ before, d_gates.sum(0)
-        d_gates[:, -new.size(1) :] = d_new  # the input's part of new does not pass the reset gate
-        return None, d_gates, d_carried, d_weight, d_bias
+    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
+        table, first, constant, weight = ctx.saved_tensors
+        # Sums over many characters, which half precision would round away.
+        exact = torch.promote_types(table.dtype, torch.float32)
+        d_table = torch.zeros_like(table, dtype=exact) if ctx.rows else torch.empty_like(table)
+        d_constant = None if constant is None else torch.zeros_like(constant)
+        d_weight, d_biases = torch.zeros_like(weight), []
+        d_hidden = weight.new_zeros(ctx.sizes[0], weight.size(1))
+        steps = zip(d_states.split(ctx.sizes), ctx.rows or d_table.split(ctx.sizes), ctx.steps)
+        for step, (d_state, inputs, (before, saved)) in reversed([*enumerate(steps)]):
+            carried = d_hidden[: len(before)]
+            d_gates, d_own, kept = gru_cell.backward(carried.add_(d_state), saved)
+            if step or first is not None:
+                torch.addmm(kept, d_own, weight, out=carried)
+                d_weight.addmm_(d_own.T, before)
+            d_biases.append(d_own.sum(0))
+            if ctx.rows:
+                d_table.index_add_(0, inputs, d_gates.to(exact))
+            else:
+                inputs.copy_(d_gates)
+            if d_constant is not None:
+                d_constant[: len(before)].add_(d_gates)
+        d_first, d_bias = None if first is None else d_hidden, torch.stack(d_biases).sum(0)
+        return None, None, d_table.to(table), d_first, d_constant, d_weight, d_bias

@@ -52,6 +52,7 @@ class Packing(_Indices):
     sizes: list[int]  # how many sequences reach each step
     order: Tensor  # (B,) the sequences, longest first
     owner: Tensor  # (N,) each item's sequence
+    rank: Tensor  # (N,) and that sequence's place in `order`
     last: Tensor  # (B,) each sequence's last item
     source: Tensor  # (N,) each item's place when the sequences are laid end to end
     grid: Tensor  # (N,) and when they are padded, longest first
@@ -66,12 +67,18 @@ class Packing(_Indices):
         ends = np.flatnonzero(step == lengths[owner] - 1)
         last = ends[np.argsort(owner[ends])]
         source = (np.cumsum(lengths) - lengths)[owner] + step
-        indices = (order, owner, last, source, rank * lengths.max() + step)
+        indices = (order, owner, rank.copy(), last, source, rank * lengths.max() + step)
         return cls(np.bincount(step).tolist(), *map(torch.from_numpy, indices))
 
     def pack(self, sequences: Sequence[Sequence[int]]) -> Tensor:
         """Sequences of this packing's lengths as one (N,) tensor."""
         return torch.from_numpy(np.fromiter(chain(*sequences), dtype=np.int64))[self.source]
+
+    def padded(self, items: Tensor) -> Tensor:
+        """Items (N, D) as (B, T, D), longest sequence first, with zeros after each one's end."""
+        shape = (self.sizes[0], len(self.sizes))
+        zeros = items.new_zeros(shape[0] * shape[1], items.size(1))
+        return zeros.index_copy_(0, self.grid, items).unflatten(0, shape)
 
 
 @dataclass(frozen=True)

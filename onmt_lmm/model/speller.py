@@ -48,8 +48,8 @@ class Speller(nn.Module):
         return self.dropout(hidden)
 
     def forward(self, table: Tensor, vectors: Tensor, inputs: Tensor, packing: Packing) -> Tensor:
-        """Spell all words at once: (symbols, H), given each symbol's predecessor."""
+        """Spell all words at once: (symbols, H), from their vectors in the packing's order and
+        each symbol's predecessor."""
         cue = self.cue(vectors)
-        gates = self.gates(self.input(table), inputs, cue, packing.owner)
-        hidden = self.gru(gates, cue.first.index_select(0, packing.order), packing.sizes)
-        return self.output(hidden, cue, packing.owner)
+        hidden = self.gru(packing.sizes, self.input(table), inputs, cue.first, cue.gates)
+        return self.output(hidden, cue, packing.rank)

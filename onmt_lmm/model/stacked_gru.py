@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.attention import AttentionalGRU, Source, State, layer_norm, narrowed
-from onmt_lmm.model.gru import packed_gru
+from onmt_lmm.model.attention import AttentionalGRU, Source, State, layer_norm
+from onmt_lmm.model.gru import GRU
 from onmt_lmm.model.layout import Packing
 from onmt_lmm.model.shape import DecoderShape
 
@@ -22,6 +22,13 @@ class Stacked(NamedTuple):
     upper: Tensor  # (B, UPPER_LAYERS, H)
 
 
+class _Layer(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.input = nn.Linear(size, 3 * size)
+        self.gru = GRU(size)
+
+
 class StackedGRU(nn.Module):
     """The first layer is the LMM's word GRU, so that the two differ only in what follows it."""
 
@@ -30,7 +37,7 @@ class StackedGRU(nn.Module):
         size = shape.hidden
         self.residual = shape.norm
         self.rnn = AttentionalGRU(shape)
-        self.layers = nn.ModuleList(nn.GRUCell(size, size) for _ in range(UPPER_LAYERS))
+        self.layers = nn.ModuleList(_Layer(size) for _ in range(UPPER_LAYERS))
         self.norm = layer_norm(size, shape.norm)
         self.dropout = nn.Dropout(shape.dropout)
 
@@ -43,24 +50,14 @@ class StackedGRU(nn.Module):
         attended = self.rnn.attend(hidden, source)
         output, lasts = attended.vector, []
         for layer, before in zip(self.layers, upper.unbind(1)):
-            lasts.append(layer(output[:, 0], before).unsqueeze(1))
+            lasts.append(layer.gru.step(layer.input(output[:, 0]), before).unsqueeze(1))
             output = self._above(output, lasts[-1])
         state = State(hidden, attended.vector)
         return Stacked(self.norm(output), attended.weights, state, torch.cat(lasts, 1))
 
     def forward(self, inputs: Tensor, source: Source, packing: Packing) -> Tensor:
         """The outputs (N, H) for whole sentences of packed, embedded tokens (N, E)."""
-        source = source.select(packing.order)
-        state, vectors = self.rnn.start(source), []
-        for gates in self.rnn.gates(inputs).unsqueeze(1).split(packing.sizes):
-            source, state = narrowed(source, state, len(gates))
-            hidden = self.rnn.recur(gates, state)
-            state = State(hidden, self.rnn.attend(hidden, source).vector)
-            vectors.append(state.fed)
-        output = torch.cat(vectors).squeeze(1)
-        first = output.new_zeros(packing.sizes[0], output.size(1))
+        output, _ = self.rnn(inputs, source.select(packing.order), packing)
         for layer in self.layers:
-            gates = nn.functional.linear(output, layer.weight_ih, layer.bias_ih)
-            above = packed_gru(gates, first, packing.sizes, layer.weight_hh, layer.bias_hh)
-            output = self._above(output, above)
+            output = self._above(output, layer.gru(packing.sizes, layer.input(output)))
         return self.norm(output)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -16,10 +16,10 @@ from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.speller import Speller
 
 
-class Step(NamedTuple):
-    """One turn of the word loop."""
+class Turn(NamedTuple):
+    """What the word loop finds: in one step (B, k, ...), or in all of them (words, ...)."""
 
-    state: State
+    vector: Tensor  # the attentional one
     context: Tensor
     drawn: Drawn | None  # only where the latents are inside the loop
 
@@ -60,7 +60,7 @@ class WordDecoder(nn.Module):
     def compose(self, words: WordList) -> Tensor:
         return self.composer(self.characters.weight, words)
 
-    def step(self, gates: Tensor, state: State, source: Source, how: Drawing) -> Step:
+    def step(self, gates: Tensor, state: State, source: Source, how: Drawing) -> tuple[State, Turn]:
         """Advance by one word, given its `rnn.gates` (B, k, 3H)."""
         hidden = self.rnn.recur(gates, state)
         query, drawn = hidden, None
@@ -68,26 +68,26 @@ class WordDecoder(nn.Module):
             drawn = self.latents.draw(hidden, how)
             query = self.latents(drawn.lemma, drawn.features)
         attended = self.rnn.attend(query, source)
-        return Step(State(hidden, attended.vector), attended.context, drawn)
+        return State(hidden, attended.vector), Turn(attended.vector, attended.context, drawn)
 
     def reread(self, source: Source) -> Source:
         """The source as `plan` takes it."""
         return source if self.rereader is None else self.rereader.read(source)
 
     def plan(
-        self, steps: list[Step], source: Source, how: Drawing, packing: Packing | None = None
+        self, turn: Turn, source: Source, how: Drawing, packing: Packing | None = None
     ) -> Plan:
-        """For the k prefixes of each sentence in one step, or for the steps of a packed batch."""
-        state, context = _joined(s.state.fed for s in steps), _joined(s.context for s in steps)
+        """For the k prefixes of each sentence in one step, or for all words of a packed batch."""
+        state, context, drawn = turn
         if self.rereader is not None:
-            found = self.rereader(state if packing else steps[0].state.fed, source, packing)
-            state, context = state + found.view_as(state), context + found.view_as(state)
-        if self.latents is None:
-            return Plan(state, context, None)
-        if self.shape.attend_first:
-            return Plan(state, context, self.latents.draw(state, how))
-        parts = zip(*(step.drawn or () for step in steps))
-        return Plan(state, context, Drawn(*(_joined(p) for p in parts if p[0] is not None)))
+            found = self.rereader(state, source, packing)
+            state, context = state + found, context + found
+        if packing is None:
+            state, context = state.flatten(0, 1), context.flatten(0, 1)
+            drawn = drawn and _joined([drawn])
+        if self.latents is not None and self.shape.attend_first:
+            drawn = self.latents.draw(state, how)
+        return Plan(state, context, drawn)
 
     def vectors(self, plan: Plan, words: Tensor, patterns: Tensor | None) -> Tensor:
         """The projection of [t, c] that the speller works from, for some (M,) of a plan's words.
@@ -114,21 +114,28 @@ class WordDecoder(nn.Module):
 
     def forward(self, memory: Tensor, lengths: Tensor, targets: Targets, how: Drawing) -> Decoded:
         """Follow the given targets, for the encoder's output (B, L, H) and its lengths (B,)."""
-        order, sizes = targets.sources, targets.words.sizes
-        source = whole = self.rnn.read(memory.index_select(0, order), lengths[order])
+        source, words = self.rnn.read(memory, lengths), targets.words
         previous = self.compose(targets.distinct).index_select(0, targets.previous)
-        state, steps = self.rnn.start(source), []
-        for gates in self.rnn.gates(previous).unsqueeze(1).split(sizes):
-            source, state = narrowed(source, state, len(gates))
-            steps.append(self.step(gates, state, source, how))
-            state = steps[-1].state
-        plan = self.plan(steps, self.reread(whole), how, targets.words)
-        patterns = targets.patterns if how.features is None else None
-        vectors = self.vectors(plan, targets.hosts, patterns)
+        turns = self._turns(previous, source.select(targets.sources), words, how)
+        plan = self.plan(turns, self.reread(source).select(targets.sources), how, words)
+        order = targets.symbols.order
+        patterns = targets.patterns[order] if how.features is None else None
+        vectors = self.vectors(plan, targets.hosts[order], patterns)
         output = self.speller(self.characters.weight, vectors, targets.inputs, targets.symbols)
         return Decoded(output, plan.drawn, plan.context)
 
+    def _turns(self, previous: Tensor, source: Source, words: Packing, how: Drawing) -> Turn:
+        if self.latents is None or self.shape.attend_first:
+            return Turn(*self.rnn(previous, source, words), None)
+        state, turns = self.rnn.start(source), []
+        for gates in self.rnn.gates(previous).unsqueeze(1).split(words.sizes):
+            source, state = narrowed(source, state, len(gates))
+            state, turn = self.step(gates, state, source, how)
+            turns.append(turn)
+        vectors, contexts, drawn = zip(*turns)
+        return Turn(torch.cat(vectors)[:, 0], torch.cat(contexts)[:, 0], _joined(drawn))
 
-def _joined(parts: Iterable[Tensor]) -> Tensor:
-    """Tensors (B, k, ...), as one of (words, ...)."""
-    return torch.cat(list(parts)).flatten(0, 1)
+
+def _joined(drawn: Sequence[Drawn]) -> Drawn:
+    """Latents (B, k, ...), as those of (words, ...)."""
+    return Drawn(*(torch.cat(part).flatten(0, 1) for part in zip(*drawn) if part[0] is not None))

@@ -74,9 +74,8 @@ class Stepper(SpellerStepper):
 
     def advance(self, last_words: Sequence[Spelling]) -> Tensor:
         gates = self._gates(last_words).unflatten(0, self._state.hidden.shape[:2])
-        step = self._decoder.step(gates, self._state, self._source, self._how)
-        self._state = step.state
-        self._plan = self._decoder.plan([step], self._reread, self._how)
+        self._state, turn = self._decoder.step(gates, self._state, self._source, self._how)
+        self._plan = self._decoder.plan(turn, self._reread, self._how)
         log_probs = self._plan.drawn and self._plan.drawn.pattern_log_probs
         return (
             torch.zeros(len(last_words), 1, device=self.device) if log_probs is None else log_probs

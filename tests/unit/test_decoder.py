@@ -7,7 +7,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import softplus
 from torch.nn.utils.rnn import pack_sequence
 
-from onmt_lmm.model.attention import Rereader, Source
+from onmt_lmm.model.attention import AttentionalGRU, Rereader, Source
 from onmt_lmm.model.composer import Composer
 from onmt_lmm.model.feature_use import FeatureUse
 from onmt_lmm.model.gru import GRU
@@ -36,11 +36,53 @@ def test_packed_gru_equals_torchs_in_values_and_gradients():
     packed = pack_sequence([torch.randn(n, 3, dtype=torch.double) for n in (6, 4, 4, 1)])
     first = torch.randn(4, 5, dtype=torch.double, requires_grad=True)
     gates = packed.data @ plain.weight_ih_l0.T + plain.bias_ih_l0
-    found = ours(gates, first, packed.batch_sizes.tolist())
+    found = ours(packed.batch_sizes.tolist(), gates, first=first)
     expected = plain(packed, first[None])[0].data
     weights, inputs = torch.randn_like(found), [first, *plain.parameters()]
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(ours.step(gates[:4], first), expected[:4])
+    torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
+
+
+@pytest.mark.parametrize("given", [(), ("first",), ("first", "constant")])
+def test_a_gru_over_a_table_equals_its_single_steps(given):
+    gru, words = GRU(5).double(), [(1, 2, 1, 0), (2, 2, 3), (1,)]
+    table = torch.randn(4, 15, dtype=torch.double, requires_grad=True)
+    own = {"first": torch.zeros(3, 5).double(), "constant": torch.zeros(3, 15).double()}
+    own |= {name: torch.randn_like(own[name], requires_grad=True) for name in given}
+    expected, packing = [], Packing.of(words)
+    for word, hidden, constant in zip(words, own["first"], own["constant"]):
+        for symbol in word:
+            expected.append(hidden := gru.step(table[symbol] + constant, hidden))
+    expected = torch.stack(expected)[packing.source]
+    found = gru(packing.sizes, table, packing.pack(words), *map(own.get, given))
+    weights, inputs = torch.randn_like(found), [table, *map(own.get, given), *gru.parameters()]
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
+
+
+def test_a_step_with_no_gradient_equals_one_with():
+    gru, gates, hidden = GRU(5), torch.randn(2, 3, 15), torch.randn(2, 3, 5)
+    expected = gru.step(gates, hidden)
+    with torch.no_grad():
+        torch.testing.assert_close(gru.step(gates, hidden), expected)
+
+
+@pytest.mark.parametrize("lengths", [(5, 3, 3, 1), (1, 1, 1, 1)])
+def test_the_attention_loop_equals_its_plain_twin_under_the_same_dropout(lengths):
+    rnn = AttentionalGRU(DecoderShape(9, HIDDEN, HIDDEN, 0.0)).double()
+    for parameter in rnn.parameters():
+        nn.init.normal_(parameter, std=0.5)
+    kept = 2 * (torch.rand(HIDDEN) < 0.5).double()
+    rnn.dropout.forward = lambda vectors: vectors * kept
+    packing, (memory, source_lengths) = Packing.of([range(n) for n in lengths]), sources()
+    words = torch.randn(sum(lengths), HIDDEN, dtype=torch.double, requires_grad=True)
+    memory = memory.double().requires_grad_()
+    source = rnn.read(memory, source_lengths)
+    found = torch.cat(rnn(words, source, packing))
+    expected = torch.cat(rnn.stepwise(rnn.gates(words), rnn.start(source), source, packing))
+    weights, inputs = torch.randn_like(found), [words, memory, *rnn.parameters()]
+    torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
 
 
@@ -61,7 +103,7 @@ def test_the_packed_stacked_gru_equals_its_single_steps(norm):
     source, sentences = model.rnn.read(*sources()), [torch.randn(n, 6) for n in (2, 5, 1, 3)]
     expected = []
     for i, sentence in enumerate(sentences):
-        own = source.select(slice(i, i + 1))
+        own = source.select(torch.tensor([i]))
         state, upper = model.rnn.start(own), torch.zeros(1, 2, HIDDEN)
         for token in sentence:
             output, _, state, upper = model.step(token[None, None], own, state, upper)
