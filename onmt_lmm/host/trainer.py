@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import torch
 from onmt.trainer import Trainer as HostTrainer
 from onmt.utils import Statistics
 from onmt.utils.logging import logger
@@ -47,8 +48,7 @@ class Trainer(HostTrainer):
         weights = [parameter.detach().float() for parameter in self.model.parameters()]
         if self.moving_average is None:
             self.moving_average = [weight.clone() for weight in weights]
-        for average, weight in zip(self.moving_average, weights):
-            average.lerp_(weight, max(self.average_decay, 9 / (step + 10)))
+        torch._foreach_lerp_(self.moving_average, weights, max(self.average_decay, 9 / (step + 10)))
 
     def _maybe_report_training(
         self, step: int, num_steps: int, learning_rate: float, report_stats: Statistics

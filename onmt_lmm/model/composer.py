@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from onmt_lmm.model.gru import GRU
-from onmt_lmm.model.layout import Packing, WordList
+from onmt_lmm.model.layout import Trie, WordList
 
 
 class _Direction(nn.Module):
@@ -15,8 +15,9 @@ class _Direction(nn.Module):
         self.input = nn.Linear(embedding, 3 * size)
         self.gru = GRU(size)
 
-    def forward(self, table: Tensor, symbols: Tensor, packing: Packing) -> Tensor:
-        return self.gru(packing.sizes, self.input(table), symbols).index_select(0, packing.last)
+    def forward(self, table: Tensor, trie: Trie) -> Tensor:
+        states = self.gru(trie.sizes, self.input(table), trie.symbols, parents=trie.parents)
+        return states.index_select(0, trie.ends)
 
 
 class Composer(nn.Module):
@@ -30,9 +31,6 @@ class Composer(nn.Module):
         self.output = nn.Linear(2 * half, embedding)
 
     def forward(self, table: Tensor, words: WordList) -> Tensor:
-        """(words, E), given the symbols' embeddings (V, E)."""
-        ends = (
-            self.rightward(table, words.forward, words.packing),
-            self.leftward(table, words.backward, words.packing),
-        )
+        """(words, E), given the embeddings of `words.units`."""
+        ends = self.rightward(table, words.forward), self.leftward(table, words.backward)
         return self.output(torch.cat(ends, -1))

@@ -5,7 +5,8 @@ A character's projection is then a row of a small table, and a word's is compute
 
 from __future__ import annotations
 
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -36,46 +37,57 @@ class GRU(nn.Module):
         rows: Tensor | None = None,
         first: Tensor | None = None,
         constant: Tensor | None = None,
+        parents: Tensor | None = None,
     ) -> Tensor:
-        """All states (N, H) of B packed sequences, which start from `first` (B, H) or from zeros.
+        """All states (N, H) of B packed sequences, or with `parents` (N,) of a trie.
 
-        An item's gates are its row of `table` (·, 3H), by `rows` (N,) or else in turn, plus its
-        sequence's `constant` (B, 3H). They are put together a step at a time: for all characters
-        of a batch at once they would outgrow the cache.
+        They start from `first` (B, H), or from zeros. An item's gates are its row of `table`
+        (·, 3H), by `rows` (N,) or else in turn, plus its sequence's `constant` (B, 3H). They are
+        put together a step at a time: those of a whole batch would outgrow the cache.
         """
+        absent = [None] * len(sizes)
+        indices = (absent if each is None else each.split(sizes) for each in (rows, parents))
         given = (table, first, constant, self.recurrent.weight, self.recurrent.bias)
-        return _PackedGRU.apply(sizes, rows, *(x if x is None else x.to(table) for x in given))
+        steps = [*map(_Step, sizes, accumulate(sizes), *indices)]
+        return _PackedGRU.apply(steps, *(x if x is None else x.to(table) for x in given))
+
+
+class _Step(NamedTuple):
+    size: int
+    end: int
+    rows: Tensor | None
+    parents: Tensor | None
+
+    @property
+    def span(self) -> slice:
+        return slice(self.end - self.size, self.end)
 
 
 class _PackedGRU(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        sizes: list[int],
-        rows: Tensor | None,
+        steps: list[_Step],
         table: Tensor,
         first: Tensor | None,
         constant: Tensor | None,
         weight: Tensor,
         bias: Tensor,
     ) -> Tensor:
-        ctx.sizes, ctx.rows, ctx.steps = sizes, rows is not None and rows.split(sizes), []
-        hidden, states = first, []
-        for inputs in ctx.rows or table.split(sizes):
-            gates = table.index_select(0, inputs) if ctx.rows else inputs
+        hidden, states, ctx.steps = first, [], []
+        for step in steps:
+            size, _, rows, parents = step
+            gates = table[step.span] if rows is None else table.index_select(0, rows)
             if constant is not None:
-                gates = torch.add(gates, constant[: len(gates)], out=gates if ctx.rows else None)
+                gates = torch.add(gates, constant[:size], out=None if rows is None else gates)
             if hidden is None:
-                before, own = (
-                    gates.new_zeros(len(gates), weight.size(1)),
-                    bias.repeat(len(gates), 1),
-                )
+                before, own = gates.new_zeros(size, weight.size(1)), bias.repeat(size, 1)
             else:
-                before = hidden[: len(gates)]
+                before = hidden[:size] if parents is None else hidden.index_select(0, parents)
                 own = torch.addmm(bias, before, weight.T)
             hidden, saved = gru_cell.forward(gates, own, before)
             states.append(hidden)
-            ctx.steps.append((before, saved))
+            ctx.steps.append((step, before, saved))
         ctx.save_for_backward(table, first, constant, weight)
         return torch.cat(states)
 
@@ -83,25 +95,28 @@ class _PackedGRU(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         table, first, constant, weight = ctx.saved_tensors
-        # Sums over many characters, which half precision would round away.
-        exact = torch.promote_types(table.dtype, torch.float32)
-        d_table = torch.zeros_like(table, dtype=exact) if ctx.rows else torch.empty_like(table)
+        # A row's gradient is a sum over many characters, which half precision would round away.
+        d_table = torch.zeros_like(table, dtype=torch.promote_types(table.dtype, torch.float32))
         d_constant = None if constant is None else torch.zeros_like(constant)
         d_weight, d_biases = torch.zeros_like(weight), []
-        d_hidden = weight.new_zeros(ctx.sizes[0], weight.size(1))
-        steps = zip(d_states.split(ctx.sizes), ctx.rows or d_table.split(ctx.sizes), ctx.steps)
-        for step, (d_state, inputs, (before, saved)) in reversed([*enumerate(steps)]):
-            carried = d_hidden[: len(before)]
-            d_gates, d_own, kept = gru_cell.backward(carried.add_(d_state), saved)
-            if step or first is not None:
-                torch.addmm(kept, d_own, weight, out=carried)
+        d_before, parents = d_states[:0], None
+        for step, before, saved in reversed(ctx.steps):
+            d_after = d_states[step.span].clone()
+            if parents is None:
+                d_after[: len(d_before)].add_(d_before)
+            else:
+                d_after.index_add_(0, parents, d_before)
+            d_gates, d_own, d_before = gru_cell.backward(d_after, saved)
+            if step.span.start or first is not None:
+                d_before.addmm_(d_own, weight)
                 d_weight.addmm_(d_own.T, before)
             d_biases.append(d_own.sum(0))
-            if ctx.rows:
-                d_table.index_add_(0, inputs, d_gates.to(exact))
+            if step.rows is None:
+                d_table[step.span] = d_gates
             else:
-                inputs.copy_(d_gates)
+                d_table.index_add_(0, step.rows, d_gates.to(d_table))
             if d_constant is not None:
-                d_constant[: len(before)].add_(d_gates)
-        d_first, d_bias = None if first is None else d_hidden, torch.stack(d_biases).sum(0)
-        return None, None, d_table.to(table), d_first, d_constant, d_weight, d_bias
+                d_constant[: step.size].add_(d_gates)
+            parents = step.parents
+        d_first, d_bias = None if first is None else d_before, torch.stack(d_biases).sum(0)
+        return None, d_table.to(table), d_first, d_constant, d_weight, d_bias

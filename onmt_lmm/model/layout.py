@@ -53,7 +53,6 @@ class Packing(_Indices):
     order: Tensor  # (B,) the sequences, longest first
     owner: Tensor  # (N,) each item's sequence
     rank: Tensor  # (N,) and that sequence's place in `order`
-    last: Tensor  # (B,) each sequence's last item
     source: Tensor  # (N,) each item's place when the sequences are laid end to end
     grid: Tensor  # (N,) and when they are padded, longest first
 
@@ -64,10 +63,8 @@ class Packing(_Indices):
         order = np.argsort(-lengths, kind="stable")
         step, rank = np.nonzero(np.arange(lengths.max())[:, None] < lengths[order])
         owner = order[rank]
-        ends = np.flatnonzero(step == lengths[owner] - 1)
-        last = ends[np.argsort(owner[ends])]
         source = (np.cumsum(lengths) - lengths)[owner] + step
-        indices = (order, owner, rank.copy(), last, source, rank * lengths.max() + step)
+        indices = (order, owner, rank.copy(), source, rank * lengths.max() + step)
         return cls(np.bincount(step).tolist(), *map(torch.from_numpy, indices))
 
     def pack(self, sequences: Sequence[Sequence[int]]) -> Tensor:
@@ -82,17 +79,45 @@ class Packing(_Indices):
 
 
 @dataclass(frozen=True)
+class Trie(_Indices):
+    """The N distinct beginnings of B sequences, shortest first. A GRU reads each of them once."""
+
+    sizes: list[int]  # how many there are of each length
+    symbols: Tensor  # (N,) each one's last
+    parents: Tensor  # (N,) its place, without that symbol, among those of that length
+    ends: Tensor  # (B,) the whole sequences
+
+    @classmethod
+    def of(cls, padded: np.ndarray) -> Trie:
+        """From sequences (B, T) that are padded with −1, none of them empty."""
+        order = np.lexsort(padded.T[::-1])
+        columns = padded[order].T
+        real = columns >= 0
+        new = real & np.logical_or.accumulate(np.diff(columns, prepend=-1) != 0)
+        places, sizes = new.cumsum(1) - 1, new.sum(1)
+        last = real.sum(0) - 1
+        ends = (sizes.cumsum() - sizes)[last] + places[last, np.arange(len(order))]
+        indices = (columns[new], np.roll(places, 1, 0)[new], ends[np.argsort(order)])
+        return cls(sizes.tolist(), *map(torch.from_numpy, indices))
+
+
+@dataclass(frozen=True)
 class WordList(_Indices):
     """Words for the composer, to be read in both directions."""
 
-    packing: Packing
-    forward: Tensor  # (symbols,)
-    backward: Tensor  # (symbols,)
+    units: Tensor  # the distinct symbols. The tries hold places in this
+    forward: Trie
+    backward: Trie
 
     @classmethod
     def of(cls, words: Sequence[Spelling]) -> WordList:
-        packing = Packing.of(words)
-        return cls(packing, packing.pack(words), packing.pack([word[::-1] for word in words]))
+        units, symbols = np.unique(np.fromiter(chain(*words), np.int64), return_inverse=True)
+        lengths = np.array([*map(len, words)])
+        real = np.arange(lengths.max()) < lengths[:, None]
+        forward, backward = np.full((2, *real.shape), -1)
+        forward[real] = symbols
+        backward[::-1][real[::-1]] = symbols[::-1]
+        return cls(torch.from_numpy(units), Trie.of(forward), Trie.of(backward))
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class WordDecoder(nn.Module):
         self.dropout = nn.Dropout(shape.dropout)
 
     def compose(self, words: WordList) -> Tensor:
-        return self.composer(self.characters.weight, words)
+        return self.composer(self.characters(words.units), words)
 
     def step(self, gates: Tensor, state: State, source: Source, how: Drawing) -> tuple[State, Turn]:
         """Advance by one word, given its `rnn.gates` (B, k, 3H)."""

@@ -88,13 +88,21 @@ def test_the_attention_loop_equals_its_plain_twin_under_the_same_dropout(lengths
 
 def test_composer_is_a_bidirectional_gru_over_each_word_alone():
     composer, table, plain = Composer(3, 8), torch.randn(9, 3), nn.GRU(3, 4, bidirectional=True)
+    table.requires_grad_()
     for suffix, direction in (("", composer.rightward), ("_reverse", composer.leftward)):
         for part, linear in (("ih", direction.input), ("hh", direction.gru.recurrent)):
             for kind in ("weight", "bias"):
                 getattr(plain, f"{kind}_{part}_l0{suffix}").data = getattr(linear, kind).data
-    words = [(1, 2), (3, 4, 5, 6, 7), (8,), (2, 1)]
+    words = [(1, 2), (3, 4, 5, 2), (8,), (2, 1), (1,), (1, 2, 5, 2), (3, 2, 5), (1, 2)]
     expected = [composer.output(plain(table[list(word)])[1].flatten()) for word in words]
-    torch.testing.assert_close(composer(table, WordList.of(words)), torch.stack(expected))
+    expected, listed, weights = torch.stack(expected), WordList.of(words), torch.randn(8, 3)
+    found = composer(table[listed.units], listed)
+    assert listed.forward.sizes == [4, 4, 3, 2]
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        gradients((found * weights).sum(), [table, *composer.rightward.gru.parameters()]),
+        gradients((expected * weights).sum(), [table, plain.weight_hh_l0, plain.bias_hh_l0]),
+    )
 
 
 @pytest.mark.parametrize("norm", [True, False])
@@ -304,7 +312,7 @@ def test_feature_use_counts_outcomes_and_patterns():
 def test_a_layout_survives_a_trip_between_processes():
     targets = Targets.of([spelt(text) for text in TEXTS])
     copy = pickle.loads(pickle.dumps(targets))
-    assert torch.equal(copy.distinct.packing.last, targets.distinct.packing.last)
+    assert torch.equal(copy.distinct.forward.ends, targets.distinct.forward.ends)
     assert torch.equal(copy.outputs, targets.outputs)
 
 
