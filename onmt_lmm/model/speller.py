@@ -28,7 +28,7 @@ class Speller(nn.Module):
         self.feed = nn.Linear(size, 3 * size, bias=False) if shape.feed_speller else None
         self.gru = GRU(size)
         self.norm = nn.LayerNorm(size) if shape.norm else None
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = nn.Dropout(shape.dropout, inplace=shape.norm)  # on the norm's output
 
     def cue(self, vector: Tensor) -> Cue:
         first = vector if self.norm is None else torch.tanh(vector)
@@ -43,7 +43,7 @@ class Speller(nn.Module):
         """What the generator sees of N states (N, H) of the given words."""
         if self.norm is not None:
             if self.feed is not None:
-                hidden = hidden + cue.vector.index_select(0, words)
+                hidden = cue.vector.index_select(0, words).add_(hidden)
             hidden = self.norm(hidden)
         return self.dropout(hidden)
 
