@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,6 +65,7 @@ class WordSearch:
             size=opt.beam_size,
             char_size=flags.value(opt, "char_beam_size"),
             reward=flags.value(opt, "char_reward"),
+            margin=flags.value(opt, "beam_margin") or math.inf,
             n_best=opt.n_best,
             min_words=opt.min_length,
             length_penalty=partial(GNMTGlobalScorer.from_opt(opt).length_penalty, alpha=opt.alpha),
@@ -88,7 +90,7 @@ class WordSearch:
         return sentence_log_probs(followed.log_probs, batch["targets"], followed.drawn)
 
     def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
-        return self._beam.score(log_prob, words)
+        return self._beam.score(log_prob, sum(map(len, words)))
 
 
 class _LimitedTranslator(Translator):

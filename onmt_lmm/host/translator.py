@@ -112,7 +112,7 @@ def _check(opt: Namespace, model_opt: Namespace) -> None:
             raise InputError(f"-{name} must be at least 1, not {getattr(opt, name)}.")
     if opt.n_best > opt.beam_size:
         raise InputError(f"-n_best {opt.n_best} needs a -beam_size at least as large.")
-    for name in ("char_beam_size", "char_reward"):
+    for name in ("char_beam_size", "char_reward", "beam_margin"):
         if name in opt and not Kind.of(model_opt).by_word:
             raise InputError(f"-{name} needs a model with -decoder_type lmm or hierarchical.")
     if "lmm_fix_features" in opt and model_opt.decoder_type != "lmm":

@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from onmt_lmm.model.latents import Drawing
 from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets
 from onmt_lmm.model.loss import sentence_log_probs
-from onmt_lmm.search import character_beam
+from onmt_lmm.search import word_beam
 from onmt_lmm.search.interface import Spelt
 from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import Beam, search
@@ -115,15 +115,33 @@ def test_the_reward_keeps_longer_words_in_the_beam_but_not_in_the_score():
     assert symbols(0) < symbols(10) == 8 * (LONGEST + 1)
 
 
-def wait_seldom(monkeypatch, steps):
-    monkeypatch.setitem(character_beam.STEPS_BETWEEN_WAITS, "cpu", steps)
+def as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(word_beam, "SparseBeam", word_beam.DenseBeam)
 
 
-def test_dropping_lost_words_early_changes_nothing(monkeypatch):
-    beam = Beam(3, 2, 3, 2, longest_word=8)
-    pruned = search(Fake(range(8)), [4] * 8, beam)
-    wait_seldom(monkeypatch, 100)
-    assert search(Fake(range(8)), [4] * 8, beam) == pruned
+@pytest.mark.parametrize(
+    "beam",
+    [
+        Beam(3, 2, 3, 2, longest_word=8),
+        Beam(3, 1, 1, 0, longest_word=8, reward=0.4, margin=3),
+        Beam(4, 3, 1, 3, longest_word=5, reward=1, margin=1),
+    ],
+)
+def test_the_sparse_beam_equals_the_dense_one(monkeypatch, beam):
+    sparse = search(Fake(range(12)), [4, 3, 5] * 4, beam)
+    as_on_a_gpu(monkeypatch)
+    for found, expected in zip(sparse, search(Fake(range(12)), [4, 3, 5] * 4, beam)):
+        assert_same(found, expected)
+
+
+def test_a_margin_spares_work_but_is_not_used_for_several_translations():
+    def spelled(**options):
+        model = Fake(range(8))
+        assert all(search(model, [4] * 8, Beam(3, min_words=2, longest_word=8, **options)))
+        return len(model.partials)
+
+    assert spelled(margin=2) < spelled() / 2
+    assert spelled(margin=2, n_best=2) == spelled(n_best=2)
 
 
 def searched(model, memory, lengths, beam, limit=4):
@@ -185,7 +203,7 @@ class Calls(TorchFunctionMode):
 
 
 def test_a_gpu_is_not_waited_for_at_each_character(monkeypatch):
-    wait_seldom(monkeypatch, character_beam.STEPS_BETWEEN_WAITS["cuda"])
+    as_on_a_gpu(monkeypatch)
     model = Tiny()
     model.generator.bias.data[[END_OF_WORD, END_OF_SENTENCE]] -= 1000  # every word runs long
     with Calls() as calls:

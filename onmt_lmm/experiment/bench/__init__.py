@@ -1,0 +1,1 @@
+"""`onmt_lmm bench`: speed and memory, as ratios between systems that take turns in one run."""

@@ -1,0 +1,111 @@
+"""One system in a process of its own, so that its peak memory is its own."""
+
+from __future__ import annotations
+
+import logging
+import multiprocessing
+import os
+import resource
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from statistics import median
+from typing import Any, Callable
+
+import torch
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.experiment.bench.counting import Counts, counting
+from onmt_lmm.host.workloads import Done, Task, Workload
+
+Loop = Callable[[Task, Callable[[Workload], None]], None]
+
+
+def seconds(work: Callable[[], object], gpu: int) -> float:
+    started = time.perf_counter()
+    work()
+    if gpu >= 0:
+        torch.cuda.synchronize(gpu)
+    return time.perf_counter() - started
+
+
+class Measurements:
+    """What a worker can be asked."""
+
+    def __init__(self, workload: Workload, gpu: int) -> None:
+        self._workload, self._gpu = workload, gpu
+
+    def counted(self) -> tuple[Done, Counts]:
+        with counting() as counts:
+            return self._workload.everything(), counts
+
+    def timed(self) -> float:
+        return seconds(self._workload.everything, self._gpu)
+
+    def latency(self, sentences: Sequence[str]) -> float | None:
+        if (work := self._workload.one_sentence) is None:
+            return None
+        return median(seconds(partial(work, sentence), self._gpu) for sentence in sentences)
+
+    def peak_bytes(self) -> int:
+        if self._gpu >= 0:
+            return torch.cuda.max_memory_allocated(self._gpu)
+        unit = 1 if sys.platform == "darwin" else 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def _serve(pipe: Connection, loop: Loop, task: Task, folder: Path, threads: int) -> None:
+    os.chdir(folder)
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(threads)
+
+    def answer(workload: Workload) -> None:
+        measurements = Measurements(workload, task.gpu)
+        pipe.send(None)
+        while True:
+            method, arguments = pipe.recv()
+            pipe.send(method(measurements, *arguments))
+
+    try:
+        loop(task, answer)
+    except EOFError:  # the benchmark has ended
+        pass
+    except (InputError, OSError, AssertionError, ValueError) as error:
+        pipe.send(InputError(str(error)))
+
+
+class Worker:
+    """Starts at once, and is ready when it has loaded its model."""
+
+    def __init__(self, name: str, loop: Loop, task: Task, folder: Path, threads: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._name, (self._pipe, theirs) = name, context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, loop, task, folder, threads))
+        self._process.start()
+        theirs.close()
+
+    def ready(self) -> None:
+        self._answer()
+
+    def ask(self, method: Callable[..., Any], *arguments: object) -> Any:
+        """What a method of `Measurements` gives there."""
+        self._pipe.send((method, arguments))
+        return self._answer()
+
+    def _answer(self) -> Any:
+        try:
+            answer = self._pipe.recv()
+        except EOFError:
+            answer = InputError("its process ended early.")
+        if isinstance(answer, InputError):
+            raise InputError(f"{self._name}: {answer}")
+        return answer
+
+    def close(self) -> None:
+        self._process.terminate()
+        self._process.join()

@@ -1,0 +1,82 @@
+"""The character beam for a GPU: every place in it is spelled, so no step waits for the device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from onmt_lmm.search.character_beam import Candidate, CharacterBeam
+from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, SPECIALS, START
+
+_STEPS_BETWEEN_WAITS = 6  # to learn whether any partial word is left
+
+
+class DenseBeam(CharacterBeam):
+    def __call__(
+        self, merits: Tensor, may_end: bool, must_end: Sequence[bool]
+    ) -> list[list[Candidate]]:
+        sentences, k, patterns = merits.shape
+        model, width, device = self.model, self.width, merits.device
+        forced = torch.tensor(must_end, device=device)[:, None]
+        merits = merits.clone()
+        merits[..., 1:].masked_fill_(forced[..., None], -torch.inf)
+        scores, begun = merits.flatten(1).topk(min(width, k * patterns))
+        scores = pad(scores, (0, width - scores.size(1)), value=-torch.inf)  # (S, width)
+        scores = scores.where(scores > scores[:, :1] - self.margin, -torch.inf)
+        begun = pad(begun, (0, width - begun.size(1)))
+        best = scores.new_full((sentences, self.keep), -torch.inf)
+        best_at = torch.zeros_like(best, dtype=torch.long)  # step · width + place in the beam
+        places = torch.arange(width, device=device).expand(sentences, -1)
+        history = []  # for each step (S, width): a partial word's parent · V + its last symbol
+
+        sentence = torch.arange(sentences, device=device)[:, None]
+        prefixes, pattern, first_rows = begun // patterns, begun % patterns, sentence * width
+        states = model.begin((sentence * k + prefixes).flatten(), pattern.flatten())
+        words, symbols = (first_rows + places).flatten(), torch.full_like(begun, START)
+        for step in range(self.longest + 1):
+            log_probs, states = model.spell(words, states, symbols.flatten())
+            totals = log_probs.view(sentences, width, -1) + (scores[..., None] + self.reward)
+            longer = totals + self._follows[symbols.clamp(max=len(SPECIALS))]
+            if step == 0:
+                endable = (forced | may_end) & (pattern == 0)
+                ending = totals[..., END_OF_SENTENCE].where(endable, -torch.inf)
+                longer.masked_fill_(forced[..., None], -torch.inf)
+            else:
+                ending = longer[..., END_OF_WORD]
+            best, chosen = torch.cat([best, ending], 1).topk(self.keep)
+            best_at = torch.cat([best_at, places + step * width], 1).gather(1, chosen)
+            longer[..., END_OF_WORD] = -torch.inf
+            scores, moves = longer.flatten(1).topk(width)
+            history.append(moves)
+            bar = torch.maximum(best[:, -1:], best[:, :1] - self.margin) - self.grace
+            alive = scores > torch.maximum(bar, scores[:, :1] - self.margin)
+            if (step + 1) % _STEPS_BETWEEN_WAITS == 0 and not alive.any():
+                break
+            scores = scores.where(alive, -torch.inf)
+            parents, symbols = (
+                (first_rows + moves // model.symbols).flatten(),
+                moves % model.symbols,
+            )
+            words, states = words[parents], states[parents]
+        return self._trace(best, best_at, torch.stack(history), prefixes)
+
+    def _trace(
+        self, best: Tensor, best_at: Tensor, history: Tensor, prefixes: Tensor
+    ) -> list[list[Candidate]]:
+        moves, prefix_of = history.cpu().numpy(), prefixes.tolist()
+
+        def traced(sentence: int, merit: float, at: int) -> Candidate:
+            steps, place = divmod(at, self.width)
+            backwards = [END_OF_WORD if steps else END_OF_SENTENCE]
+            for step in reversed(range(steps)):
+                place, symbol = divmod(moves.item(step, sentence, place), self.model.symbols)
+                backwards.append(symbol)
+            return Candidate(prefix_of[sentence][place], tuple(backwards[::-1]), merit)
+
+        return [
+            self._kept(traced(sentence, *each) for each in zip(*found))
+            for sentence, found in enumerate(zip(best.tolist(), best_at.tolist()))
+        ]
