@@ -27,7 +27,15 @@ from onmt_lmm.experiment.compare import compare
 from onmt_lmm.experiment.jobs import Machine
 from onmt_lmm.experiment.runs import LENGTH_PENALTIES
 from onmt_lmm.experiment.settings import Data, Decoding, Settings, System, Training
-from onmt_lmm.experiment.systems import KINDS, bpe_variants, check_name, check_shared, variant
+from onmt_lmm.experiment.systems import (
+    KINDS,
+    SOURCES,
+    bpe_variants,
+    check_name,
+    check_shared,
+    variant,
+    with_source,
+)
 
 _SIZES = {
     "merges": (count, "BPE merges for each language"),
@@ -54,6 +62,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     usual = ["bpe", "char", "hierarchical", "lmm"]
     add("systems", f"({' '.join(usual)})", nargs="*", choices=list(KINDS), default=usual)
     add("variants", "more: {NAME: {system: lmm, OPTION: VALUE}, ...}", type=mapping, default={})
+    add("sources", "also try each system with these", nargs="+", choices=list(SOURCES), default=[])
     add("bpe_sweep", "also try these numbers of target merges", nargs="+", type=count, default=[])
     add("bpe_dropout", "also try BPE-dropout on the target, at this rate", type=probability)
     add("seeds", "train each system this many times (1)", type=count, default=1)
@@ -134,6 +143,7 @@ def _tests(options: argparse.Namespace) -> dict[str, Path]:
 def _systems(options: argparse.Namespace) -> list[System]:
     systems = [
         *(System(kind, kind, {}) for kind in options.systems),
+        *(with_source(kind, source) for kind in options.systems for source in options.sources),
         *bpe_variants(options.bpe_sweep, options.bpe_dropout),
         *(variant(name, definition) for name, definition in options.variants.items()),
     ]

@@ -6,6 +6,7 @@ import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import chain
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.experiment.corpus import Bitext, read_bitext
@@ -63,8 +64,8 @@ def compare(settings: Settings, machine: Machine) -> Results:
 
         systems = summarise(runs)
         order = [system.name for system in systems]
-        scored = tuple(score_test(test, order, runs, train, settings.analyser) for test in tests)
-        results = Results(*data.languages, shared, systems, scored)
+        scored = (score_test(test, order, runs, train, settings.analyser) for test in tests)
+        results = Results(*data.languages, shared, systems, tuple(chain(*scored)))
         results.write(folder / "results.json")
         write_report(results, folder.root)
     return results

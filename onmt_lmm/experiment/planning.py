@@ -10,7 +10,7 @@ from onmt_lmm.experiment.folder import Folder
 from onmt_lmm.experiment.settings import Options, System, Training
 from onmt_lmm.experiment.sizing import Sizes
 from onmt_lmm.experiment.subwords import TRAIN, Subwords, corpus_paths
-from onmt_lmm.experiment.systems import budget_options, model_options
+from onmt_lmm.experiment.systems import budget_options, model_options, uses_lmvr
 from onmt_lmm.experiment.widths import match_width
 from onmt_lmm.text.files import read_parallel
 from onmt_lmm.text.paradigms import Paradigms
@@ -32,8 +32,9 @@ class Planner:
 
     def subwords(self, system: System) -> Subwords:
         options = {**self.training.options, **system.options}
-        dropouts = (options.get(f"{side}_subword_alpha", 0) for side in ("src", "tgt"))
-        return Subwords(self.sizes.merges, system.merges or self.sizes.merges, *dropouts)
+        dropouts = options.get("src_subword_alpha", 0), options.get("tgt_subword_alpha", 0)
+        merges = self.sizes.merges, system.merges or self.sizes.merges
+        return Subwords(*merges, *dropouts, uses_lmvr(system))
 
     def options(self, system: System, dev: str) -> Options:
         """The whole config but for the seed and the device. Needs the vocabularies."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from onmt_lmm.evaluation import suite
 from onmt_lmm.evaluation.analysers import Analyser
@@ -15,6 +15,8 @@ from onmt_lmm.experiment.runs import Run
 from onmt_lmm.experiment.systems import describe
 
 log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
 
 
 class _Score(NamedTuple):
@@ -35,7 +37,9 @@ def summarise(runs: Sequence[Run]) -> tuple[TrainedSystem, ...]:
         for name, own in _by_system(runs).items()
     ]
     if runs[0].system.kind == "bpe":
-        names = {run.system.name for run in runs if run.system.kind == "bpe"}
+        names = {
+            run.system.name for run in runs if run.system.kind == "bpe" and not run.system.source
+        }
         best = max(
             (system for system in systems if system.name in names),
             key=lambda system: sum(run.dev_bleu + run.dev_chrf3 for run in system.runs),
@@ -46,25 +50,45 @@ def summarise(runs: Sequence[Run]) -> tuple[TrainedSystem, ...]:
 
 def score_test(
     test: str, order: Sequence[str], runs: Sequence[Run], train: Bitext, analyser: Analyser | None
-) -> HeldOutSet:
+) -> Iterator[HeldOutSet]:
+    """The whole set and, where systems differ in their source, its sentences with unseen words."""
     folder, text = runs[0].folder, runs[0].tests[test].text
     by_system = _by_system(runs)
+    parts: dict[str, Sequence[int]] = {test: range(len(text))}
+    if any(run.system.source for run in runs):
+        seen = suite.count_words(train.sources).keys()
+        unseen = [i for i, s in enumerate(text.sources) if suite.count_words([s]).keys() - seen]
+        parts |= {f"{test}, with unseen source words": unseen} if unseen else {}
 
-    def evaluate() -> object:
-        log.info(f"Scoring {test}")
+    def evaluate(rows: Sequence[int]) -> object:
+        log.info(f"Scoring {len(rows):,} sentences of {test}")
         systems = [
-            suite.System(name, [_scored(run, test) for run in by_system[name]]) for name in order
+            suite.System(name, [_scored(run, test, rows) for run in by_system[name]])
+            for name in order
         ]
-        frequencies = suite.count_words(train.targets)
         return suite.evaluate(
-            text.targets, systems, source=text.sources, frequencies=frequencies, analyser=analyser
+            _some(text.targets, rows),
+            systems,
+            source=_some(text.sources, rows),
+            frequencies=suite.count_words(train.targets),
+            analyser=analyser,
         ).to_json()
 
     origins = [run.origin(test) for name in order for run in by_system[name]]
     inputs = {"translations": origins, "analyser": analyser.name if analyser else None}
-    evaluation = suite.Evaluation.from_json(folder.once(f"scores/{test}", inputs, evaluate))
-    translations = {name: tuple(by_system[name][0].output(test)) for name in order}
-    return HeldOutSet(test, tuple(text.sources), tuple(text.targets), translations, evaluation)
+    for part, rows in parts.items():
+        scores = folder.once(f"scores/{part}", inputs, partial(evaluate, rows))
+        yield HeldOutSet(
+            part,
+            _some(text.sources, rows),
+            _some(text.targets, rows),
+            {name: _some(by_system[name][0].output(test), rows) for name in order},
+            suite.Evaluation.from_json(scores),
+        )
+
+
+def _some(items: Sequence[_Item], rows: Sequence[int]) -> tuple[_Item, ...]:
+    return tuple(items[row] for row in rows)
 
 
 def _by_system(runs: Sequence[Run]) -> Mapping[str, Sequence[Run]]:
@@ -74,10 +98,10 @@ def _by_system(runs: Sequence[Run]) -> Mapping[str, Sequence[Run]]:
     return by_system
 
 
-def _scored(run: Run, test: str) -> suite.Run:
+def _scored(run: Run, test: str, rows: Sequence[int]) -> suite.Run:
     score = partial(_score_references, run, run.tests[test].text)
-    rows = run.folder.once(f"{run.name}/references/{test}", run.origin(test), score)
-    return suite.Run(run.output(test), [_Score(*row) for row in rows])
+    scores = run.folder.once(f"{run.name}/references/{test}", run.origin(test), score)
+    return suite.Run(_some(run.output(test), rows), [_Score(*scores[row]) for row in rows])
 
 
 def _score_references(run: Run, text: Bitext) -> list[_Score]:

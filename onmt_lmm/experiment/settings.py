@@ -47,6 +47,7 @@ class System:
     kind: str
     options: Options
     merges: int | None = None  # of the target, if not the shared number
+    source: str | None = None  # one of `systems.SOURCES`, if not plain BPE
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""BPE models, and the vocabularies that the stock `onmt_build_vocab` counts with them."""
+"""BPE and LMVR models, and the vocabularies that the stock `onmt_build_vocab` counts with them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.experiment.folder import Folder
 from onmt_lmm.experiment.jobs import Command
 from onmt_lmm.experiment.settings import Options
-from onmt_lmm.text.files import replacing
+from onmt_lmm.text.files import read_lines, replacing
+from onmt_lmm.text.lmvr import learning
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +34,13 @@ class Subwords:
     target_merges: int
     source_dropout: float = 0
     target_dropout: float = 0
+    lmvr: bool = False  # for the source, with as many units as it would have merges
 
     @property
     def name(self) -> str:
         dropout = f"-dropout-{self.source_dropout}-{self.target_dropout}" if self._drops else ""
-        return f"subwords/vocab-{self.source_merges}-{self.target_merges}{dropout}"
+        source = f"{'lmvr' * self.lmvr}{self.source_merges}"
+        return f"subwords/vocab-{source}-{self.target_merges}{dropout}"
 
     @property
     def options(self) -> Options:
@@ -49,6 +52,13 @@ class Subwords:
                 f"{side}_subword_model": _model(side, merges),
                 f"{side}_onmttok_kwargs": str({"mode": _MODE, "joiner_annotate": True}),
             }
+        if self.lmvr:
+            options |= {
+                "transforms": ["onmt_tokenize", "lmvr"],
+                "src_subword_type": "none",
+                "src_subword_model": self._lmvr_model,
+                "src_onmttok_kwargs": str({"mode": "none"}),
+            }
         return options
 
     def commands(self, folder: Folder) -> Iterator[Command]:
@@ -57,6 +67,10 @@ class Subwords:
             return
         for side, merges in self._merges.items():
             _learn(folder, side, merges)
+        if self.lmvr and not (folder / self._lmvr_model).exists():
+            log.info(f"Learning LMVR for {self.source_merges:,} units")
+            learnt = learning.learn(read_lines(folder / f"{TRAIN}.src"), self.source_merges)
+            learnt.segmenter.save(folder / self._lmvr_model)
         passes = _DROPOUT_PASSES if self._drops else 1
         config = {
             "data": {f"pass_{n + 1}": corpus_paths(TRAIN) for n in range(passes)},
@@ -73,6 +87,10 @@ class Subwords:
 
     def size(self, folder: Folder, side: str) -> int:
         return (folder / f"{self.name}.{side}").read_bytes().count(b"\n")
+
+    @property
+    def _lmvr_model(self) -> str:
+        return f"subwords/lmvr-{self.source_merges}.src"
 
     @property
     def _drops(self) -> bool:

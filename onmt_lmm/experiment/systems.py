@@ -44,6 +44,18 @@ KINDS = {
     "transformer": Kind("Transformer over BPE subwords", _TRANSFORMER),
 }
 
+# The rows of the compositional input poster beside plain BPE: -src_units and -src_compose.
+SOURCES = {
+    "char": ("char", "none"),
+    "trigram": ("trigram", "none"),
+    "lmvr": ("token", "none"),
+    "trigram-bpe": ("trigram", "token"),
+    "trigram-lmvr": ("trigram", "token"),
+    "trigram-word": ("trigram", "word"),
+    "bpe-word": ("token", "word"),
+    "lmvr-word": ("token", "word"),
+}
+
 # A comparison finds its files and shares out its devices through these.
 _MANAGED = re.compile(
     r"config|data|seed|save_model|save_format|train_from|best_checkpoint|gpu_ranks|world_size"
@@ -82,6 +94,15 @@ def bpe_variants(sweep: Sequence[int], dropout: float | None) -> list[System]:
     return systems
 
 
+def with_source(kind: str, source: str) -> System:
+    options = dict(zip(("src_units", "src_compose"), SOURCES[source]))
+    return System(f"{kind}+{source}", kind, options, source=source)
+
+
+def uses_lmvr(system: System) -> bool:
+    return "lmvr" in (system.source or "")
+
+
 def check_shared(options: Options) -> Options:
     _refuse(options, _MANAGED, "-train_options cannot set {}: compare does")
     _refuse(options, _FLAGGED, "-train_options cannot set {}: see --help for compare's own flag")
@@ -95,6 +116,7 @@ def _refuse(names: Iterable[str], pattern: re.Pattern[str], message: str) -> Non
 
 def describe(system: System) -> str:
     own = {"merges": system.merges, **system.options} if system.merges else system.options
+    own = {"source in": "LMVR morphs", **own} if uses_lmvr(system) else own
     return ", ".join([KINDS[system.kind].description, *(f"{k} {v}" for k, v in own.items())])
 
 

@@ -15,14 +15,16 @@ from onmt.constants import DefaultTokens
 from torch import Tensor
 
 from onmt_lmm.host.checkpoint import paradigms
+from onmt_lmm.host.composition import carrying
 from onmt_lmm.host.settings import Kind
 from onmt_lmm.host.tokenisation import Pair
-from onmt_lmm.model.layout import Targets
+from onmt_lmm.model.layout import Targets, WordList
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
 
 # "src" (B, L, features), "srclen" (B,) and, with a target, "tgt" (B, T, 1) as the host has them;
-# "words", their number; and for a decoder that works by word, "targets".
+# "words", their number; and for a decoder that works by word, "targets". A composed source has
+# "src_words" until it is `moved`.
 Batch = dict[str, Any]
 
 
@@ -54,8 +56,8 @@ class BatchSize:
             yield batch
 
 
-def _padded(rows: Sequence[list[int]], vocab: Any) -> Tensor:
-    width, pad = max(map(len, rows)), vocab[DefaultTokens.PAD]
+def _padded(rows: Sequence[list[int]], pad: int) -> Tensor:
+    width = max(map(len, rows))
     return torch.tensor([row + [pad] * (width - len(row)) for row in rows])
 
 
@@ -66,7 +68,7 @@ class Collator:
     """
 
     def __init__(self, opt: Namespace, vocabs: dict, chance: random.Random | None = None) -> None:
-        self._vocabs, self._by_word = vocabs, Kind.of(opt).by_word
+        self._vocabs, self._kind = vocabs, Kind.of(opt)
         self._layout: Callable[[list[list[Spelling]]], Targets] = Targets.of
         if induced := paradigms(opt):
             inflector = Inflector(induced, Inventory(vocabs["tgt"].ids_to_tokens))
@@ -87,22 +89,34 @@ class Collator:
 
     def __call__(self, pairs: Sequence[Pair]) -> Batch:
         vocabs = self._vocabs
-        columns = zip(
-            zip(*(p.source for p in pairs)), [vocabs["src"], *vocabs.get("src_feats", ())]
-        )
-        batch: Batch = {
-            "src": torch.stack([_padded(*column) for column in columns], 2),
-            "srclen": torch.tensor([len(pair.source[0]) for pair in pairs]),
-        }
+        batch = self._sources([pair.source for pair in pairs])
         if targets := [pair.target for pair in pairs if pair.target is not None]:
             start, end = vocabs["tgt"]([vocabs["decoder_start_token"], DefaultTokens.EOS])
             flat = [[start, *chain(*words), end] for words in targets]
-            batch["tgt"] = _padded(flat, vocabs["tgt"]).unsqueeze(2)
+            batch["tgt"] = _padded(flat, vocabs["tgt"][DefaultTokens.PAD]).unsqueeze(2)
             batch["words"] = sum(map(len, targets))
-            if self._by_word:
+            if self._kind.by_word:
                 batch["targets"] = self._layout(targets)
+        return batch
+
+    def _sources(self, sources: list[list[list]]) -> Batch:
+        batch: Batch = {}
+        pads = [
+            v[DefaultTokens.PAD] for v in (self._vocabs["src"], *self._vocabs.get("src_feats", ()))
+        ]
+        if self._kind.source.composed:
+            places: dict[Spelling, int] = {}
+            sources = [[[places.setdefault(at, len(places) + 1) for at in s[0]]] for s in sources]
+            batch["src_words"], pads = WordList.of([*places]), [0]
+        elif self._kind.source.cut:
+            sources = [[[*chain(*source[0])]] for source in sources]
+        batch["src"] = torch.stack([*map(_padded, zip(*sources), pads)], 2)
+        batch["srclen"] = torch.tensor([len(source[0]) for source in sources])
         return batch
 
 
 def moved(batch: Batch, device: torch.device) -> Batch:
-    return {key: value if key == "words" else value.to(device) for key, value in batch.items()}
+    batch = {key: value if key == "words" else value.to(device) for key, value in batch.items()}
+    if "src_words" in batch:
+        batch["src"] = carrying(batch["src"], batch.pop("src_words"))
+    return batch

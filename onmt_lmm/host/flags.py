@@ -57,6 +57,10 @@ _SIZE, _STEPS, _WEIGHT = _number(int, 1), _number(int, 0), _number(float, 0)
 # fmt: off
 TRAINING = (
     Flag("tgt_units", ("token", "char"), "What a flat decoder emits.", "token", fixed=True),
+    Flag("src_units", ("token", "char", "trigram"), "The source's smallest unit.", "token",
+         fixed=True),
+    Flag("src_compose", ("none", "token", "word"), "What a bi-GRU composes those units into.",
+         "none", fixed=True),
     Flag("lmm_preset", ("default", "paper"), "Our best model, or the paper to the letter. It only "
          "sets the defaults of the other -lmm options.", "default", None, OUR_DECODERS, True),
     Flag("lmm_lemma_size", _SIZE, "The size of the lemma vector.", 150, None, _LMM, True),

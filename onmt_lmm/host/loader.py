@@ -51,7 +51,7 @@ class TrainingBatches(IterableDataset):
         shuffler = random.Random(f"{opt.seed} {shard} {self.first_step}" if opt.seed > 0 else None)
         collate = Collator(opt, self.vocabs, shuffler)
         codecs = {
-            corpus.name: Codec(corpus.transforms, opt, self.vocabs, kind.spelt, corpus.name)
+            corpus.name: Codec(corpus.transforms, opt, self.vocabs, kind, corpus.name)
             for corpus in self.corpora
         }
         one_pass = math.ceil(sum(corpus.size for corpus in self.corpora) / shards)
@@ -124,7 +124,7 @@ def validation_batches(corpus: Corpus, opt: Namespace, vocabs: dict) -> list[Bat
     vars(opt).update(
         src_subword_alpha=0, tgt_subword_alpha=0, src_subword_nbest=1, tgt_subword_nbest=1
     )
-    pairs = Codec(corpus.transforms, opt, vocabs, kind.spelt, corpus.name).encode([*corpus.pairs()])
+    pairs = Codec(corpus.transforms, opt, vocabs, kind, corpus.name).encode([*corpus.pairs()])
     if not pairs:
         raise InputError("the transforms drop every validation pair. Check the filters.")
     batches = _batch_size(opt, opt.valid_batch_size).split(pairs)

@@ -12,6 +12,7 @@ from onmt.decoders.decoder import DecoderBase
 from onmt.models.model import NMTModel
 from torch import Tensor, nn
 
+from onmt_lmm.host.composition import compose_source, embedded
 from onmt_lmm.host.settings import Kind, decoder_shape
 from onmt_lmm.model.attention import Source, State
 from onmt_lmm.model.latents import Drawing, Drawn
@@ -39,7 +40,7 @@ class _Adapter(DecoderBase):
         encoder.register_forward_hook(self._after_encoder)
 
     def _after_encoder(self, encoder: nn.Module, given: tuple, found: tuple) -> tuple:
-        return (self.shortcut(found[0], encoder.embeddings.word_lut(given[0][..., 0])), *found[1:])
+        return (self.shortcut(found[0], embedded(encoder, given[0])), *found[1:])
 
     def update_dropout(self, dropout: float, attention_dropout: float | None = None) -> None:
         for module in self.modules():
@@ -128,7 +129,15 @@ class StackedGRUDecoder(_Adapter):
         return padded.unflatten(0, tokens.shape)
 
 
-def build(opt: Namespace, vocabs: dict) -> NMTModel:
+def build(opt: Namespace, vocabs: dict, stock: Callable[[Namespace, dict], NMTModel]) -> NMTModel:
+    kind = Kind.of(opt)
+    model = (_with_own_decoder if kind.own_decoder else stock)(opt, vocabs)
+    if kind.source.composed:
+        compose_source(model.encoder, opt.enc_hid_size)
+    return model
+
+
+def _with_own_decoder(opt: Namespace, vocabs: dict) -> NMTModel:
     """The model for `-decoder_type lmm`, `hierarchical` or `stacked_gru`."""
     shape = decoder_shape(opt, len(vocabs["tgt"]))
     with warnings.catch_warnings():  # -dropout is also for the embeddings and the decoder
@@ -152,9 +161,15 @@ def build(opt: Namespace, vocabs: dict) -> NMTModel:
     return model
 
 
-def initialise(decoder: nn.Module, everything: bool) -> None:
+def initialise(model: NMTModel, opt: Namespace) -> None:
     """Undo the host's builder, which overwrites all initial values, LayerNorm's gains included."""
-    ours = (part for name, part in decoder.named_children() if name != "embeddings")
-    for module in (module for part in ours for module in part.modules()):
+    kind, parts = Kind.of(opt), []
+    if kind.own_decoder:
+        parts += [part for name, part in model.decoder.named_children() if name != "embeddings"]
+    if kind.source.composed:  # from the host's small values, all words would start nearly alike
+        table, composer = model.encoder.embeddings.emb_luts
+        parts += [composer] if opt.pre_word_vecs_enc or opt.share_embeddings else [composer, table]
+    everything = kind.own_init or not kind.own_decoder
+    for module in (module for part in parts for module in part.modules()):
         if isinstance(module, nn.LayerNorm) or (everything and hasattr(module, "reset_parameters")):
             module.reset_parameters()

@@ -46,6 +46,8 @@ TRAINING = (
          {"docify", "insert_mask_before_placeholder"}),
     Rule(_REFUSED, None, "lora_layers lora_embedding quant_layers quant_type parallel_mode",
          "models are trained whole, in full weights"),
+    Rule(_REFUSED, None, "optim", "it takes every weight with `embed` in its name for sparse, and "
+         "cannot clip gradients", {"sparseadam"}),
     Rule(_REFUSED, None, "save_format", "OpenNMT-py cannot load the safetensors files it names"),
     Rule(_REFUSED, None, "n_sample dump_transforms", "leave samples to onmt_build_vocab"),
     Rule(_REFUSED, None, "truncated_decoder", "the gradient runs through whole sentences"),
@@ -58,6 +60,12 @@ TRAINING = (
     Rule(_REFUSED, "spelt", "transforms", "it draws target words from a vocabulary",
          {"switchout"}),
     Rule(_REFUSED, "by_word", "update_vocab", "the character tables cannot be extended"),
+    Rule(_REFUSED, "own_source", "n_src_feats", "features belong to tokens"),
+    Rule(_REFUSED, "own_source", "encoder_type", "it reads a graph of tokens", {"ggnn"}),
+    Rule(_REFUSED, "own_source", "transforms", "it draws source tokens from a vocabulary",
+         {"switchout", "bart"}),
+    Rule(_ASIDE, "cut_source", "share_embeddings src_embeddings pre_word_vecs_enc",
+         "the source has its own units"),
     Rule(_ASIDE, "own_decoder", "dec_layers input_feed bridge context_gate global_attention "
          "self_attn_type aan_useffn alignment_layer alignment_heads full_context_alignment "
          "sliding_window shared_layer_norm num_experts num_experts_per_tok",
@@ -88,6 +96,7 @@ TRANSLATION = (
          "the hierarchical beam has a length penalty only"),
     Rule(_REFUSED, "spelt", "block_ngram_repeat ignore_when_blocking",
          "repeated words are not tracked"),
+    Rule(_REFUSED, "own_source", "replace_unk phrase_table", "a source position is no one token"),
     Rule(_ASIDE, None, "transforms", "every input line gets an output line",
          {"filtertoolong", "clean", "docify"}),
     Rule(_ASIDE, None, "avg_raw_probs", "it is for ensembles"),

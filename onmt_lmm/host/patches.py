@@ -39,11 +39,12 @@ def _translate_opts(original: _Original, parser: ArgumentParser) -> None:
 
 
 def _validate_train_opts(original: _Original, cls: type, opt: Namespace) -> None:
+    from onmt_lmm.host import lmvr
     from onmt_lmm.host.checkpoint import is_ours
 
     original(cls, opt)
     asked = opt.decoder_type in flags.OUR_DECODERS or flags.given(opt, flags.TRAINING)
-    if asked or (opt.train_from and is_ours(opt.train_from)):
+    if asked or lmvr.is_used(opt) or (opt.train_from and is_ours(opt.train_from)):
         from onmt_lmm.host.train import prepare
 
         prepare(opt)
@@ -60,12 +61,11 @@ def _train(original: _Original, opt: Namespace, device_id: int) -> None:
 def _build_base_model(original: _Original, model_opt: Namespace, vocabs: dict) -> Any:
     from onmt_lmm.host.checkpoint import record
 
-    record(model_opt)
-    if model_opt.decoder_type not in flags.OUR_DECODERS:
+    if not (record(model_opt) or model_opt.decoder_type in flags.OUR_DECODERS):
         return original(model_opt, vocabs)
     from onmt_lmm.host.models import build
 
-    return build(model_opt, vocabs)
+    return build(model_opt, vocabs, original)
 
 
 def _start_engine(original: _Original, engine: Any, opt: Namespace) -> None:
@@ -139,6 +139,7 @@ def apply() -> None:
     if _applied:
         return
     _applied = True
+    importlib.import_module("onmt_lmm.host.lmvr")  # it registers its transform
     for module, path, replacement, _ in PATCHES:
         *parents, name = path.split(".")
         owner = functools.reduce(getattr, parents, importlib.import_module(module))

@@ -14,6 +14,7 @@ from onmt_lmm.host.checkpoint import paradigms
 from onmt_lmm.model.layout import STEM_PATTERN
 from onmt_lmm.model.loss import Objective
 from onmt_lmm.model.shape import DecoderShape, LatentShape
+from onmt_lmm.text.units import SourceUnits
 
 # The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
@@ -29,13 +30,26 @@ class Kind:
     spelt: bool  # the target is characters
     by_word: bool  # lmm or hierarchical
     own_init: bool  # the decoder starts from torch's initial values
+    source: SourceUnits
+
+    @property
+    def cut_source(self) -> bool:
+        return self.source.cut
+
+    @property
+    def own_source(self) -> bool:
+        """Whether the encoder's positions are other than the tokens that it looks up."""
+        return self.source != SourceUnits()
 
     @classmethod
     def of(cls, opt: Namespace) -> Kind:
         by_word = opt.decoder_type in flags.WORD_DECODERS
         spelt = by_word or getattr(opt, "tgt_units", None) == "char"
         own_init = getattr(opt, "lmm_init", None) == "torch"
-        return cls(opt.decoder_type in flags.OUR_DECODERS, spelt, by_word, own_init)
+        source = SourceUnits(
+            getattr(opt, "src_units", "token"), getattr(opt, "src_compose", "none")
+        )
+        return cls(opt.decoder_type in flags.OUR_DECODERS, spelt, by_word, own_init, source)
 
 
 def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
@@ -43,7 +57,8 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
     given = flags.given(opt, flags.TRAINING)
     values = dict(given)
     if stored is not None:
-        kept = {"tgt_units": "token", **flags.given(stored, flags.TRAINING)}
+        stock = {"tgt_units": "token", "src_units": "token", "src_compose": "none"}
+        kept = {**stock, **flags.given(stored, flags.TRAINING)}
         fixed = {f.name: kept[f.name] for f in flags.TRAINING if f.fixed and f.name in kept}
         if opt.decoder_type in flags.OUR_DECODERS:
             fixed["decoder_type"] = stored.decoder_type
@@ -67,6 +82,8 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
                 f"-{flag.name} needs -decoder_type {' or '.join(flag.decoders)}, "
                 f"not {opt.decoder_type}."
             )
+    if opt.src_units == opt.src_compose:
+        raise InputError("-src_compose token needs -src_units char or trigram.")
     if opt.decoder_type in flags.OUR_DECODERS and opt.lmm_average:
         opt.average_decay = opt.average_decay or _AVERAGE_DECAY
     if opt.decoder_type in flags.WORD_DECODERS:

@@ -40,8 +40,9 @@ def count_parameters(
     settings.resolve(opt)
     enforce(TRAINING, opt, training_defaults(), settings.Kind.of(opt))
     ArgumentParser.update_model_opts(opt)
+    opt.onmt_lmm = {"format": FORMAT}
     if getattr(opt, "lmm_paradigms", False):
-        opt.onmt_lmm = {"format": FORMAT, "paradigms": induce(opt.lmm_features).stored()}
+        opt.onmt_lmm["paradigms"] = induce(opt.lmm_features).stored()
     vocabs = {
         side: pyonmttok.build_vocab_from_tokens(
             map(str, range(size)), maximum_size=size, special_tokens=opt.default_specials

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import tempfile
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,14 +14,18 @@ from onmt.inputters.text_utils import parse_features
 from onmt.transforms import Transform, TransformPipe, get_transforms_cls, make_transforms
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.host.lmvr import models_of
 from onmt_lmm.host.option_table import differs, translation_defaults
+from onmt_lmm.host.settings import Kind
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.inventory import Inventory, Spelling
+from onmt_lmm.text.units import SourceUnits
 from onmt_lmm.text.words import Word, join_words, split_words
 
-_TOKENISERS = ("onmt_tokenize", "bpe", "sentencepiece")
+_REMEMBERED = 1 << 17  # words
+TOKENISERS = ("onmt_tokenize", "bpe", "sentencepiece", "lmvr")
 # The transforms that translation repeats. The others are filters and noise, for training alone.
-_CARRIED = (*_TOKENISERS, "normalize", "prefix", "suffix", "inferfeats")
+_CARRIED = (*TOKENISERS, "normalize", "prefix", "suffix", "inferfeats")
 _FILES = ("subword_model", "subword_vocab")
 _SIDED = (*_FILES, "subword_type", "onmttok_kwargs", "vocab_threshold")
 _GLOBAL_OPTIONS = (
@@ -38,36 +43,61 @@ class Pair(NamedTuple):
     """A sentence pair as ids. A target of tokens has one id in each of its "words"."""
 
     line: int  # its place among the lines that were encoded together
-    source: list[list[int]]  # the tokens, then each source feature
+    source: list[list]  # the tokens, then each source feature; or each position's units
     target: list[Spelling] | None
 
 
-class _SourceOnly(Transform):
-    """A tokeniser that leaves the target as it is."""
+class _OneSide(Transform):
+    """A tokeniser that leaves the source, the target or both as they are."""
 
-    def __init__(self, tokeniser: Transform) -> None:
-        self._tokeniser = tokeniser
+    def __init__(self, tokeniser: Transform, source: bool, target: bool) -> None:
+        self._tokeniser, self._target = tokeniser, target
+        self._hidden = {**({} if source else {"src": ["x"]}), **({} if target else {"tgt": None})}
 
     def apply(self, example: dict, is_train: bool = False, **kwargs: Any) -> dict:
-        tokenised = self._tokeniser.apply({**example, "tgt": None}, is_train, **kwargs)
-        return {**tokenised, "tgt": example["tgt"]}
+        if len(self._hidden) == 2:
+            return example
+        tokenised = self._tokeniser.apply({**example, **self._hidden}, is_train, **kwargs)
+        return {**tokenised, **{side: example[side] for side in self._hidden}}
+
+    def apply_reverse(self, translated: str) -> str:
+        return self._tokeniser.apply_reverse(translated) if self._target else translated
+
+
+class _Positions(Transform):
+    """Makes each of the source's positions one token, so that a length filter counts those."""
+
+    def __init__(self, units: SourceUnits, lmvr: bool) -> None:
+        self._units, self._lmvr = units, lmvr
+
+    def apply(self, example: dict, *_: Any, **__: Any) -> dict:
+        return {**example, "src": self._units.positions(_retokenised(example["src"]), self._lmvr)}
 
 
 class Codec:
     """Encodes lines through one corpus's transforms, and decodes translations."""
 
     def __init__(
-        self, names: Sequence[str], opt: Namespace, vocabs: dict, spelt: bool, corpus: str
+        self, names: Sequence[str], opt: Namespace, vocabs: dict, kind: Kind, corpus: str
     ) -> None:
-        self.spelt, self._opt, self._vocabs, self._corpus = spelt, opt, vocabs, corpus
-        self.inventory = Inventory(vocabs["tgt"].ids_to_tokens) if spelt else None
+        self._kind, self._opt, self._vocabs, self._corpus = kind, opt, vocabs, corpus
+        self.spelt = kind.spelt
+        self.inventory = Inventory(vocabs["tgt"].ids_to_tokens) if kind.spelt else None
         self._tokens = vocabs["tgt"].ids_to_tokens
-        if spelt:  # a tokeniser loads both sides' models, and the target's is not needed
+        self._ids = lru_cache(_REMEMBERED)(lambda at: tuple(vocabs["src"](kind.source.of(at))))
+        if kind.spelt:  # a tokeniser loads both sides' models, and the target's is not needed
             opt = Namespace(**{**vars(opt), **{f"tgt_{n}": vars(opt)[f"src_{n}"] for n in _SIDED}})
         made = make_transforms(opt, get_transforms_cls(names), vocabs)
-        self.pipe = TransformPipe.build_from(
-            [_SourceOnly(made[n]) if spelt and n in _TOKENISERS else made[n] for n in names]
-        )
+        sides = kind.source.tokenised, not kind.spelt
+        steps = [
+            _OneSide(made[n], *sides) if n in TOKENISERS and not all(sides) else made[n]
+            for n in names
+        ]
+        if kind.own_source:
+            after = (place for place, name in enumerate(names, 1) if name in TOKENISERS)
+            lmvr = "lmvr" in names and "src" in models_of(opt)
+            steps.insert(max(after, default=len(names)), _Positions(kind.source, lmvr))
+        self.pipe = TransformPipe.build_from(steps)
 
     def _transform(self, lines: Sequence[Sequence[str]], training: bool = False) -> list[dict]:
         """The host's examples for cleaned (source,) or (source, target) lines, less those that a
@@ -100,10 +130,17 @@ class Codec:
             line, tokens = example["cid_line_number"], _retokenised(example["src"])
             if lines[line][0] and tokens:
                 features = zip(self._vocabs.get("src_feats", ()), example.get("src_feats", ()))
-                source = [self._vocabs["src"](tokens), *(ids(names) for ids, names in features)]
+                source = [self._source(tokens), *(ids(names) for ids, names in features)]
                 target = self._target(example["tgt"]) if len(lines[line]) > 1 else None
                 pairs.append(Pair(line, source, target))
         return pairs
+
+    def _source(self, tokens: list[str]) -> list:
+        return [*map(self._ids, tokens)] if self._kind.own_source else self._vocabs["src"](tokens)
+
+    def source_positions(self, pairs: Sequence[Sequence[str]]) -> Iterator[str]:
+        for example in self._transform(pairs, training=True):
+            yield from _retokenised(example["src"])
 
     def _target(self, tokens: list[str]) -> list[Spelling]:
         if self.inventory is None:
@@ -139,7 +176,7 @@ def capture(opt: Namespace, corpus: Mapping[str, Any] | None = None) -> dict[str
     """
     if corpus is None:
         corpora = [opt.data[name] for name in sorted(opt.data, key=lambda n: n != CorpusName.VALID)]
-        corpus = max(corpora, key=lambda each: any(t in _TOKENISERS for t in each["transforms"]))
+        corpus = max(corpora, key=lambda each: any(t in TOKENISERS for t in each["transforms"]))
     names = [name for name in corpus["transforms"] if name in _CARRIED]
     options = {name: getattr(opt, name) for name in _GLOBAL_OPTIONS if name in opt}
     options.update({name: corpus[name] for name in _CORPUS_OPTIONS if name in corpus})
@@ -147,7 +184,7 @@ def capture(opt: Namespace, corpus: Mapping[str, Any] | None = None) -> dict[str
     for side in ("src", "tgt"):
         for name in (f"{side}_{kind}" for kind in _FILES):
             path = options.pop(name)
-            if path and any(transform in _TOKENISERS for transform in names):
+            if path and any(transform in TOKENISERS for transform in names):
                 try:
                     files[name] = Path(path).read_bytes()
                 except OSError as error:
@@ -155,7 +192,7 @@ def capture(opt: Namespace, corpus: Mapping[str, Any] | None = None) -> dict[str
     return {"transforms": names, "options": options, "files": files}
 
 
-def restore(captured: Mapping[str, Any], opt: Namespace, vocabs: dict, spelt: bool) -> Codec:
+def restore(captured: Mapping[str, Any], opt: Namespace, vocabs: dict, kind: Kind) -> Codec:
     """The codec that `capture` described. What `onmt_translate`'s options say wins over it."""
     defaults = translation_defaults()
     given = {name: vars(opt)[name] for name in vars(defaults) if differs(opt, defaults, name)}
@@ -166,8 +203,9 @@ def restore(captured: Mapping[str, Any], opt: Namespace, vocabs: dict, spelt: bo
             Path(options[name]).write_bytes(content)
         merged = Namespace(**{**options, **given})
         names = opt.transforms or captured["transforms"]
+        merged._all_transform = names
         for name in ("src_onmttok_kwargs", "tgt_onmttok_kwargs"):  # the host's check parses them
             setattr(merged, name, str(getattr(merged, name)))
         for transform in get_transforms_cls(names).values():
             transform._validate_options(merged)
-        return Codec(names, merged, vocabs, spelt, CorpusName.INFER)
+        return Codec(names, merged, vocabs, kind, CorpusName.INFER)

@@ -56,6 +56,17 @@ def prepare(opt: Namespace) -> None:
             "onmt-lmm: the target is split into words and punctuation, and spelled in characters. "
             "This takes the place of any target subword model."
         )
+    source = Kind.of(opt).source
+    if not source.tokenised:
+        logger.info(
+            f"onmt-lmm: the source is split into words and punctuation, and those into "
+            f"{source.units}s. This takes the place of any source subword model."
+        )
+    elif source.composed and not opt._all_transform.intersection(tokenisation.TOKENISERS):
+        raise InputError(
+            f"-src_units {source.units} -src_compose {source.compose} needs a subword transform: "
+            f"one of {', '.join(tokenisation.TOKENISERS)}."
+        )
     opt.onmt_lmm = {"format": checkpoint.FORMAT, "tokenisation": tokenisation.capture(opt)}
 
 
@@ -70,7 +81,7 @@ def train(opt: Namespace, device_id: int) -> None:
 
     stored = load_checkpoint(opt.train_from)
     if stored is None or opt.update_vocab:
-        vocabs = vocabularies.build(opt, corpora, spelt)
+        vocabs = vocabularies.build(opt, corpora)
     else:
         vocabs = dict_to_vocabs(stored["vocab"])
     if getattr(opt, "lmm_paradigms", False):
@@ -125,8 +136,8 @@ def _model(
     if kind.by_word:  # the host's way of freezing needs its own embedding table
         model_opt = Namespace(**{**vars(model_opt), "freeze_decoder": False})
     model = model_builder.build_model(model_opt, opt, vocabs, stored, device_id)
-    if kind.own_decoder and stored is None:
-        models.initialise(model.decoder, everything=kind.own_init)
+    if stored is None:
+        models.initialise(model, opt)
     if kind.by_word and opt.freeze_decoder:
         model.decoder.requires_grad_(False)
         model.decoder.network.characters.requires_grad_()

@@ -44,7 +44,7 @@ class TextTranslator:
         self.model, self.vocabs, self.opt = model, vocabs, opt
         self._model_opt, self._captured, self._kind = model_opt, captured, Kind.of(model_opt)
         _check(opt, model_opt)
-        self.codec = tokenisation.restore(captured, opt, vocabs, self._kind.spelt)
+        self.codec = tokenisation.restore(captured, opt, vocabs, self._kind)
         self._collate = Collator(model_opt, vocabs)
         self._search = (
             WordSearch(model, self.codec, opt)

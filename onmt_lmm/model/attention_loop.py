@@ -49,7 +49,9 @@ class _Normed(NamedTuple):
         output, *found = torch.native_layer_norm(vector, gain.shape, gain, bias, _EPSILON)
         return output, _Normed(vector, *found)
 
-    def backward(self, d_output: Tensor, gain: Tensor, bias: Tensor, of_input: bool) -> tuple:
+    def backward(
+        self, d_output: Tensor, gain: Tensor, bias: Tensor, of_input: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The gradients of the input, or else of the gain and the bias, in those three places."""
         wanted = [of_input, not of_input, not of_input]
         return _aten.native_layer_norm_backward(
@@ -78,7 +80,8 @@ class AttentionLoop(torch.autograd.Function):
         x = Inputs(*inputs)
         ruled_out = x.keys.new_zeros(padding.shape).masked_fill_(padding, -torch.inf)
         hidden, fed = x.hidden, torch.zeros_like(x.hidden)
-        steps, vectors, contexts = [], [], []
+        steps: list[_Step] = []
+        vectors, contexts = [], []
         for gates, factor in zip(x.gates.split(packing.sizes), kept.split(packing.sizes)):
             n = len(gates)
             before, fed = hidden[:n], fed[:n]
@@ -124,6 +127,8 @@ class AttentionLoop(torch.autograd.Function):
         feds, befores, _, hiddens, weights, boths, mergeds = zip(*ctx.steps)
         hidden, merged = (_Normed(*map(torch.cat, zip(*each))) for each in (hiddens, mergeds))
         both, padded, later = torch.cat(boths), ctx.packing.padded, sizes[0]
+        d_query_norm = hidden.backward(d_query, *query_norm, False)[1:]
+        d_output_norm = merged.backward(d_vector, *output_norm, False)[1:]
         gradients = Inputs(
             d_gates,
             d_hidden,
@@ -132,9 +137,9 @@ class AttentionLoop(torch.autograd.Function):
             d_gates[later:].T @ torch.cat(feds)[later:],
             d_own.T @ torch.cat(befores),
             d_own.sum(0),
-            *hidden.backward(d_query, *query_norm, False)[1:],
+            *d_query_norm,
             d_summed.T @ both,
             d_summed.sum(0),
-            *merged.backward(d_vector, *output_norm, False)[1:],
+            *d_output_norm,
         )
         return None, None, None, *gradients

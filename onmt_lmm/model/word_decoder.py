@@ -21,7 +21,7 @@ class Turn(NamedTuple):
 
     vector: Tensor  # the attentional one
     context: Tensor
-    drawn: Drawn | None  # only where the latents are inside the loop
+    drawn: Drawn | None = None  # only where the latents are inside the loop
 
 
 class Plan(NamedTuple):
@@ -126,7 +126,7 @@ class WordDecoder(nn.Module):
 
     def _turns(self, previous: Tensor, source: Source, words: Packing, how: Drawing) -> Turn:
         if self.latents is None or self.shape.attend_first:
-            return Turn(*self.rnn(previous, source, words), None)
+            return Turn(*self.rnn(previous, source, words))
         state, turns = self.rnn.start(source), []
         for gates in self.rnn.gates(previous).unsqueeze(1).split(words.sizes):
             source, state = narrowed(source, state, len(gates))

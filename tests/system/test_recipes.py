@@ -7,6 +7,7 @@ import yaml
 
 from onmt_lmm.cli import main
 from onmt_lmm.experiment.results import Results
+from tests import toy
 from tests.iwslt_release import write_parallel, write_set, write_training
 from tests.system.comparing import run_in_process, toy_pairs
 
@@ -30,7 +31,10 @@ def load(path):
 
 def download(preparation):
     """Stands in for the files that the recipe asks the user to fetch."""
-    folder, languages = Path(preparation["iwslt"]), ("en", preparation["tgt_lang"])
+    folder, languages = (
+        Path(preparation["iwslt"]),
+        (preparation["src_lang"], preparation["tgt_lang"]),
+    )
     write_training(folder, languages, toy_pairs(120, seed=0))
     for name in preparation["dev"] + preparation["test"]:
         write_set(folder, name, languages, toy_pairs(2, seed=name))
@@ -62,3 +66,32 @@ def test_recipe(path, tmp_path, monkeypatch):
         assert len(results.tests[0].translations[system.name]) == 4
     # No two are the same model, so each variant's option has reached it.
     assert len({system.parameters for system in results.systems}) == len(results.systems)
+
+
+def test_the_posters_nine_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_in_process(monkeypatch)
+    folder = RECIPES.with_name("compositional")
+    download(load(folder / "data/tr-en.yaml"))
+    main(["prepare", "-config", str(folder / "data/tr-en.yaml")])
+    sources = toy.lines_of("data/tr-en/test.tr")
+    toy.write_lines("data/tr-en/test.tr", [*sources[:3], unseen := "we swim in the lake."])
+    main(["compare", "-config", str(folder / "tr-en.yaml"), *TINY, "-merges", "24"])
+
+    results = Results.read(Path("runs/tr-en/results.json"))
+    configs = [load(Path("runs/tr-en", system.runs[0].config)) for system in results.systems]
+    rows = {(c.get("src_units"), c.get("src_compose"), "lmvr" in c["transforms"]) for c in configs}
+    assert len(rows) == 9 and results.systems[0].name == "bpe"
+    assert {(c["optim"], c["learning_rate"]) for c in configs} == {("adagrad", 0.01)}
+    whole, part = results.tests
+    assert part.sources == (unseen,) and part.evaluation.sentences == 1
+    assert part.translations == {name: all_[3:] for name, all_ in whole.translations.items()}
+
+
+@pytest.mark.parametrize("language", ["ar", "cs", "de", "it"])
+@pytest.mark.parametrize("kind", ["compositional", "compositional/data"])
+def test_the_posters_recipes_differ_in_their_language_alone(kind, language):
+    turkish = load(RECIPES.parent / kind / "tr-en.yaml")
+    paths = {k: v.replace("tr-en", f"{language}-en") for k, v in turkish.items() if "/" in str(v)}
+    expected = {**turkish, **paths, "src_lang": language}
+    assert load(RECIPES.parent / kind / f"{language}-en.yaml") == expected
