@@ -35,6 +35,8 @@ setup(
         "numpy<2",  # the torch that OpenNMT-py asks for was built against NumPy 1
         "sacrebleu>=2.3",
         "pyonmttok>=1.37,<2",
+        "morfessor==2.0.6",
+        "morfessor-flatcat==1.0.8",  # LMVR extends its model's private methods
         "configargparse",
         "pyyaml",
         # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.

@@ -15,10 +15,12 @@ import configargparse
 from onmt_lmm.errors import InputError
 
 COMMANDS = {
+    "bench": "time the training and translation of trained models against each other",
     "compare": "train BPE, character and LMM systems on one corpus and compare them",
     "evaluate": "score translations against a reference",
     "features": "show an LMM's features for a parallel text, and measure what they carry",
     "inflect": "list the forms that an LMM's features spell from one word's lemma",
+    "lmvr": "learn a morph segmenter for a vocabulary size, apply it, or join its output",
     "prepare": "make a data folder for compare from an IWSLT release",
 }
 

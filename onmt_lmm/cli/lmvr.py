@@ -1,0 +1,85 @@
+"""`onmt_lmm lmvr`: learn a segmenter, apply it, or join what it wrote."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from onmt_lmm.cli.options import add_flag, count, path, positive, show_log
+from onmt_lmm.errors import InputError
+from onmt_lmm.text.files import read_lines, replacing
+from onmt_lmm.text.lmvr import Segmenter, join, learning
+
+log = logging.getLogger(__name__)
+
+_REPORT_LINES = 100_000
+_THRESHOLDS = ("perplexity", "length")
+# What each action needs, and what else it takes.
+_ACTIONS = {
+    "learn": (("model", "size"), _THRESHOLDS),
+    "apply": (("model",), ("output",)),
+    "join": ((), ("output",)),
+}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = partial(add_flag, parser)
+    parser.add_argument("action", choices=_ACTIONS)
+    add("input", "text files, a sentence a line", nargs="+", type=path, required=True)
+    add("model", "the file that learn writes and apply reads", type=path)
+    add("output", "where apply and join write; by default standard output", type=path)
+    add("size", "learn: how many distinct tokens the segmented text should have", type=count)
+    affix = f"learn: neighbours this varied make a morph an affix ({learning.PERPLEXITY:g})"
+    add("perplexity", affix, type=positive)
+    add("length", f"learn: a morph this long is a stem ({learning.LENGTH:g})", type=positive)
+
+
+def run(options: argparse.Namespace) -> None:
+    _check(options)
+    show_log()
+    for logger in (log, learning.log):
+        logger.setLevel(logging.INFO)
+    lines = _read(options.input)
+    if options.action == "learn":
+        thresholds = {name: vars(options)[name] for name in _THRESHOLDS if vars(options)[name]}
+        learnt = learning.learn(lines, options.size, **thresholds)
+        learnt.segmenter.save(options.model)
+        log.info(f"Wrote {options.model}, which gives this text {learnt.size:,} units")
+    elif options.action == "apply":
+        _write(map(" ".join, map(Segmenter.load(options.model).segment, lines)), options.output)
+    else:
+        _write((join(line.split(" ")) for line in lines), options.output)
+
+
+def _check(options: argparse.Namespace) -> None:
+    needed, optional = _ACTIONS[options.action]
+    for name in ("model", "output", "size", *_THRESHOLDS):
+        given = vars(options)[name] is not None
+        if given != (name in needed) and name not in optional:
+            raise InputError(f"{options.action} {'takes no' if given else 'needs'} -{name}")
+    written = options.model if options.action == "learn" else options.output
+    if written and (not written.parent.is_dir() or (written.exists() and not written.is_file())):
+        raise InputError(f"{written}: not the name of a file in a folder that exists")
+    if written and written.resolve() in (each.resolve() for each in options.input):
+        raise InputError(f"{written} is also an -input")
+
+
+def _read(paths: Iterable[Path]) -> Iterator[str]:
+    for each in paths:
+        for number, line in enumerate(read_lines(each), 1):
+            yield line
+            if number % _REPORT_LINES == 0:
+                log.info(f"{each}: {number:,} lines")
+
+
+def _write(lines: Iterable[str], output: Path | None) -> None:
+    encoded = (f"{line}\n".encode() for line in lines)
+    if output is None:
+        sys.stdout.buffer.writelines(encoded)
+        return
+    with replacing(output) as scratch, open(scratch, "wb") as file:
+        file.writelines(encoded)
