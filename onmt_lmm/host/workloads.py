@@ -49,8 +49,8 @@ class Workload(NamedTuple):
 def _stored(task: Task) -> Namespace:
     register()
     opt = stored_options(task.model)
-    for name in _TOKENISER_ARGUMENTS:  # the host has parsed them in place, and will again
-        setattr(opt, name, str(getattr(opt, name)))
+    if not record(opt):  # the host has parsed these in place, and will again
+        vars(opt).update({name: str(getattr(opt, name)) for name in _TOKENISER_ARGUMENTS})
     return opt
 
 
