@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,6 +39,7 @@ class BatchSize:
     size: int
     in_tokens: bool  # sentences times the longest side, as `-batch_type tokens`
     multiple: int = 1
+    area: float = math.inf  # a limit on that product as well
 
     def split(self, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
         """Batches of pairs of like length."""
@@ -45,8 +47,9 @@ class BatchSize:
         longest = 0
         for pair in sorted(pairs, key=length):
             longest = max(longest, *length(pair))
-            cost = (len(batch) + 1) * (longest if self.in_tokens else 1)
-            if cost > self.size and len(batch) >= self.multiple:
+            area = (len(batch) + 1) * longest
+            full = (area if self.in_tokens else len(batch) + 1) > self.size or area > self.area
+            if full and len(batch) >= self.multiple:
                 whole = len(batch) - len(batch) % self.multiple
                 yield batch[:whole]
                 batch = batch[whole:]

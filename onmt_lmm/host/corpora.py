@@ -13,7 +13,7 @@ from onmt.constants import CorpusName
 from onmt.utils.logging import logger
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import read_parallel
+from onmt_lmm.text.files import LONGEST_SENTENCE, LONGEST_WORD, excess, read_parallel
 from onmt_lmm.text.paradigms import Paradigms
 
 _SUBWORD_MARKER = re.compile(r"@@ |[￭▁]")
@@ -27,11 +27,16 @@ class Corpus:
     target: str
     transforms: tuple[str, ...]
     weight: int
-    size: int  # in pairs with both sides
+    size: int  # in usable pairs
     characters: frozenset[str]  # of the target
 
     def pairs(self) -> Iterator[tuple[str, ...]]:
-        return filter(all, read_parallel(self.source, self.target))
+        return usable_pairs(self.source, self.target)
+
+
+def usable_pairs(source: str, target: str) -> Iterator[tuple[str, ...]]:
+    pairs = read_parallel(source, target, cut=True)
+    return (pair for pair in pairs if all(pair) and not any(map(excess, pair)))
 
 
 def survey(opt: Namespace, spelt: bool) -> dict[str, Corpus]:
@@ -48,8 +53,11 @@ def _survey(name: str, opt: Namespace, spelt: bool) -> Corpus:
     source, target = entry["path_src"], entry["path_tgt"]
     characters: set[str] = set()
     size = segmented = blank = 0
-    for number, pair in enumerate(read_parallel(source, target), 1):
-        if all(pair):
+    overlong: list[int] = []
+    for number, pair in enumerate(read_parallel(source, target, cut=True), 1):
+        if any(map(excess, pair)):
+            overlong.append(number)
+        elif all(pair):
             size += 1
             characters.update(pair[1])
             segmented += spelt and _SUBWORD_MARKER.search(pair[1]) is not None
@@ -61,6 +69,11 @@ def _survey(name: str, opt: Namespace, spelt: bool) -> Corpus:
         raise InputError(f"{source} and {target} hold no sentence pair.")
     if blank and opt.skip_empty_level == "warning":
         logger.warning(f"onmt-lmm: skipping {blank} pairs of {name} with a blank side.")
+    if overlong:
+        logger.warning(
+            f"onmt-lmm: skipping {len(overlong)} pairs of {name} with over {LONGEST_SENTENCE:,} "
+            f"characters or a word of over {LONGEST_WORD:,}, the first at line {overlong[0]}."
+        )
     if segmented > _SEGMENTED_SHARE * size:
         logger.warning(
             f"onmt-lmm: {target} is already segmented into subwords, so the model will spell "

@@ -94,6 +94,7 @@ TRAINING = (
          "those of -param_init and -param_init_glorot.", "torch", "host", OUR_DECODERS, True),
     Flag("lmm_average", _switch, "Validate and save a moving average of the weights, as "
          "-average_decay does.", True, False, OUR_DECODERS),
+    Flag("encoder_from", str, "Start the encoder from that of this checkpoint, stock or ours."),
     Flag("plateau_decay", _number(float, 0.01, 1), "Multiply the learning rate by this when "
          "validation perplexity has not fallen since the last validation."),
     Flag("linear_decay", _number(float, 0, 1), "Lower the learning rate linearly to zero over "
@@ -146,3 +147,16 @@ def value(opt: argparse.Namespace, name: str) -> Any:
 
 def given(opt: argparse.Namespace, flags: Sequence[Flag]) -> dict[str, Any]:
     return {flag.name: getattr(opt, flag.name) for flag in flags if flag.name in opt}
+
+
+def watch_unknown(parser: argparse.ArgumentParser, look: Callable[..., None]) -> None:
+    """Show `look` the options, and the names and values that the host's command would ignore."""
+    parse = parser.parse_known_args
+
+    def parse_and_look(*args: Any, **kwargs: Any) -> tuple[argparse.Namespace, list[str]]:
+        opt, unknown = parse(*args, **kwargs)
+        words = [word for typed in unknown for word in typed.split("=", 1)]
+        look(opt, {n.lstrip("-"): v for n, v in zip(words, [*words[1:], ""]) if n[:1] == "-"})
+        return opt, unknown
+
+    parser.parse_known_args = parse_and_look  # type: ignore[assignment,method-assign]

@@ -16,6 +16,7 @@ from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.host.tokenisation import Pair
 from onmt_lmm.host.translator import TextTranslator
 from onmt_lmm.model.hard_kuma import HardKuma
+from onmt_lmm.search.character_beam import Choice
 from onmt_lmm.search.stepper import VectorStepper
 from onmt_lmm.search.word_beam import Beam
 from onmt_lmm.text.words import join_words
@@ -94,8 +95,10 @@ class Inspector:
             vectors = decoder.replan(*latents)
             speller = VectorStepper(decoder, generator, vectors)
             best_word = Beam(size=1, char_size=_BEAM).inside_words(speller)
-            nothing = torch.zeros(len(vectors), 1, 1, device=speller.device)
-            for (best,) in best_word(nothing, may_end=False, must_end=[False] * len(vectors)):
+            nothing = torch.zeros(len(vectors), 1, device=speller.device)
+            for (best,) in best_word(
+                Choice(nothing, np.arange(len(vectors)), [None] * len(vectors))
+            ):
                 spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.merit))
         return spelled
 

@@ -38,7 +38,7 @@ class TrainingBatches(IterableDataset):
     corpora: Sequence[Corpus]
     opt: Namespace
     vocabs: dict
-    first_step: int = 1
+    seen: int = 0  # pairs that all ranks have been trained on before
     rank: int = 0
     ranks: int = 1
 
@@ -48,7 +48,7 @@ class TrainingBatches(IterableDataset):
         if worker := get_worker_info():
             init_logger()
             shard, shards = shard * worker.num_workers + worker.id, shards * worker.num_workers
-        shuffler = random.Random(f"{opt.seed} {shard} {self.first_step}" if opt.seed > 0 else None)
+        shuffler = random.Random(f"{opt.seed} {shard} {self.seen}" if opt.seed > 0 else None)
         collate = Collator(opt, self.vocabs, shuffler)
         codecs = {
             corpus.name: Codec(corpus.transforms, opt, self.vocabs, kind, corpus.name)
@@ -79,14 +79,16 @@ class TrainingBatches(IterableDataset):
         return (min(size, opt.bucket_size) for size in count(first, opt.bucket_size_increment))
 
     def _mixed(self, shard: int, shards: int) -> Iterator[_Line]:
-        """Lines from the corpora in turn, `weight` from each."""
+        """Lines from the corpora in turn, `weight` from each, from about where a run stopped."""
 
-        def once(corpus: Corpus) -> Iterator[_Line]:
+        def once(corpus: Corpus, skipped: int = 0) -> Iterator[_Line]:
             stride = min(shards, corpus.size)
-            mine = islice(corpus.pairs(), shard % stride, None, stride)
+            mine = islice(corpus.pairs(), skipped - skipped % stride + shard % stride, None, stride)
             return ((corpus.name, pair) for pair in mine)
 
         def endless(corpus: Corpus) -> Iterator[_Line]:
+            share = corpus.weight / sum(each.weight for each in self.corpora)
+            yield from once(corpus, int(self.seen * share) % corpus.size)
             while True:
                 yield from once(corpus)
 

@@ -99,9 +99,9 @@ class StackedGRUDecoder(_Adapter):
         self, tgt: Tensor, enc_out: Tensor, src_len: Tensor, step: int | None = None, **_: Any
     ) -> tuple:
         """One step of a search or, with no `step`, whole sentences (B, T, 1)."""
-        if step is None:
-            return self._follow(tgt[:, :, 0], self.network.rnn.read(enc_out, src_len)), {}
         rnn = self.network.rnn
+        if step is None:
+            return self._follow(tgt[:, :, 0], rnn.read(enc_out, src_len)), {"std": None}
         # A beam's rows change places only within a sentence, until a sentence leaves the batch.
         if self._source is None or len(self._source.keys) != len(enc_out):
             self._source = rnn.read(enc_out, src_len)

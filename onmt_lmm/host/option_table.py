@@ -59,7 +59,6 @@ TRAINING = (
     Rule(_REFUSED, "spelt", "lm_prior_model", "the language model has other units"),
     Rule(_REFUSED, "spelt", "transforms", "it draws target words from a vocabulary",
          {"switchout"}),
-    Rule(_REFUSED, "by_word", "update_vocab", "the character tables cannot be extended"),
     Rule(_REFUSED, "own_source", "n_src_feats", "features belong to tokens"),
     Rule(_REFUSED, "own_source", "encoder_type", "it reads a graph of tokens", {"ggnn"}),
     Rule(_REFUSED, "own_source", "transforms", "it draws source tokens from a vocabulary",
@@ -85,21 +84,18 @@ TRAINING = (
          "the target has its own symbols"),
 )
 TRANSLATION = (
-    Rule(_REFUSED, None, "attn_debug align_debug report_align gold_align dump_beam",
-         "attention and beams are not reported"),
-    Rule(_REFUSED, None, "tgt_file_prefix", "a translation cannot be given its start"),
-    Rule(_REFUSED, None, "world_size quant_layers quant_type", "a model is loaded whole"),
+    Rule(_REFUSED, None, "align_debug report_align gold_align", "no word alignment is learnt"),
+    Rule(_REFUSED, None, "dump_beam", "OpenNMT-py cannot write it either"),
+    Rule(_REFUSED, None, "data_type", "the input is text"),
+    Rule(_REFUSED, None, "world_size gpu_ranks parallel_mode gpu_backend gpu_verbose_level "
+         "master_ip master_port timeout quant_layers quant_type w_bit group_size",
+         "a model is loaded whole, on the one device of -gpu"),
     Rule(_REFUSED, None, "precision", "OpenNMT-py does not quantise", {"int8"}),
-    Rule(_REFUSED, "by_word", "random_sampling_topk random_sampling_topp random_sampling_temp",
-         "the hierarchical beam does not sample"),
-    Rule(_REFUSED, "by_word", "coverage_penalty beta stepwise_penalty ratio",
-         "the hierarchical beam has a length penalty only"),
-    Rule(_REFUSED, "spelt", "block_ngram_repeat ignore_when_blocking",
-         "repeated words are not tracked"),
+    Rule(_REFUSED, "by_word", "stepwise_penalty ratio",
+         "the hierarchical beam applies its penalties to whole sentences"),
     Rule(_REFUSED, "own_source", "replace_unk phrase_table", "a source position is no one token"),
     Rule(_ASIDE, None, "transforms", "every input line gets an output line",
          {"filtertoolong", "clean", "docify"}),
-    Rule(_ASIDE, None, "avg_raw_probs", "it is for ensembles"),
     Rule(_ASIDE, "spelt", "replace_unk phrase_table ban_unk_token tgt_subword_model "
          "tgt_subword_type tgt_subword_nbest tgt_subword_alpha tgt_subword_vocab "
          "tgt_vocab_threshold tgt_onmttok_kwargs",

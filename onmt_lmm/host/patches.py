@@ -7,6 +7,7 @@ Our other modules are imported only when they are needed: importing one may be w
 
 from __future__ import annotations
 
+import difflib
 import functools
 import importlib
 import inspect
@@ -31,6 +32,42 @@ class Refusal(InputError, SystemExit):
 def _train_opts(original: _Original, parser: ArgumentParser) -> None:
     original(parser)
     flags.add(parser, flags.TRAINING)
+    flags.watch_unknown(parser, _refuse_misspelt)
+
+
+def _refuse_misspelt(opt: Namespace, unknown: dict[str, str]) -> None:
+    known = [flag.name for flag in flags.TRAINING]
+    for name in unknown.keys() - {flag.name for flag in flags.TRANSLATION}:
+        if name.lower().startswith("lmm"):
+            (nearest,) = difflib.get_close_matches(name.lower(), known, 1, 0)
+            raise Refusal(f"there is no option -{name}. The nearest is -{nearest}.")
+
+
+def _prepare_opts(
+    original: _Original, parser: ArgumentParser, build_vocab_only: bool = False
+) -> None:
+    def mark(opt: Namespace, unknown: dict[str, str]) -> None:
+        asked = unknown.get("decoder_type") in flags.OUR_DECODERS
+        if asked or unknown.keys() & {flag.name for flag in flags.TRAINING}:
+            opt.onmt_lmm = True
+
+    original(parser, build_vocab_only)
+    if build_vocab_only:
+        flags.watch_unknown(parser, mark)
+
+
+def _validate_prepare_opts(
+    original: _Original, cls: type, opt: Namespace, build_vocab_only: bool = False
+) -> None:
+    from onmt_lmm.host import lmvr
+
+    if not (build_vocab_only and ("onmt_lmm" in opt or lmvr.is_used(opt))):
+        return original(cls, opt, build_vocab_only)
+    from onmt_lmm.host.preparation import clean_corpora, hosts_checks
+
+    with hosts_checks():
+        original(cls, opt, build_vocab_only)
+    return clean_corpora(opt)
 
 
 def _translate_opts(original: _Original, parser: ArgumentParser) -> None:
@@ -42,12 +79,14 @@ def _validate_train_opts(original: _Original, cls: type, opt: Namespace) -> None
     from onmt_lmm.host import lmvr
     from onmt_lmm.host.checkpoint import is_ours
 
-    original(cls, opt)
     asked = opt.decoder_type in flags.OUR_DECODERS or flags.given(opt, flags.TRAINING)
-    if asked or lmvr.is_used(opt) or (opt.train_from and is_ours(opt.train_from)):
-        from onmt_lmm.host.train import prepare
+    if not (asked or lmvr.is_used(opt) or (opt.train_from and is_ours(opt.train_from))):
+        return original(cls, opt)
+    from onmt_lmm.host.preparation import hosts_checks, prepare
 
-        prepare(opt)
+    with hosts_checks():
+        original(cls, opt)
+    return prepare(opt)
 
 
 def _train(original: _Original, opt: Namespace, device_id: int) -> None:
@@ -102,18 +141,61 @@ def _infer_list(original: _Original, engine: Any, src: list[str]) -> Any:
 def _build_translator(original: _Original, opt: Namespace, *args: Any, **kwargs: Any) -> Any:
     from onmt_lmm.host.checkpoint import is_ours
 
-    if any(map(is_ours, opt.models)):
-        raise InputError(
-            "an onmt-lmm checkpoint translates through onmt_translate or InferenceEnginePY, "
-            "not through onmt_server or build_translator."
-        )
-    return original(opt, *args, **kwargs)
+    if not any(map(is_ours, opt.models)):
+        return original(opt, *args, **kwargs)
+    from onmt_lmm.host.tools import ServedTranslator
+
+    return ServedTranslator(opt)
+
+
+def _textbatch(original: _Original, vocabs: Any, examples: list, *args: Any, **kwargs: Any) -> Any:
+    takes_text = getattr(vocabs, "takes_text", False)
+    return examples if takes_text else original(vocabs, examples, *args, **kwargs)
+
+
+def _score(original: _Original, engine: Any, *args: Any, **kwargs: Any) -> Any:
+    if hasattr(engine, "text_translator"):
+        raise InputError("the engine scores text for language models. See onmt_lmm.api for pairs.")
+    return original(engine, *args, **kwargs)
+
+
+def _average_models(original: _Original) -> None:
+    from onmt_lmm.host.checkpoint import is_ours
+
+    parser = ArgumentParser(add_help=False)
+    parser.add_argument("-models", "-m", nargs="*", default=[])
+    parser.add_argument("-output", "-o")
+    parser.add_argument("-fp32", "-f", action="store_true")
+    opt, unknown = parser.parse_known_args()
+    if unknown or not (opt.output and any(map(is_ours, opt.models))):
+        return original()
+    from onmt_lmm.host.tools import average
+
+    return average(opt.models, opt.output, opt.fp32)
+
+
+def _release_model(original: _Original) -> None:
+    from onmt_lmm.host.checkpoint import is_ours
+
+    parser = ArgumentParser(add_help=False)
+    for names in (("--model", "-m"), ("--output", "-o"), ("--quantization", "-q")):
+        parser.add_argument(*names, default="")
+    parser.add_argument("--format", default="pytorch")
+    opt, unknown = parser.parse_known_args()
+    if unknown or not (opt.output and is_ours(opt.model)):
+        return original()
+    from onmt_lmm.host.tools import release
+
+    return release(opt.model, opt.output, "ctranslate2" if opt.quantization else opt.format)
 
 
 # fmt: off
 PATCHES: tuple[tuple[str, str, Callable[..., Any], str], ...] = (
     ("onmt.opts", "train_opts", _train_opts, "adds our options"),
     ("onmt.opts", "translate_opts", _translate_opts, "adds our options"),
+    ("onmt.opts", "data_prepare_opts", _prepare_opts, "onmt_build_vocab looks for our options"),
+    ("onmt.utils.parse", "ArgumentParser.validate_prepare_opts", _validate_prepare_opts,
+     "and with one of them counts cleaned text"),
     ("onmt.utils.parse", "ArgumentParser.validate_train_opts", _validate_train_opts,
      "the first look at the options, before any process is spawned"),
     ("onmt.model_builder", "build_base_model", _build_base_model,
@@ -126,7 +208,13 @@ PATCHES: tuple[tuple[str, str, Callable[..., Any], str], ...] = (
      "the host drops blank lines and ignores the model's tokenisation"),
     ("onmt.inference_engine", "InferenceEnginePY.infer_list", _infer_list, "the same"),
     ("onmt.translate.translator", "build_translator", _build_translator,
-     "the host's translator would write characters"),
+     "the server's translator would take tokens and write characters"),
+    ("onmt.inputters.text_utils", "textbatch_to_tensor", _textbatch, "the same"),
+    ("onmt.inference_engine", "InferenceEngine.score_file", _score, "it would score the source"),
+    ("onmt.inference_engine", "InferenceEngine.score_list", _score, "the same"),
+    ("onmt.bin.average_models", "main", _average_models,
+     "the host checks nothing, and counts tied weights twice"),
+    ("onmt.bin.release_model", "main", _release_model, "CTranslate2 cannot run our models"),
 )
 # fmt: on
 
@@ -139,6 +227,9 @@ def apply() -> None:
     if _applied:
         return
     _applied = True
+    # From torch 2.6 the host's own loader refuses the options in every checkpoint without this.
+    if allow := getattr(importlib.import_module("torch.serialization"), "add_safe_globals", None):
+        allow([Namespace])
     importlib.import_module("onmt_lmm.host.lmvr")  # it registers its transform
     for module, path, replacement, _ in PATCHES:
         *parents, name = path.split(".")

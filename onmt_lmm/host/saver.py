@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import glob
 import json
-import os
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +14,7 @@ from onmt.inputters.inputter import vocabs_to_dict
 from onmt.models.model_saver import ModelSaver
 from onmt.utils.logging import logger
 
-from onmt_lmm.host import checkpoint
+from onmt_lmm.host import checkpoint, ranks
 from onmt_lmm.host.schedule import Progress, Validation
 from onmt_lmm.text.files import replacing
 
@@ -25,13 +25,16 @@ class Saver(ModelSaver):
     def __init__(self, progress: Progress, *host_arguments: Any) -> None:
         super().__init__(*host_arguments)
         self.progress = progress
-        Path(self.base_path).parent.mkdir(parents=True, exist_ok=True)
+        if not ranks.own():  # what a run that was killed had begun to write
+            base = Path(self.base_path)
+            for partial in base.parent.glob(f".{glob.escape(base.name)}_step_*.pt.partial"):
+                partial.unlink()
 
     def path(self, step: int) -> str:
         return f"{self.base_path}_step_{step}.pt"
 
     def _save(self, step: int, model: torch.nn.Module) -> tuple[str | None, None]:
-        if torch.distributed.is_initialized() and torch.distributed.get_rank() > 0:
+        if ranks.own():
             return None, None
         record = {**self.model_opt.onmt_lmm, "progress": self.progress.stored()}
         content = {
@@ -42,10 +45,7 @@ class Saver(ModelSaver):
             "optim": self.optim.state_dict(),
         }
         logger.info(f"Saving checkpoint {self.path(step)}")
-        with replacing(self.path(step)) as scratch, open(scratch, "wb") as file:
-            torch.save(content, file)
-            file.flush()
-            os.fsync(file.fileno())
+        checkpoint.write(content, self.path(step))
         return self.path(step), None
 
 
@@ -58,7 +58,7 @@ class BestSaver(Saver):
         self._best: Validation | None = None
         # A run that is resumed has to beat the file, which may be later than its checkpoint.
         if progress.seconds and checkpoint.is_ours(self.path(0)):
-            stored = checkpoint.stored_options(self.path(0)).onmt_lmm["progress"]
+            stored = checkpoint.read(self.path(0))["opt"].onmt_lmm["progress"]
             self._best = Progress.restored(stored).validations[-1]
 
     def path(self, step: int) -> str:

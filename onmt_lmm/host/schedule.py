@@ -27,6 +27,7 @@ class Progress:
     validations: list[Validation] = field(default_factory=list)
     seconds: float = 0.0
     rate_scale: float = 1.0
+    pairs: int = 0  # trained on
 
     def add(self, validation: Validation, plateau_decay: float | None) -> None:
         last = self.validations[-1] if self.validations else None

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.units import SourceUnits
 from onmt_lmm.text.words import Word, join_words, split_words
 
+_CONTROLS = (DefaultTokens.PAD, DefaultTokens.BOS, DefaultTokens.EOS)  # never text
 _REMEMBERED = 1 << 17  # words
 TOKENISERS = ("onmt_tokenize", "bpe", "sentencepiece", "lmvr")
 # The transforms that translation repeats. The others are filters and noise, for training alone.
@@ -138,13 +141,22 @@ class Codec:
     def _source(self, tokens: list[str]) -> list:
         return [*map(self._ids, tokens)] if self._kind.own_source else self._vocabs["src"](tokens)
 
-    def source_positions(self, pairs: Sequence[Sequence[str]]) -> Iterator[str]:
-        for example in self._transform(pairs, training=True):
+    def source_positions(self, lines: Sequence[Sequence[str]], training: bool) -> Iterator[str]:
+        for example in self._transform(lines, training):
             yield from _retokenised(example["src"])
+
+    def source_labels(self, source: str) -> list[str]:
+        """A name for each place that attention sees."""
+        units = self._kind.source
+        parts = [units.of(at) for at in self.source_positions([(clean(source),)], False)]
+        if not units.composed:
+            return [*chain(*parts)]
+        return ["".join(u[1] if units.units == "trigram" else u for u in at) for at in parts]
 
     def _target(self, tokens: list[str]) -> list[Spelling]:
         if self.inventory is None:
-            return [(index,) for index in self._vocabs["tgt"](_retokenised(tokens))]
+            tokens = [DefaultTokens.UNK if t in _CONTROLS else t for t in _retokenised(tokens)]
+            return [(index,) for index in self._vocabs["tgt"](tokens)]
         return [self.inventory.spell(word) for word in split_words(" ".join(tokens))]
 
     def target_words(self, source: str, target: str) -> list[Word]:
@@ -158,7 +170,7 @@ class Codec:
         return self.detokenise([join_words(self.inventory.read(ids))])
 
     def detokenise(self, tokens: Sequence[str]) -> str:
-        text = " ".join(token for token in tokens if token != DefaultTokens.EOS)
+        text = " ".join(token for token in tokens if self.spelt or token != DefaultTokens.EOS)
         for transform in reversed(self.pipe.transforms):
             text = transform.apply_reverse(text)
         return text
@@ -192,6 +204,14 @@ def capture(opt: Namespace, corpus: Mapping[str, Any] | None = None) -> dict[str
     return {"transforms": names, "options": options, "files": files}
 
 
+def literal(arguments: object) -> str:
+    """A tokeniser's arguments as text for the host to `eval`, with no code among them."""
+    try:
+        return repr(ast.literal_eval(str(arguments)))
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"the tokeniser's arguments are no plain values: {arguments}") from error
+
+
 def restore(captured: Mapping[str, Any], opt: Namespace, vocabs: dict, kind: Kind) -> Codec:
     """The codec that `capture` described. What `onmt_translate`'s options say wins over it."""
     defaults = translation_defaults()
@@ -205,7 +225,10 @@ def restore(captured: Mapping[str, Any], opt: Namespace, vocabs: dict, kind: Kin
         names = opt.transforms or captured["transforms"]
         merged._all_transform = names
         for name in ("src_onmttok_kwargs", "tgt_onmttok_kwargs"):  # the host's check parses them
-            setattr(merged, name, str(getattr(merged, name)))
-        for transform in get_transforms_cls(names).values():
-            transform._validate_options(merged)
-        return Codec(names, merged, vocabs, kind, CorpusName.INFER)
+            setattr(merged, name, literal(getattr(merged, name)))
+        try:
+            for transform in get_transforms_cls(names).values():
+                transform._validate_options(merged)
+            return Codec(names, merged, vocabs, kind, CorpusName.INFER)
+        except (AssertionError, OSError, ValueError) as error:
+            raise InputError(f"-transforms {' '.join(names)}: {error.args[-1]}") from error

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import torch
@@ -12,11 +14,15 @@ from onmt.utils import Statistics
 from onmt.utils.logging import logger
 from torch import Tensor
 
+from onmt_lmm.errors import InputError
+from onmt_lmm.host import ranks
 from onmt_lmm.host.batches import Batch
 from onmt_lmm.host.saver import BestSaver
 from onmt_lmm.host.schedule import Progress, Validation
 from onmt_lmm.host.validation import CHRF
 from onmt_lmm.host.word_loss import WordLoss
+
+_MOST_FAILURES = 20
 
 
 class Trainer(HostTrainer):
@@ -33,6 +39,10 @@ class Trainer(HostTrainer):
         self.__dict__.update(vars(built))
         self._progress, self._plateau_decay, self._best = progress, plateau_decay, best
         self._by_words, self.norm_method = built.norm_method == "tokens", "sents"
+        # To the host each rank is a lone one. So all validate, and stop early, together.
+        self.n_gpu, self.gpu_rank = min(1, built.n_gpu), min(0, built.gpu_rank)
+        self._parameters = [p for p in self.model.parameters() if p.requires_grad]
+        self._hosts_step, self.optim.step, self._failures = self.optim.step, self._step, 0
 
     def train(self, train_iter: Iterable, train_steps: int, **schedule: Any) -> Statistics:
         self._valid_iter, self._valid_steps = schedule["valid_iter"], schedule["valid_steps"]
@@ -40,8 +50,32 @@ class Trainer(HostTrainer):
         return super().train(train_iter, train_steps, **schedule)
 
     def _accum_batches(self, iterator: Iterable) -> Iterator[tuple[list[Batch], int]]:
-        for batches, sentences in super()._accum_batches(iterator):
-            yield batches, sum(b["words"] for b in batches) if self._by_words else sentences
+        """Each step's batches, and the size of all ranks'. It ends when any rank's do."""
+        for batches, sentences in chain(super()._accum_batches(iterator), [([], 0)]):
+            counts, words = zip(*ranks.gathered((sentences, sum(b["words"] for b in batches))))
+            if not all(counts):
+                return
+            self._progress.pairs += sum(counts)
+            yield batches, sum(words if self._by_words else counts)
+
+    def _step(self) -> None:
+        """The optimiser's, over all ranks, unless the gradient is not finite."""
+        ranks.sum_gradients(self._parameters)
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
+        # In mixed precision the host's scaler makes this check, and expects some to fail.
+        if self.optim.amp or not gradients or sum(torch._foreach_norm(gradients)) < math.inf:
+            self._failures = 0
+        else:
+            self._failures += 1
+            step = self.optim.training_step
+            logger.warning(f"onmt-lmm: skipping step {step}, whose gradient is not finite.")
+            if self._failures == _MOST_FAILURES:
+                raise InputError(
+                    f"{_MOST_FAILURES} steps in a row had no finite gradient. Go on from the last "
+                    "checkpoint with a lower -learning_rate."
+                )
+            self.model.zero_grad()  # with no gradient, an optimiser leaves a weight as it is
+        self._hosts_step()
 
     def _update_average(self, step: int) -> None:
         """The host's average, but in place, and exact for a weight that does not move."""
@@ -56,17 +90,20 @@ class Trainer(HostTrainer):
         """Called after each step."""
         before, self._clock = self._clock, time.monotonic()
         self._progress.seconds += self._clock - before
-        if isinstance(self.train_loss, WordLoss) and step % self.report_manager.report_every == 0:
-            report_stats.computed_metrics = self.train_loss.report(step)
+        if step % self.report_manager.report_every == 0:
+            for others in ranks.gathered(report_stats)[1:]:
+                report_stats.update(others, update_n_src_words=True)
+            if isinstance(self.train_loss, WordLoss):
+                report_stats.computed_metrics = self.train_loss.report(step)
         report_stats = super()._maybe_report_training(step, num_steps, learning_rate, report_stats)
         # The last weights may be the best, even when the host would not validate them.
-        if self._best and step == num_steps and step % self._valid_steps and self.gpu_rank <= 0:
+        if self._best and step == num_steps and step % self._valid_steps:
             self.validate(self._valid_iter, self.moving_average)
         return report_stats
 
     def validate(self, valid_iter: Iterable, moving_average: list | None = None) -> Statistics:
         step = self.optim.training_step - 1
-        stats = super().validate(valid_iter, moving_average)
+        stats = ranks.gathered(super().validate(valid_iter, moving_average))[0]
         validation = Validation(
             step=step,
             seconds=self._progress.seconds,
@@ -82,7 +119,7 @@ class Trainer(HostTrainer):
             + "".join(f" {name}: {round(value, 2)}" for name, value in use.items())
         )
         self._progress.add(validation, self._plateau_decay)
-        if self._best:
+        if self._best and not ranks.own():
             self._best.consider(validation, moving_average)
         self._clock = time.monotonic()
         return stats

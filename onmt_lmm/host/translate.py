@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple, TextIO
 
 from onmt.utils.logging import logger
+from onmt.utils.misc import report_matrix
 
+from onmt_lmm.errors import InputError
 from onmt_lmm.host.translator import TextTranslator
-from onmt_lmm.text.files import read_lines, read_parallel, replacing
+from onmt_lmm.text.files import excess, read_parallel, replacing
 
 
 class Inferred(NamedTuple):
@@ -27,11 +29,14 @@ def translate_lines(
 ) -> Inferred:
     opt, started = translator.opt, time.monotonic()
     inferred, best_scores = Inferred([], []), []
-    gold = list(translator.score(zip(sources, references)))
+    if opt.tgt_file_prefix and sources and not references:
+        raise InputError("-tgt_file_prefix needs -tgt, with the start of each translation.")
+    starts = references if opt.tgt_file_prefix else None
+    gold = [] if starts else list(translator.score(zip(sources, references)))
     with _output(opt.output) as output:
-        for line, (source, best) in enumerate(zip(sources, translator.translate(sources))):
+        for line, (source, best) in enumerate(zip(sources, translator.translate(sources, starts))):
             output.writelines(
-                f"{t}\t{score}\n" if opt.with_score else f"{t}\n" for t, score in best
+                f"{t}\t{score}\n" if opt.with_score else f"{t}\n" for t, score, _ in best
             )
             inferred.scores.append([translation.score for translation in best])
             inferred.texts.append([translation.text for translation in best])
@@ -44,8 +49,12 @@ def translate_lines(
                 if gold and (scored := gold[line]):
                     log += [f"GOLD {n}: {references[line]}", f"GOLD SCORE: {scored.score:.4f}"]
                 if len(best) > 1:
-                    log += ["\nBEST HYP:", *(f"[{score:.4f}] {text}" for text, score in best)]
+                    log += ["\nBEST HYP:", *(f"[{score:.4f}] {text}" for text, score, _ in best)]
                 logger.info("\n".join(log) + "\n")
+            if attention := best[0].attention:
+                positions = translator.codec.source_labels(source)
+                rows = [row[: len(positions)] for row in attention.weights]
+                logger.info("\n" + report_matrix(positions, attention.words, rows))
     for name, scores in (("PRED", best_scores), ("GOLD", [each.score for each in gold if each])):
         if scores:
             logger.info(f"{name} SCORE: {fmean(scores):.4f}, NB SENTENCES: {len(scores)}")
@@ -61,19 +70,24 @@ def translate_lines(
 def translate_file(translator: TextTranslator) -> Inferred:
     """The input is read whole first, so that a fault in its last line costs no work."""
     opt = translator.opt
-    if opt.tgt:
-        pairs = list(read_parallel(opt.src, opt.tgt))
-        return translate_lines(translator, [p[0] for p in pairs], [p[1] for p in pairs])
-    return translate_lines(translator, list(read_lines(opt.src)))
+    paths, lines = [opt.src, *filter(None, [opt.tgt])], []
+    for number, line in enumerate(read_parallel(*paths), 1):
+        for path, fault in zip(paths, map(excess, line)):
+            if fault:
+                raise InputError(f"{path}, line {number}: it has {fault}.")
+        lines.append(line)
+    return translate_lines(translator, *(zip(*lines) if lines else [()]))
 
 
 @contextmanager
 def _output(name: str) -> Iterator[TextIO]:
     """An earlier output stays until the new one is whole. A pipe or a device is written to."""
     path = Path(name)
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        with open(path, "w", encoding="utf-8", newline="\n") as file:
-            yield file
-    else:
-        with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
-            yield file
+    direct = path.parts[1:2] in (("dev",), ("proc",)) and path.is_symlink()
+    direct = direct or (path.exists() and not path.is_file())
+    try:
+        with ExitStack() as stack:
+            target = path if direct else stack.enter_context(replacing(path))
+            yield stack.enter_context(open(target, "w", encoding="utf-8", newline="\n"))
+    except OSError as error:
+        raise InputError(f"cannot write {name}: {error.strerror}.") from error

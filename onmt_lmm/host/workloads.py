@@ -19,9 +19,10 @@ from onmt.inference_engine import InferenceEnginePY
 from onmt.trainer import Trainer
 
 from onmt_lmm import register
-from onmt_lmm.host.checkpoint import record, stored_options
+from onmt_lmm.host.checkpoint import read, record
 from onmt_lmm.host.option_table import translation_defaults
 from onmt_lmm.host.settings import Kind
+from onmt_lmm.host.tokenisation import literal
 
 _TOKENISER_ARGUMENTS = ("src_onmttok_kwargs", "tgt_onmttok_kwargs")
 
@@ -48,9 +49,9 @@ class Workload(NamedTuple):
 
 def _stored(task: Task) -> Namespace:
     register()
-    opt = stored_options(task.model)
+    opt = read(task.model)["opt"]
     if not record(opt):  # the host has parsed these in place, and will again
-        vars(opt).update({name: str(getattr(opt, name)) for name in _TOKENISER_ARGUMENTS})
+        vars(opt).update({name: literal(getattr(opt, name)) for name in _TOKENISER_ARGUMENTS})
     return opt
 
 
@@ -75,6 +76,7 @@ def training(task: Task, repeat: Callable[[Workload], None]) -> None:
         model_dtype="fp16" if task.fp16 else "fp32",
         best_checkpoint=None,
         linear_decay=None,
+        lm_prior_model=None,
         tensorboard=False,
         log_file="",
         **task.options,

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from onmt_lmm.model.attention_loop import AttentionLoop
 from onmt_lmm.model.gru import GRU
-from onmt_lmm.model.layout import Packing
+from onmt_lmm.model.layout import Grid, Packing
 from onmt_lmm.model.shape import DecoderShape
 
 
@@ -30,10 +30,10 @@ class Source(NamedTuple):
 
 
 class State(NamedTuple):
-    """What one step hands to the next, for k hypotheses of each sentence."""
+    """What one step hands to the next, for each sentence or each hypothesis."""
 
-    hidden: Tensor  # (B, k, H)
-    fed: Tensor  # (B, k, H) the attentional vector
+    hidden: Tensor  # (..., H)
+    fed: Tensor  # (..., H) the attentional vector
 
 
 def narrowed(source: Source, state: State, sentences: int) -> tuple[Source, State]:
@@ -44,9 +44,9 @@ def narrowed(source: Source, state: State, sentences: int) -> tuple[Source, Stat
 
 
 class Attended(NamedTuple):
-    vector: Tensor  # (B, k, H) the attentional vector
-    context: Tensor  # (B, k, H)
-    weights: Tensor  # (B, k, L)
+    vector: Tensor  # (..., H) the attentional vector
+    context: Tensor  # (..., H)
+    weights: Tensor  # (..., L)
 
 
 class Merge(nn.Module):
@@ -99,11 +99,14 @@ class AttentionalGRU(nn.Module):
     def recur(self, gates: Tensor, state: State) -> Tensor:
         return self.gru.step(gates + self.feed(state.fed), state.hidden)
 
-    def attend(self, query: Tensor, source: Source) -> Attended:
+    def attend(self, query: Tensor, source: Source, grid: Grid | None = None) -> Attended:
+        """For queries (B, 1, H), or (N, H) with a grid."""
         query = self.query_norm(query)
-        scores = torch.bmm(query, source.keys.transpose(1, 2))
+        scores = torch.bmm(grid.padded(query) if grid else query, source.keys.transpose(1, 2))
         weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
         context = torch.bmm(weights, source.values)
+        if grid:
+            context, weights = grid.items(context), grid.items(weights)
         return Attended(self.dropout(self.merge(query, context)), context, weights)
 
     def forward(self, inputs: Tensor, source: Source, packing: Packing) -> tuple[Tensor, Tensor]:
@@ -150,17 +153,10 @@ class Rereader(nn.Module):
         keys, values = both.permute(2, 0, 3, 1, 4).contiguous()
         return Source(keys, values, source.padding.unsqueeze(1))
 
-    def attend(self, queries: Tensor, source: Source) -> Tensor:
-        """(B, k, width) for k of each sentence's `query` vectors."""
-        queries = queries.unflatten(2, (self.heads, -1)).transpose(1, 2)
+    def forward(self, vectors: Tensor, source: Source, grid: Grid) -> Tensor:
+        """What the source adds to vectors (N, H)."""
+        queries = grid.padded(self.query(vectors)).unflatten(2, (self.heads, -1)).transpose(1, 2)
         scores = queries @ source.keys.transpose(2, 3) * queries.size(3) ** -0.5
         weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
-        return (weights @ source.values).transpose(1, 2).flatten(2)
-
-    def forward(self, vectors: Tensor, source: Source, packing: Packing | None = None) -> Tensor:
-        """What the source adds to vectors (B, k, H), or to packed ones (N, H)."""
-        queries = self.query(vectors)
-        if packing is None:
-            return self.dropout(self.output(self.attend(queries, source)))
-        found = self.attend(packing.padded(queries), source).flatten(0, 1)
-        return self.dropout(self.output(found.index_select(0, packing.grid)))
+        found = (weights @ source.values).transpose(1, 2).flatten(2)
+        return self.dropout(self.output(grid.items(found)))

@@ -126,7 +126,7 @@ class AttentionLoop(torch.autograd.Function):
         )
         feds, befores, _, hiddens, weights, boths, mergeds = zip(*ctx.steps)
         hidden, merged = (_Normed(*map(torch.cat, zip(*each))) for each in (hiddens, mergeds))
-        both, padded, later = torch.cat(boths), ctx.packing.padded, sizes[0]
+        both, padded, later = torch.cat(boths), ctx.packing.grid.padded, sizes[0]
         d_query_norm = hidden.backward(d_query, *query_norm, False)[1:]
         d_output_norm = merged.backward(d_vector, *output_norm, False)[1:]
         gradients = Inputs(

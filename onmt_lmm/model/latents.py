@@ -20,6 +20,7 @@ class Drawing(NamedTuple):
 
     sample: bool = False
     features: Tensor | None = None  # (K,) to use for every word instead
+    scaled: bool = True  # whether the lemma's scale is wanted. Search leaves it at 0
 
 
 class Drawn(NamedTuple):
@@ -55,12 +56,12 @@ class Latents(nn.Module):
         self.scale = _mlp(hidden, shape.mlp, shape.lemma)
         self.word = nn.Linear(shape.lemma + shape.features, hidden)
 
-    def lemma(self, state: Tensor) -> Normal:
+    def lemma(self, state: Tensor, scaled: bool) -> Normal:
         """Eq. 4."""
         location = self.location(state)
         if self.shortcut is not None:
             location = location + self.shortcut(state)
-        scale = softplus(self.scale(state).float()) + _SMALLEST_SCALE
+        scale = softplus(self.scale(state).float()) + _SMALLEST_SCALE if scaled else 0
         return Normal(location.float(), scale, validate_args=False)
 
     def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, Tensor | None, Tensor | None]:
@@ -68,7 +69,7 @@ class Latents(nn.Module):
         raise NotImplementedError
 
     def draw(self, state: Tensor, how: Drawing) -> Drawn:
-        normal = self.lemma(state)
+        normal = self.lemma(state, how.scaled)
         lemma = normal.rsample() if how.sample else normal.mean
         both = torch.cat([lemma.to(state.dtype), state], -1)
         features, shapes, pattern_log_probs = self._features(both, how.sample)

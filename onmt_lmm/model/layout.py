@@ -46,15 +46,38 @@ class _Indices:
 
 
 @dataclass(frozen=True)
+class Grid(_Indices):
+    """Where N items lie in a padded table, in which each sentence has a row."""
+
+    shape: tuple[int, int]
+    places: Tensor  # (N,)
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> Grid:
+        """For items that come in the order of their rows (N,)."""
+        columns = np.arange(len(rows)) - rows.searchsorted(rows)
+        width = int(columns.max()) + 1
+        return cls((int(rows[-1]) + 1, width), torch.from_numpy(rows * width + columns))
+
+    def padded(self, items: Tensor, padding: float = 0) -> Tensor:
+        """(N, D) to (B, T, D)."""
+        table = items.new_full((self.shape[0] * self.shape[1], items.size(1)), padding)
+        return table.index_copy_(0, self.places, items).unflatten(0, self.shape)
+
+    def items(self, table: Tensor) -> Tensor:
+        return table.flatten(0, 1).index_select(0, self.places)
+
+
+@dataclass(frozen=True)
 class Packing(_Indices):
     """Where the N items of B sequences lie: all first items, longest sequence first, and so on."""
 
     sizes: list[int]  # how many sequences reach each step
+    grid: Grid  # with the longest sequence first
     order: Tensor  # (B,) the sequences, longest first
     owner: Tensor  # (N,) each item's sequence
     rank: Tensor  # (N,) and that sequence's place in `order`
     source: Tensor  # (N,) each item's place when the sequences are laid end to end
-    grid: Tensor  # (N,) and when they are padded, longest first
 
     @classmethod
     def of(cls, sequences: Sequence[Sequence[object]]) -> Packing:
@@ -64,18 +87,15 @@ class Packing(_Indices):
         step, rank = np.nonzero(np.arange(lengths.max())[:, None] < lengths[order])
         owner = order[rank]
         source = (np.cumsum(lengths) - lengths)[owner] + step
-        indices = (order, owner, rank.copy(), source, rank * lengths.max() + step)
-        return cls(np.bincount(step).tolist(), *map(torch.from_numpy, indices))
+        sizes = np.bincount(step).tolist()
+        places, *indices = map(
+            torch.from_numpy, (rank * len(sizes) + step, order, owner, rank.copy(), source)
+        )
+        return cls(sizes, Grid((len(order), len(sizes)), places), *indices)
 
     def pack(self, sequences: Sequence[Sequence[int]]) -> Tensor:
         """Sequences of this packing's lengths as one (N,) tensor."""
         return torch.from_numpy(np.fromiter(chain(*sequences), dtype=np.int64))[self.source]
-
-    def padded(self, items: Tensor) -> Tensor:
-        """Items (N, D) as (B, T, D), longest sequence first, with zeros after each one's end."""
-        shape = (self.sizes[0], len(self.sizes))
-        zeros = items.new_zeros(shape[0] * shape[1], items.size(1))
-        return zeros.index_copy_(0, self.grid, items).unflatten(0, shape)
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,18 @@ from torch import Tensor, nn
 from onmt_lmm.model.attention import AttentionalGRU, Merge, Rereader, Source, State, narrowed
 from onmt_lmm.model.composer import Composer
 from onmt_lmm.model.latents import Drawing, Drawn, PatternLatents, latents
-from onmt_lmm.model.layout import Packing, Targets, WordList
+from onmt_lmm.model.layout import Grid, Packing, Targets, WordList
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.speller import Speller
 
 
 class Turn(NamedTuple):
-    """What the word loop finds: in one step (B, k, ...), or in all of them (words, ...)."""
+    """What the word loop finds, in one step or in all of them."""
 
     vector: Tensor  # the attentional one
     context: Tensor
     drawn: Drawn | None = None  # only where the latents are inside the loop
+    weights: Tensor | None = None  # of attention, in one step
 
 
 class Plan(NamedTuple):
@@ -60,31 +61,28 @@ class WordDecoder(nn.Module):
     def compose(self, words: WordList) -> Tensor:
         return self.composer(self.characters(words.units), words)
 
-    def step(self, gates: Tensor, state: State, source: Source, how: Drawing) -> tuple[State, Turn]:
-        """Advance by one word, given its `rnn.gates` (B, k, 3H)."""
+    def step(
+        self, gates: Tensor, state: State, source: Source, how: Drawing, grid: Grid | None = None
+    ) -> tuple[State, Turn]:
+        """Advance by one word, given its `rnn.gates`: (B, 1, 3H), or (N, 3H) with a grid."""
         hidden = self.rnn.recur(gates, state)
         query, drawn = hidden, None
         if self.latents is not None and not self.shape.attend_first:
             drawn = self.latents.draw(hidden, how)
             query = self.latents(drawn.lemma, drawn.features)
-        attended = self.rnn.attend(query, source)
-        return State(hidden, attended.vector), Turn(attended.vector, attended.context, drawn)
+        vector, context, weights = self.rnn.attend(query, source, grid)
+        return State(hidden, vector), Turn(vector, context, drawn, weights)
 
     def reread(self, source: Source) -> Source:
         """The source as `plan` takes it."""
         return source if self.rereader is None else self.rereader.read(source)
 
-    def plan(
-        self, turn: Turn, source: Source, how: Drawing, packing: Packing | None = None
-    ) -> Plan:
-        """For the k prefixes of each sentence in one step, or for all words of a packed batch."""
-        state, context, drawn = turn
+    def plan(self, turn: Turn, source: Source, how: Drawing, grid: Grid) -> Plan:
+        """For the prefixes of one step, or for all words of a packed batch."""
+        state, context, drawn, _ = turn
         if self.rereader is not None:
-            found = self.rereader(state, source, packing)
+            found = self.rereader(state, source, grid)
             state, context = state + found, context + found
-        if packing is None:
-            state, context = state.flatten(0, 1), context.flatten(0, 1)
-            drawn = drawn and _joined([drawn])
         if self.latents is not None and self.shape.attend_first:
             drawn = self.latents.draw(state, how)
         return Plan(state, context, drawn)
@@ -117,7 +115,7 @@ class WordDecoder(nn.Module):
         source, words = self.rnn.read(memory, lengths), targets.words
         previous = self.compose(targets.distinct).index_select(0, targets.previous)
         turns = self._turns(previous, source.select(targets.sources), words, how)
-        plan = self.plan(turns, self.reread(source).select(targets.sources), how, words)
+        plan = self.plan(turns, self.reread(source).select(targets.sources), how, words.grid)
         order = targets.symbols.order
         patterns = targets.patterns[order] if how.features is None else None
         vectors = self.vectors(plan, targets.hosts[order], patterns)
@@ -126,16 +124,17 @@ class WordDecoder(nn.Module):
 
     def _turns(self, previous: Tensor, source: Source, words: Packing, how: Drawing) -> Turn:
         if self.latents is None or self.shape.attend_first:
-            return Turn(*self.rnn(previous, source, words))
+            vector, context = self.rnn(previous, source, words)
+            return Turn(vector, context)
         state, turns = self.rnn.start(source), []
         for gates in self.rnn.gates(previous).unsqueeze(1).split(words.sizes):
             source, state = narrowed(source, state, len(gates))
             state, turn = self.step(gates, state, source, how)
             turns.append(turn)
-        vectors, contexts, drawn = zip(*turns)
+        vectors, contexts, drawn, _ = zip(*turns)
         return Turn(torch.cat(vectors)[:, 0], torch.cat(contexts)[:, 0], _joined(drawn))
 
 
 def _joined(drawn: Sequence[Drawn]) -> Drawn:
-    """Latents (B, k, ...), as those of (words, ...)."""
+    """Latents (B, 1, ...), as those of (words, ...)."""
     return Drawn(*(torch.cat(part).flatten(0, 1) for part in zip(*drawn) if part[0] is not None))

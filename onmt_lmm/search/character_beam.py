@@ -1,26 +1,46 @@
-"""The inner search: the best next words of every sentence. Its rules, for both ways to run it."""
+"""The inner search: the next words of every sentence. The rules that its three forms share."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from onmt_lmm.model.layout import LAST_WORD
 from onmt_lmm.search.interface import SpellingModel
-from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, SPECIALS, START, Spelling
+from onmt_lmm.text.inventory import (
+    END_OF_SENTENCE,
+    END_OF_WORD,
+    JOIN_LEFT,
+    JOIN_RIGHT,
+    SPECIALS,
+    START,
+    Spelling,
+)
 
 # A partial word is dropped once the reward for this many more symbols would not make it a keeper.
 _SYMBOLS_OF_GRACE = 2
 
 
 class Candidate(NamedTuple):
-    prefix: int  # which of its sentence's prefixes the word extends
+    prefix: int  # the one that the word extends
     word: Spelling
     merit: float  # of the prefix and the word together
+
+
+class Choice(NamedTuple):
+    """Where S sentences stand, with N prefixes in all."""
+
+    merits: Tensor  # (N, P) of each prefix with each pattern
+    owners: np.ndarray  # (N,) each prefix's sentence, in order
+    forced: Sequence[Spelling | None]  # each sentence's next word, if it is given
+    may_end: bool = False
+    barred: Callable[[int, Spelling], bool] | None = None  # after a prefix
 
 
 @dataclass
@@ -45,21 +65,39 @@ class CharacterBeam:
         self.grace = _SYMBOLS_OF_GRACE * self.reward
         # Row s says what may follow the special symbol s; the last row is for all characters.
         character = len(SPECIALS)
-        follows = torch.full((character + 1, self.model.symbols), -torch.inf)
+        follows = self._follows = np.full((character + 1, self.model.symbols), -np.inf, np.float32)
         follows[[START, JOIN_LEFT, character], character:] = 0
         follows[START, JOIN_LEFT] = follows[character, JOIN_RIGHT] = 0
         follows[[JOIN_RIGHT, character], END_OF_WORD] = 0
-        self._follows = follows.to(self.model.device)
 
-    def __call__(
-        self, merits: Tensor, may_end: bool, must_end: Sequence[bool]
-    ) -> list[list[Candidate]]:
-        """Each sentence's candidates, best first, given the merits (S, k, P) of its
-        prefixes with each pattern.
-
-        The end of the sentence is a candidate if `may_end`, and the only one where `must_end`.
-        """
+    def __call__(self, choice: Choice) -> list[list[Candidate]]:
+        """Each sentence's candidates, best first."""
         raise NotImplementedError
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.model.device)
+
+    def _first_moves(self, choice: Choice) -> np.ndarray:
+        """The merits (N, P), with −∞ for what is ruled out."""
+        merits = choice.merits.cpu().numpy().copy()
+        merits[np.array([word == LAST_WORD for word in choice.forced])[choice.owners], 1:] = -np.inf
+        return merits
+
+    def _ruled_out(
+        self, choice: Choice, step: int, owners: np.ndarray, last: np.ndarray, patterns: np.ndarray
+    ) -> np.ndarray:
+        """(M, V) 0 or −∞, for partial words of these sentences, last symbols and patterns."""
+        rules = self._follows[np.minimum(last, len(SPECIALS))]
+        if step == 0 and choice.may_end:
+            rules[patterns == 0, END_OF_SENTENCE] = 0
+        if any(choice.forced):
+            given = np.array([w[step] if w and step < len(w) else -1 for w in choice.forced])[
+                owners
+            ]
+            (rows,) = (given >= 0).nonzero()
+            rules[rows] = -np.inf
+            rules[rows, given[rows]] = 0
+        return rules
 
     def _kept(self, found: Iterable[Candidate]) -> list[Candidate]:
         """Of candidates that come best first. Two patterns may spell one word."""

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from onmt_lmm.search.character_beam import Candidate, CharacterBeam
+from onmt_lmm.model.layout import Grid
+from onmt_lmm.search.character_beam import Candidate, CharacterBeam, Choice
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, SPECIALS, START
 
 _STEPS_BETWEEN_WAITS = 6  # to learn whether any partial word is left
 
 
 class DenseBeam(CharacterBeam):
-    def __call__(
-        self, merits: Tensor, may_end: bool, must_end: Sequence[bool]
-    ) -> list[list[Candidate]]:
-        sentences, k, patterns = merits.shape
-        model, width, device = self.model, self.width, merits.device
-        forced = torch.tensor(must_end, device=device)[:, None]
-        merits = merits.clone()
+    """The only word that it can be given is the end of the sentence, and none can be barred."""
+
+    def __call__(self, choice: Choice) -> list[list[Candidate]]:
+        model, width, device = self.model, self.width, self.model.device
+        sentences, patterns = len(choice.forced), choice.merits.size(1)
+        forced = torch.tensor([*map(bool, choice.forced)], device=device)[:, None]
+        follows, grid = self._tensor(self._follows), Grid.of(choice.owners).to(device)
+        merits = grid.padded(choice.merits, -torch.inf)
         merits[..., 1:].masked_fill_(forced[..., None], -torch.inf)
-        scores, begun = merits.flatten(1).topk(min(width, k * patterns))
+        scores, begun = merits.flatten(1).topk(min(width, merits[0].numel()))
         scores = pad(scores, (0, width - scores.size(1)), value=-torch.inf)  # (S, width)
         scores = scores.where(scores > scores[:, :1] - self.margin, -torch.inf)
         begun = pad(begun, (0, width - begun.size(1)))
@@ -32,16 +32,20 @@ class DenseBeam(CharacterBeam):
         places = torch.arange(width, device=device).expand(sentences, -1)
         history = []  # for each step (S, width): a partial word's parent · V + its last symbol
 
-        sentence = torch.arange(sentences, device=device)[:, None]
-        prefixes, pattern, first_rows = begun // patterns, begun % patterns, sentence * width
-        states = model.begin((sentence * k + prefixes).flatten(), pattern.flatten())
+        first_rows = torch.arange(sentences, device=device)[:, None] * width
+        numbers = torch.arange(len(choice.owners), device=device)[:, None]
+        prefixes, pattern = (
+            grid.padded(numbers)[..., 0].gather(1, begun // patterns),
+            begun % patterns,
+        )
+        states = model.begin(prefixes.flatten(), pattern.flatten())
         words, symbols = (first_rows + places).flatten(), torch.full_like(begun, START)
         for step in range(self.longest + 1):
             log_probs, states = model.spell(words, states, symbols.flatten())
             totals = log_probs.view(sentences, width, -1) + (scores[..., None] + self.reward)
-            longer = totals + self._follows[symbols.clamp(max=len(SPECIALS))]
+            longer = totals + follows[symbols.clamp(max=len(SPECIALS))]
             if step == 0:
-                endable = (forced | may_end) & (pattern == 0)
+                endable = (forced | choice.may_end) & (pattern == 0)
                 ending = totals[..., END_OF_SENTENCE].where(endable, -torch.inf)
                 longer.masked_fill_(forced[..., None], -torch.inf)
             else:

@@ -16,6 +16,12 @@ class Spelt(NamedTuple):
     states: Tensor  # (N, ...)
 
 
+class Advanced(NamedTuple):
+    # A sentence ends with pattern 0, and P is 1 if the features are no choice.
+    patterns: Tensor  # (N, P) the log-probabilities of the next word's patterns
+    attention: Tensor  # (N, L) on the source, for that word
+
+
 class SpellingModel(Protocol):
     """A model that is ready to spell the next word of some prefixes."""
 
@@ -30,13 +36,12 @@ class SpellingModel(Protocol):
 
 
 class WordModel(SpellingModel, Protocol):
-    """A model at work on S sentences, with k prefixes of each: prefix p is of sentence p // k."""
+    """A model at work on some sentences. At first it holds one empty prefix of each."""
 
-    def advance(self, last_words: Sequence[Spelling]) -> Tensor:
-        """Give each prefix its last word. Returns the next word's patterns' log-probabilities.
+    def advance(
+        self, sentences: Sequence[int], parents: Sequence[int], words: Sequence[Spelling]
+    ) -> Advanced:
+        """Hold N new prefixes: each of a sentence, and one of the old prefixes with a word added.
 
-        They are (S·k, P), and P is 1 if the features are no choice. A sentence ends with pattern 0.
+        They come in the order of their sentences.
         """
-
-    def keep(self, sentences: Tensor, parents: Tensor) -> None:
-        """Go on with S′ of the sentences (S′,), and k′ of the k prefixes of each (S′, k′)."""

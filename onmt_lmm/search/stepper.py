@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from onmt_lmm.model.attention import State
 from onmt_lmm.model.latents import Drawing
-from onmt_lmm.model.layout import WordList
+from onmt_lmm.model.layout import Grid, WordList
 from onmt_lmm.model.word_decoder import WordDecoder
-from onmt_lmm.search.interface import Spelt
+from onmt_lmm.search.interface import Advanced, Spelt
 from onmt_lmm.text.inventory import Spelling
+
+_REMEMBERED = 8192  # composed words, each of three times the hidden size
 
 
 class SpellerStepper:
@@ -49,22 +52,23 @@ class VectorStepper(SpellerStepper):
 
 
 class Stepper(SpellerStepper):
-    """The `WordModel` of a decoder and one encoded batch. It starts with one prefix a sentence."""
+    """The `WordModel` of a decoder, for one encoded batch after another while its weights stay."""
 
     def __init__(
-        self,
-        decoder: WordDecoder,
-        generator: nn.Module,
-        memory: Tensor,
-        lengths: Tensor,
-        features: Tensor | None = None,
+        self, decoder: WordDecoder, generator: nn.Module, features: Tensor | None = None
     ) -> None:
         super().__init__(decoder, generator)
-        self._how = Drawing(features=features)
-        self._source = decoder.rnn.read(memory, lengths)
-        self._reread = decoder.reread(self._source)
-        self._state = decoder.rnn.start(self._source)
+        self._how = Drawing(features=features, scaled=False)
         self._composed: dict[Spelling, Tensor] = {}
+
+    def read(self, memory: Tensor, lengths: Tensor) -> Stepper:
+        self._source = self._decoder.rnn.read(memory, lengths)
+        self._reread = self._decoder.reread(self._source)
+        self._state = State(*(part[:, 0] for part in self._decoder.rnn.start(self._source)))
+        self._sentences = np.arange(len(memory))
+        if len(self._composed) > _REMEMBERED:
+            self._composed.clear()
+        return self
 
     def _gates(self, words: Sequence[Spelling]) -> Tensor:
         if new := [word for word in dict.fromkeys(words) if word not in self._composed]:
@@ -72,21 +76,25 @@ class Stepper(SpellerStepper):
             self._composed.update(zip(new, self._decoder.rnn.gates(vectors)))
         return torch.stack([self._composed[word] for word in words])
 
-    def advance(self, last_words: Sequence[Spelling]) -> Tensor:
-        gates = self._gates(last_words).unflatten(0, self._state.hidden.shape[:2])
-        self._state, turn = self._decoder.step(gates, self._state, self._source, self._how)
-        self._plan = self._decoder.plan(turn, self._reread, self._how)
-        log_probs = self._plan.drawn and self._plan.drawn.pattern_log_probs
-        return (
-            torch.zeros(len(last_words), 1, device=self.device) if log_probs is None else log_probs
-        )
+    def advance(
+        self, sentences: Sequence[int], parents: Sequence[int], words: Sequence[Spelling]
+    ) -> Advanced:
+        going, rows = np.unique(sentences, return_inverse=True)
+        if len(going) < len(self._sentences):
+            left = torch.from_numpy(self._sentences.searchsorted(going)).to(self.device)
+            self._source, self._reread = self._source.select(left), self._reread.select(left)
+            self._sentences = going
+        grid, kept = Grid.of(rows).to(self.device), torch.tensor(parents, device=self.device)
+        state = State(*(part.index_select(0, kept) for part in self._state))
+        decoder = self._decoder
+        self._state, turn = decoder.step(self._gates(words), state, self._source, self._how, grid)
+        self._plan = decoder.plan(turn, self._reread, self._how, grid)
+        patterns = self._plan.drawn and self._plan.drawn.pattern_log_probs
+        if patterns is None:
+            patterns = torch.zeros(len(words), 1, device=self.device)
+        assert turn.weights is not None
+        return Advanced(patterns, turn.weights)
 
     def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
         chosen = patterns if self._how.features is None else None
         return self._start(self._decoder.vectors(self._plan, prefixes, chosen))
-
-    def keep(self, sentences: Tensor, parents: Tensor) -> None:
-        if len(sentences) < len(self._source.keys):
-            self._source = self._source.select(sentences)
-            self._reread = self._reread.select(sentences)
-        self._state = State(*(part[sentences[:, None], parents] for part in self._state))

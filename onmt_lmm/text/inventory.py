@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -54,11 +55,18 @@ class Inventory:
         return words
 
 
-def vocabulary_characters(path: PathLike) -> set[str]:
-    """The characters of every token in an OpenNMT-py vocabulary file, however rare the token."""
-    characters: set[str] = set()
+def vocabulary(path: PathLike, least: int = 0) -> list[str]:
+    """The tokens of an OpenNMT-py vocabulary file, cleaned as text is, that are counted `least`
+    times. A file with no counts keeps all."""
+    counts: dict[str, float] = {}
     for line in raw_lines(path):
-        token = re.sub(r"\s\d+$", "", line.rstrip())
-        if token not in SPECIALS:
-            characters.update(clean(_MARKUP.sub("", token)))
-    return characters
+        counted = re.fullmatch(r"(.*)\s(\d+)\s*", line, re.DOTALL)
+        for token in clean(counted[1] if counted else line).split():
+            counts[token] = counts.get(token, 0) + (int(counted[2]) if counted else math.inf)
+    return [token for token, count in counts.items() if count >= least]
+
+
+def vocabulary_characters(path: PathLike) -> set[str]:
+    """The characters of every token in such a file, however rare the token."""
+    tokens = (token for token in vocabulary(path) if token not in SPECIALS)
+    return {character for token in tokens for character in _MARKUP.sub("", token)}

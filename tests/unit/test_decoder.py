@@ -234,7 +234,7 @@ def test_lemma_kl_and_label_smoothing_equal_torchs():
     )
 
 
-def test_the_second_attention_equals_torchs_packed_or_not():
+def test_the_second_attention_equals_torchs():
     ours, plain = Rereader(HIDDEN, 3, 0.0), nn.MultiheadAttention(HIDDEN, 3, batch_first=True)
     plain.in_proj_weight.data = torch.cat([ours.query.weight, ours.memory.weight])
     plain.in_proj_bias.data[:HIDDEN] = ours.query.bias
@@ -245,13 +245,12 @@ def test_the_second_attention_equals_torchs_packed_or_not():
         plain(queries, memory, memory, padding)[0],
         Source(*[memory] * 2, padding[:, None]),
     )
-    torch.testing.assert_close(ours(queries, ours.read(source)), expected)
 
     def packed(rows):
         return torch.cat([row[:n] for row, n in zip(rows, (1, 3, 2, 3))])[packing.source]
 
     packing = Packing.of([range(n) for n in (1, 3, 2, 3)])
-    found = ours(packed(queries), ours.read(source.select(packing.order)), packing)
+    found = ours(packed(queries), ours.read(source.select(packing.order)), packing.grid)
     torch.testing.assert_close(found, packed(expected))
 
 

@@ -11,9 +11,10 @@ from onmt_lmm.model.latents import Drawing
 from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets
 from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.search import word_beam
-from onmt_lmm.search.interface import Spelt
+from onmt_lmm.search.interface import Advanced, Spelt
+from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
-from onmt_lmm.search.word_beam import Beam, search
+from onmt_lmm.search.word_beam import Beam, Goal
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START, Inventory
 from onmt_lmm.text.words import Word
 from tests.unit.tiny import INVENTORY, VARIANTS, Tiny, sources
@@ -41,11 +42,13 @@ class Fake:
 
     def __init__(self, sentences, patterns=2):
         self.prefixes = [(sentence, ()) for sentence in sentences]
-        self.k, self.patterns, self.partials = 1, patterns, [()]
+        self.patterns, self.partials = patterns, [()]
 
-    def advance(self, last_words):
-        self.prefixes = [(s, (*words, w)) for (s, words), w in zip(self.prefixes, last_words)]
-        return torch.stack([distribution(self.patterns, *prefix) for prefix in self.prefixes])
+    def advance(self, sentences, parents, words):
+        old = (self.prefixes[parent] for parent in parents)
+        self.prefixes = [(s, (*before, word)) for (s, before), word in zip(old, words)]
+        patterns = torch.stack([distribution(self.patterns, *prefix) for prefix in self.prefixes])
+        return Advanced(patterns, torch.stack([attention(p[1]) for p in self.prefixes]))
 
     def begin(self, prefixes, patterns):
         self.begun = [(*self.prefixes[p], f) for p, f in zip(prefixes.tolist(), patterns.tolist())]
@@ -57,11 +60,13 @@ class Fake:
         rows = [distribution(len(AB), *self.begun[w], g) for w, g in zip(words.tolist(), grown)]
         return Spelt(torch.stack(rows), torch.arange(len(self.partials))[-len(grown) :])
 
-    def keep(self, sentences, parents):
-        self.prefixes = [
-            self.prefixes[i] for i in (sentences[:, None] * self.k + parents).flatten()
-        ]
-        self.k = parents.size(1)
+
+def attention(prefix):
+    return distribution(3, prefix).exp()
+
+
+def search(model, limits, beam):
+    return word_beam.search(model, [*map(Goal, limits)], beam)
 
 
 def exhaustive(sentence, fewest, most, patterns=2):
@@ -82,8 +87,8 @@ def exhaustive(sentence, fewest, most, patterns=2):
 
 
 def assert_same(found, expected):
-    assert [words for words, _ in found] == [words for words, _ in expected]
-    assert [p for _, p in found] == pytest.approx([p for _, p in expected], abs=1e-4)
+    assert [each[0] for each in found] == [each[0] for each in expected]
+    assert [each[1] for each in found] == pytest.approx([each[1] for each in expected], abs=1e-4)
 
 
 @pytest.mark.parametrize("min_words", [0, 1])
@@ -113,6 +118,60 @@ def test_the_reward_keeps_longer_words_in_the_beam_but_not_in_the_score():
         return sum(len(best.words[0]) for (best,) in found)
 
     assert symbols(0) < symbols(10) == 8 * (LONGEST + 1)
+
+
+def best_of(every, n=5, score=lambda words, log_prob: log_prob):
+    return sorted(every, key=lambda each: -score(*each))[:n]
+
+
+def test_barring_words_equals_exhaustive_search_without_them():
+    every = exhaustive(0, 2, 2, 1)
+    n, allowed = len(every), [(words, p) for words, p in every if words[0] != words[1]]
+    beam = Beam(n, 4, n, 2, LONGEST, barred=lambda words: words[-1] == words[-2], margin=1)
+    assert_same(search(Fake([0], 1), [2], beam)[0], best_of(allowed, n))
+
+
+def test_a_given_start_is_kept_even_past_the_limit():
+    goals = [Goal(2, [WORDS[7]]), Goal(1), Goal(1, WORDS[3:5])]
+    found = word_beam.search(Fake(range(3)), goals, Beam(80, 10, 5, 0, LONGEST))
+    for sentence, (most, start) in enumerate(goals):
+        every = exhaustive(sentence, 0, max(most, len(start)))
+        assert_same(found[sentence], best_of(e for e in every if [*e[0][: len(start)]] == [*start]))
+
+
+def test_the_coverage_penalty_sees_each_words_attention():
+    def score(words, log_prob):
+        prefixes = ((FIRST_WORD, *words[:n]) for n in range(len(words) + 1))
+        return log_prob - 9 * sum(attention(prefix)[0].item() for prefix in prefixes)
+
+    beam = Beam(80, 10, 5, 1, LONGEST, coverage_penalty=lambda paid: 9 * paid[0].item())
+    (found,), every = search(Fake([0]), [1], beam), exhaustive(0, 1, 1)
+    assert best_of(every, score=score) != best_of(every)
+    assert_same(found, best_of(every, score=score))
+    assert found[0].score == pytest.approx(score(*found[0][:2]))
+
+
+@pytest.mark.parametrize(
+    ("sampling", "expected"),
+    [
+        (Sampling(), [0.1, 0.6, 0.3, 0]),
+        (Sampling(top_k=2), [0, 2 / 3, 1 / 3, 0]),
+        (Sampling(top_p=0.7), [0, 2 / 3, 1 / 3, 0]),
+        (Sampling(temperature=0.5), [1 / 46, 36 / 46, 9 / 46, 0]),
+        (Sampling(temperature=0), [0, 1, 0, 0]),
+    ],
+)
+def test_draws_have_the_right_shares(sampling, expected):
+    drawn = sampling.draw(torch.tensor([0.05, 0.3, 0.15, 0]).log().repeat(20_000, 1).numpy())
+    assert [(drawn == n).mean() for n in range(4)] == pytest.approx(expected, abs=0.01)
+
+
+def test_samples_differ_and_have_the_models_log_probability():
+    beam = Beam(longest_word=LONGEST, sampling=Sampling())
+    found = [best[:2] for (best,) in search(Fake([0] * 60, 1), [2] * 60, beam)]
+    every = dict(exhaustive(0, 0, 2, 1))
+    assert len({words for words, _ in found}) > 10
+    assert [p for _, p in found] == pytest.approx([every[words] for words, _ in found], abs=1e-4)
 
 
 def as_on_a_gpu(monkeypatch):
@@ -146,7 +205,7 @@ def test_a_margin_spares_work_but_is_not_used_for_several_translations():
 
 def searched(model, memory, lengths, beam, limit=4):
     with torch.no_grad():
-        stepper = Stepper(model.decoder, model.generator, memory, lengths)
+        stepper = Stepper(model.decoder, model.generator).read(memory, lengths)
         return search(stepper, [limit] * len(lengths), beam)
 
 
@@ -155,7 +214,7 @@ def test_search_reports_the_log_probability_that_scoring_gives(variant):
     model, (memory, lengths) = Tiny(variant), sources()
     found = searched(model, memory, lengths, Beam(4, 3, n_best=3, min_words=2, reward=0.4), 3)
     for i, best in enumerate(found):
-        for words, log_prob in best:
+        for words, log_prob, *_ in best:
             scores = []
             for choice in itertools.product(range(3 if variant == "lmm" else 1), repeat=len(words)):
                 patterns = iter([*choice, 0])
@@ -181,7 +240,7 @@ def test_words_are_never_empty_and_hold_no_special_symbol():
     model.generator.bias.data[:7] += 8
     for best in searched(model, *sources(), Beam(5, 5, n_best=5, min_words=3)):
         assert len(best) == 5
-        for words, _ in best:
+        for words, *_ in best:
             assert len(words) >= 3
             assert all(word == INVENTORY.spell(*INVENTORY.read(word)) for word in words)
 

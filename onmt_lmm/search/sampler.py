@@ -1,0 +1,64 @@
+"""In the place of the character beam: each sentence's next word, drawn a symbol at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from onmt_lmm.search.character_beam import Candidate, CharacterBeam, Choice
+from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START
+
+
+class Sampling(NamedTuple):
+    """Each applies to the choice of a word's pattern, and then of each of its symbols."""
+
+    top_k: int = 0  # or no limit
+    top_p: float = 0.0  # or no limit
+    temperature: float = 1.0
+
+    def draw(self, scores: np.ndarray) -> np.ndarray:
+        """A column for each row of log-probabilities, which need not sum to one."""
+        if not self.temperature:
+            return scores.argmax(1)
+        chances, columns = (torch.from_numpy(scores) / self.temperature).softmax(1).sort(1, True)
+        if self.top_p > 0:
+            chances[chances.cumsum(1) - chances >= self.top_p] = 0
+        if self.top_k > 0:
+            chances[:, self.top_k :] = 0
+        return columns.gather(1, chances.multinomial(1)).squeeze(1).numpy()
+
+
+@dataclass
+class Sampler(CharacterBeam):
+    """For one prefix of each sentence. A word's merit is the model's own log-probability."""
+
+    sampling: Sampling = Sampling()  # noqa: RUF009
+
+    def __call__(self, choice: Choice) -> list[list[Candidate]]:
+        tensor, first = self._tensor, self._first_moves(choice)
+        patterns, rows = self.sampling.draw(first), np.arange(len(first))
+        merits, spelt = first[rows, patterns], [[] for _ in rows]  # type: ignore[var-annotated]
+        states, symbols = (
+            self.model.begin(tensor(rows), tensor(patterns)),
+            np.full_like(rows, START),
+        )
+        for step in count():
+            log_probs, states = self.model.spell(tensor(rows), states, tensor(symbols))
+            scores = log_probs.cpu().numpy() + self._ruled_out(
+                choice, step, rows, symbols, patterns
+            )
+            symbols = self.sampling.draw(scores)
+            if step >= self.longest:
+                symbols[np.isfinite(scores[:, END_OF_WORD])] = END_OF_WORD
+            merits[rows] += scores[np.arange(len(rows)), symbols]
+            for row, symbol in zip(rows.tolist(), symbols.tolist()):
+                spelt[row].append(symbol)
+            going = (symbols != END_OF_WORD) & (symbols != END_OF_SENTENCE)
+            if not going.any():
+                break
+            rows, symbols, states = rows[going], symbols[going], states[tensor(going)]
+        return [[Candidate(row, (*word,), merits.item(row))] for row, word in enumerate(spelt)]
