@@ -5,7 +5,6 @@ import pytest
 import torch
 from onmt.bin.translate import _get_parser
 from onmt.inference_engine import InferenceEnginePY
-from onmt.translate.translator import build_translator
 
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
@@ -125,9 +124,10 @@ def test_a_later_format_is_refused_and_nothing_is_lost(bpe, trained, tmp_path):
     "arguments",
     [
         "-n_best 6",
-        "-attn_debug",
-        "-random_sampling_topk 5",
-        "-block_ngram_repeat 2",
+        "-report_align",
+        "-random_sampling_temp 5",
+        "-stepwise_penalty",
+        "-gpu 99",
         "-beam_size 0",
     ],
 )
@@ -147,8 +147,8 @@ def test_the_hosts_engine_and_our_api_agree_with_the_command(trained, tmp_path):
     opt = _get_parser().parse_args(list(map(str, line)))
     assert InferenceEnginePY(opt).infer_list(SOURCES)[1] == [[text] for text in expected]
     assert api.load(trained()).translate(SOURCES) == expected
-    with pytest.raises(InputError, match="not through onmt_server"):
-        build_translator(opt)
+    with pytest.raises(InputError, match="for language models"):
+        InferenceEnginePY(opt).score_list(SOURCES)
 
 
 def test_the_api_scores_a_stock_checkpoint_as_the_host_does(bpe, tmp_path):

@@ -1,0 +1,57 @@
+"""`onmt_lmm bench`: what it counts and prints, and never how fast anything is."""
+
+import re
+
+import pytest
+import torch
+
+from onmt_lmm.cli import main
+from onmt_lmm.experiment.bench.counting import Counts, counting
+from onmt_lmm.experiment.bench.rounds import Entrant, Result
+from onmt_lmm.experiment.bench.scaling import scaled
+from onmt_lmm.experiment.bench.table import table
+from onmt_lmm.experiment.corpus import Bitext
+from tests import toy
+
+
+def test_operators_waits_and_products_are_counted():
+    left, right = torch.ones(2, 3, requires_grad=True), torch.ones(5, 3)
+    with counting() as counts:
+        (left @ right.T).sum().item()
+    assert counts == Counts(launches=2, waits=1, flops=60)
+    with counting() as counts:
+        (left @ right.T).backward(torch.ones(2, 5))
+    assert counts.flops == 120
+
+
+def test_a_ratio_is_taken_within_each_round():
+    speeds = {"a": [10, 40, 90], "b": [10, 10, 30]}
+    results = [Result(n, s, [0.5], 10**6, 2, Counts(8, 2), None, None) for n, s in speeds.items()]
+    row = [cell.text for cell in table("", results).rows[1]]
+    assert row == ["b", "10", "3.00 (1.00 to 4.00)", "1", "50%", "4", "1"]
+
+
+def test_each_scaled_input_is_larger_in_one_way():
+    corpus = Bitext.of(toy.TRAIN)
+    plain, more, joined, long = scaled(Entrant("", None, None, corpus.sample(120)), corpus)
+    assert (len(more.text), len(joined.text)) == (1200, 12)
+    assert " ".join(joined.text.targets) == " ".join(plain.text.targets)
+    assert [len(line.split()[-1]) for line in long.text.targets].count(200) == 2
+
+
+def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_path, capsys):
+    toy.write_corpus(tmp_path)
+    models = f"lmm={trained()}", f"stock={trained('-decoder_type rnn')}"
+    flags = "-src_lang src -tgt_lang tgt -pairs 32 -sentences 5 -rounds 2 -threads 1"
+    main(["bench", "-models", *models, "-data", str(tmp_path), *flags.split()])
+    training, translation = capsys.readouterr().out.split("Translation, 5 sentences")
+    for part in (training, translation):
+        assert re.search(r"^lmm +[\d,]+ +[\d,]+ +\d+% ", part, re.M)
+        assert re.search(r"^stock +[\d,]+ +[\d.]+ \([\d.]+ to [\d.]+\) ", part, re.M)
+    assert not any(trained().parent.glob("model_step_30[1-9].pt"))
+
+
+def test_a_missing_model_is_named(tmp_path):
+    toy.write_corpus(tmp_path)
+    with pytest.raises(SystemExit, match=r"a: .*nowhere\.pt: no such file"):
+        main(f"bench -models a=nowhere.pt -data {tmp_path} -src_lang src -tgt_lang tgt".split())
