@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: test lint
+.PHONY: test lint gpu
 
 test: $(VENV)/.installed
 	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -11,6 +11,13 @@ lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+# make gpu DATA=my-corpus SRC=en TGT=cs
+gpu: $(VENV)/.installed
+	$(VENV)/bin/python -c 'import torch; assert torch.cuda.is_available(), "there is no GPU"'
+	$(VENV)/bin/pytest --numprocesses 4 tests/integration/test_cuda.py
+	PATH="$(abspath $(VENV))/bin:$$PATH" GPU=0 \
+		sh recipes/speed/run.sh "$(DATA)" "$(SRC)" "$(TGT)" build/speed
 
 $(VENV)/.installed: setup.py onmt_lmm.pth
 	$(PYTHON) -m venv $(VENV)

@@ -63,6 +63,9 @@ setup(
             "wheel",
         ],
     },
-    entry_points={"console_scripts": ["onmt_lmm = onmt_lmm.cli:main"]},
+    entry_points={
+        "console_scripts": ["onmt_lmm = onmt_lmm.cli:main"],
+        "onmt.plugins": ["onmt_lmm = onmt_lmm:register"],  # for a host with patches/ applied
+    },
     cmdclass={"build_py": BuildWithHook},
 )

@@ -82,7 +82,7 @@ def _checked(sentences: Sequence[str]) -> Sequence[str]:
 def load(path: PathLike, device: str = "cpu") -> Model:
     """Load one of our checkpoints, or a stock one whose subword models still lie where they did.
 
-    Loading runs the checkpoint's pickle, as OpenNMT-py does: load only files that you trust.
+    It runs no code from the file.
     """
     gpus = {f"cuda:{index}": index for index in range(torch.cuda.device_count())}
     gpu = {"cpu": -1, **gpus}.get("cuda:0" if device == "cuda" else device)

@@ -10,19 +10,29 @@ from typing import Any, Callable
 import torch
 from onmt.constants import DefaultTokens
 from onmt.decoders.ensemble import EnsembleGenerator, EnsembleModel
-from onmt.translate import GNMTGlobalScorer, TranslationBuilder, Translator
+from onmt.translate import BeamSearch, GNMTGlobalScorer, TranslationBuilder, Translator
 from torch import Tensor, nn
 
 from onmt_lmm.host.batches import Batch
 from onmt_lmm.host.searches import Attention, LengthLimit, Translation, repeats
 from onmt_lmm.host.tokenisation import Codec, Pair
 from onmt_lmm.search.word_beam import Words
-from onmt_lmm.text.inventory import END_OF_WORD, SPECIALS, Spelling
+from onmt_lmm.text.inventory import END_OF_WORD, JOIN_RIGHT, SPECIALS, Spelling
 
 # A flat decoder that never ends a word is stopped at this many symbols for each word allowed.
 _SYMBOLS_A_WORD = 16
 _LONGEST_FLAT = 4999  # the host's table of positions
 _RULED_OUT = -65504.0  # the host's stand-in for −∞
+
+
+def _with_own_lengths(strategy: BeamSearch, finish: Callable[..., bool], *arguments: Any) -> bool:
+    """The host cuts a sentence's attention to a length that it looks up by sentence in a list by
+    hypothesis."""
+    lengths = strategy.src_len
+    strategy.src_len = lengths[:: strategy.beam_size]
+    going_on = finish(*arguments)
+    strategy.src_len = lengths
+    return going_on
 
 
 class _LimitedTranslator(Translator):
@@ -36,6 +46,9 @@ class _LimitedTranslator(Translator):
         most = int(self.limit.words(batch["srclen"]).max())
         strategy.max_length = min(most * _SYMBOLS_A_WORD if self.spelt else most, _LONGEST_FLAT) + 1
         strategy.ensure_min_length = partial(self._constrain, strategy)
+        if strategy.return_attention and isinstance(strategy, BeamSearch):
+            finish = strategy.beams_non_finished
+            strategy.beams_non_finished = partial(_with_own_lengths, strategy, finish)
         return super()._translate_batch_with_strategy(batch, strategy)
 
     def _constrain(self, strategy: Any, log_probs: Tensor) -> None:
@@ -46,6 +59,9 @@ class _LimitedTranslator(Translator):
         full = words >= most
         if self.spelt:
             log_probs[:, : SPECIALS.index(DefaultTokens.EOS)] = _RULED_OUT
+            last = strategy.alive_seq[:, -1]
+            empty = (last < len(SPECIALS)) & (last != JOIN_RIGHT)
+            log_probs[:, END_OF_WORD].masked_fill_(empty, _RULED_OUT)
             full = words >= most * _SYMBOLS_A_WORD
             words = (emitted == END_OF_WORD).sum(1)
             full |= words >= most

@@ -153,6 +153,13 @@ def _textbatch(original: _Original, vocabs: Any, examples: list, *args: Any, **k
     return examples if takes_text else original(vocabs, examples, *args, **kwargs)
 
 
+def _preprocess(original: _Original, served: Any, request: dict) -> Any:
+    if not getattr(served.translator, "takes_text", False):
+        return original(served, request)
+    segments = {"seg": [request["src"].strip()], "ref": [request.get("ref")], "src_feats": [None]}
+    return original(served, {**request, **segments, "n_seg": 1, "src": None})
+
+
 def _score(original: _Original, engine: Any, *args: Any, **kwargs: Any) -> Any:
     if hasattr(engine, "text_translator"):
         raise InputError("the engine scores text for language models. See onmt_lmm.api for pairs.")
@@ -210,6 +217,8 @@ PATCHES: tuple[tuple[str, str, Callable[..., Any], str], ...] = (
     ("onmt.translate.translator", "build_translator", _build_translator,
      "the server's translator would take tokens and write characters"),
     ("onmt.inputters.text_utils", "textbatch_to_tensor", _textbatch, "the same"),
+    ("onmt.translate.translation_server", "ServerModel.maybe_preprocess", _preprocess,
+     "it would take a ￨ in the text for a feature"),
     ("onmt.inference_engine", "InferenceEngine.score_file", _score, "it would score the source"),
     ("onmt.inference_engine", "InferenceEngine.score_list", _score, "the same"),
     ("onmt.bin.average_models", "main", _average_models,

@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 import os
 from argparse import Namespace
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Callable, NamedTuple
 
@@ -16,6 +15,7 @@ from onmt import train_single
 from onmt.bin import translate
 from onmt.constants import CorpusName
 from onmt.inference_engine import InferenceEnginePY
+from onmt.inputters.dynamic_iterator import SequentialMixer
 from onmt.trainer import Trainer
 
 from onmt_lmm import register
@@ -83,8 +83,10 @@ def training(task: Task, repeat: Callable[[Workload], None]) -> None:
     )
     loop = Trainer.train
 
-    def repeated(trainer: Trainer, batches: Iterable, *_: Any, **__: Any) -> None:
+    def repeated(trainer: Trainer, batches: Any, *_: Any, **__: Any) -> None:
         trainer.model_saver = trainer.earlystopper = None
+        if not record(opt):  # the host's loader ignores -single_pass
+            batches.mixer = SequentialMixer(batches.mixer.iterables, {"corpus": 1})
 
         def one_pass() -> Done:
             first = trainer.optim.training_step

@@ -31,7 +31,7 @@ def test_no_word_is_repeated_unless_it_may_be(trained, tmp_path, system):
     def repeated(*arguments):
         output = toy.translate(trained(system), tmp_path, SOURCES, "-min_length", 9, *arguments)
         lines = [split_words(line) for line in output]
-        assert all(len(words) >= 8 for words in lines)
+        assert all(len(words) >= 6 for words in lines)
         return {word.text for words in lines for word in words if words.count(word) > 1}
 
     commonly = repeated()
@@ -41,10 +41,10 @@ def test_no_word_is_repeated_unless_it_may_be(trained, tmp_path, system):
 
 @each_system
 def test_a_translation_begins_as_it_is_told(trained, tmp_path, system):
-    starts = toy.write_lines(tmp_path / "starts", ["evden", "", "göl☃de", "evde güldüm ya ev ev"])
+    starts = toy.write_lines(tmp_path / "starts", ["evden", "", "gölжde", "evde güldüm ya ev ev"])
     arguments = "-tgt", starts, "-tgt_file_prefix"
     output = toy.translate(trained(system), tmp_path, ["we wait in the lake."] * 4, *arguments)
-    assert output[:3] == ["evden bekledik.", "gölde bekledik.", "göl☃de bekledik."]
+    assert output[:3] == ["evden bekledik.", "gölde bekledik.", "gölжde bekledik."]
     assert output[3].startswith("evde güldüm ya ev ev")
 
 

@@ -33,6 +33,7 @@ def test_new_characters_are_added_and_the_old_model_kept(bpe, trained, tmp_path)
 
 
 def test_the_encoder_starts_from_a_stock_checkpoint(bpe, tmp_path):
+    bpe = {**bpe, "vocab_size_multiple": 1}
     toy.train(bpe, tmp_path, seed=5)
     stock = (tmp_path / "model_step_2.pt").rename(tmp_path / "stock.pt")
     reordered = toy.write_lines(

@@ -41,14 +41,15 @@ def test_each_scaled_input_is_larger_in_one_way():
 
 def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_path, capsys):
     toy.write_corpus(tmp_path)
-    models = f"lmm={trained()}", f"stock={trained('-decoder_type rnn')}"
+    toy.train(bpe, tmp_path, train_steps=60)
+    models = f"lmm={trained()}", f"stock={tmp_path}/model_step_60.pt"
     flags = "-src_lang src -tgt_lang tgt -pairs 32 -sentences 5 -rounds 2 -threads 1"
     main(["bench", "-models", *models, "-data", str(tmp_path), *flags.split()])
     training, translation = capsys.readouterr().out.split("Translation, 5 sentences")
     for part in (training, translation):
         assert re.search(r"^lmm +[\d,]+ +[\d,]+ +\d+% ", part, re.M)
         assert re.search(r"^stock +[\d,]+ +[\d.]+ \([\d.]+ to [\d.]+\) ", part, re.M)
-    assert not any(trained().parent.glob("model_step_30[1-9].pt"))
+    assert len([*tmp_path.glob("*.pt"), *trained().parent.glob("*.pt")]) == 2
 
 
 def test_a_missing_model_is_named(tmp_path):

@@ -1,5 +1,8 @@
 """Every recipe runs, from files in the IWSLT format to a report, at a toy size."""
 
+import os
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -8,6 +11,7 @@ import yaml
 from onmt_lmm.cli import main
 from onmt_lmm.experiment.results import Results
 from tests import toy
+from tests.integration.test_bad_input import FORMAT_1
 from tests.iwslt_release import write_parallel, write_set, write_training
 from tests.system.comparing import run_in_process, toy_pairs
 
@@ -95,3 +99,22 @@ def test_the_posters_recipes_differ_in_their_language_alone(kind, language):
     paths = {k: v.replace("tr-en", f"{language}-en") for k, v in turkish.items() if "/" in str(v)}
     expected = {**turkish, **paths, "src_lang": language}
     assert load(RECIPES.parent / kind / f"{language}-en.yaml") == expected
+
+
+def test_back_translation(bpe, tmp_path):
+    text = toy.write_lines(tmp_path / "mono text", ["we wait in the lake.", "", "I come."])
+    script, out = RECIPES.parent / "back-translate.sh", tmp_path / "out dir"
+    arguments = (
+        toy.write_config(tmp_path / "my.yaml", bpe),
+        FORMAT_1,
+        text,
+        out,
+        "-train_steps",
+        "3",
+    )
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    subprocess.run(["sh", script, *arguments], env={**os.environ, "PATH": path}, check=True)
+    assert [*map(bool, toy.lines_of(out / "synthetic.src"))] == [True, False, True]
+    data = toy.stored(out / "model_step_3.pt")["opt"].data
+    assert (data["corpus_1"]["weight"], data["synthetic"]["weight"]) == (2, 1)
+    assert data["synthetic"]["path_tgt"] == str(text)

@@ -70,6 +70,15 @@ def test_the_table_names_real_options_and_the_manual_has_each_rule(rules, defaul
         assert set(named) == {*rule.names.split(), *(rule.values or ())}
 
 
+def test_the_manual_has_every_option_of_onmt_translate():
+    table = MANUAL.read_text("utf-8").split("Every option of OpenNMT-py's")[1]
+    rows = (row.split("|")[1].split(":")[0] for row in table.splitlines() if row.startswith("|"))
+    listed = {name for row in rows for name in re.findall(r"`(\w+)`", row)}
+    of_transforms = parser(lambda empty: opts._add_transform_opts(empty))
+    exempt = {action.dest for action in of_transforms._actions}
+    assert listed - exempt == vars(option_table.translation_defaults()).keys() - exempt
+
+
 def test_the_manual_has_each_flag():
     text = MANUAL.read_text("utf-8")
     assert [

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
+import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -49,5 +51,6 @@ class _Reads(TorchFunctionMode):
 @contextmanager
 def counting() -> Iterator[Counts]:
     counts = Counts()
-    with _Operators(counts), _Reads(counts):
+    # In inference mode a whole layer would arrive here as one operator.
+    with patch("torch.inference_mode", torch.no_grad), _Operators(counts), _Reads(counts):
         yield counts
