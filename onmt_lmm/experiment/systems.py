@@ -16,7 +16,7 @@ class Kind:
     description: str
     options: Options
     cost: float = 1  # roughly how long a step takes: the costliest runs start first
-    # Output units for each source subword. The host's 1.25 cuts subwords short, but is ample in words.
+    # Output units for each source subword. The host's 1.25 is ample only in words.
     length_ratio: float = 3
 
 

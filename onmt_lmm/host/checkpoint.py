@@ -30,7 +30,9 @@ _HARMLESS = {
     ("torch._utils", "_rebuild_tensor_v2"),
     ("torch._utils", "_rebuild_parameter"),
 }
-_HEAD = 1 << 20  # bytes, among which ours name `onmt_lmm`: their options come first
+# Our key as it is pickled, and the bytes that it lies within. The pickle comes before the tensors,
+# and only vocabularies can come before the key in that.
+_MARK, _HEAD = b"X\x08\0\0\0onmt_lmm", 1 << 25
 
 
 class _Unpickler(pickle.Unpickler):
@@ -77,7 +79,7 @@ def is_ours(path: PathLike) -> bool:
     """Also of one that is cut off. What cannot be opened is for OpenNMT-py to report."""
     try:
         with open(path, "rb") as file:
-            return b"X\x08\0\0\0onmt_lmm" in file.read(_HEAD)  # the key, as it is pickled
+            return _MARK in file.read(_HEAD)
     except OSError:
         return False
 

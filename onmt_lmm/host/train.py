@@ -113,7 +113,9 @@ def _model(
         models.initialise(model, model_opt)
     if stored is not None and fresh:
         transfer(model, vocabs, stored)
-    elif stored is None and opt.encoder_from:
+    if getattr(opt, "encoder_from", None) and stored:
+        logger.info("onmt-lmm: -encoder_from is set aside: -train_from has the whole model.")
+    elif getattr(opt, "encoder_from", None):
         _start_encoder(model, vocabs, opt.encoder_from)
     ranks.share_weights(model)
     if kind.by_word and opt.freeze_decoder:

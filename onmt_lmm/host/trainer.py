@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -63,7 +62,11 @@ class Trainer(HostTrainer):
         ranks.sum_gradients(self._parameters)
         gradients = [p.grad for p in self._parameters if p.grad is not None]
         # In mixed precision the host's scaler makes this check, and expects some to fail.
-        if self.optim.amp or not gradients or sum(torch._foreach_norm(gradients)) < math.inf:
+        if (
+            self.optim.amp
+            or not gradients
+            or torch.stack(torch._foreach_norm(gradients)).sum().isfinite()
+        ):
             self._failures = 0
         else:
             self._failures += 1

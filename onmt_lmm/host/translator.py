@@ -114,7 +114,7 @@ class TextTranslator:
                 encoded = [*map(self._known, encoded)]
             for pairs in size.split(encoded):
                 batch = moved(self._collate(pairs), device)
-                with torch.inference_mode():
+                with torch.no_grad():
                     for pair, result in zip(pairs, work(batch, pairs)):
                         results[pair.line] = result
             yield from results

@@ -87,7 +87,8 @@ class WordSearch:
         model = Ensemble(steppers, opt.avg_raw_probs) if steppers[1:] else steppers[0]
         limits = self._limit.words(batch["srclen"]).tolist()
         goals = [Goal(n, p.target or ()) for n, p in zip(limits, pairs) for _ in range(copies)]
-        found = search(model, goals, self._beam)
+        with torch.inference_mode():
+            found = search(model, goals, self._beam)
         pooled = (chain(*found[start : start + copies]) for start in range(0, len(found), copies))
         ranked = (sorted(each, key=lambda done: -done.score)[: opt.n_best] for each in pooled)
         return [[*map(self._translation, best)] for best in ranked]

@@ -5,6 +5,7 @@ Each takes over the process it runs in, and hands a `Workload` to a function tha
 
 from __future__ import annotations
 
+import json
 import math
 import os
 from argparse import Namespace
@@ -64,7 +65,7 @@ def training(task: Task, repeat: Callable[[Workload], None]) -> None:
     opt = _stored(task)
     data = {"corpus": {**_corpus(opt), "path_src": task.source, "path_tgt": task.target}}
     vars(opt).update(
-        data=data if record(opt) else str(data),
+        data=data if record(opt) else json.dumps(data),
         train_from=task.model,
         save_model=f"{task.source}.unsaved",
         single_pass=True,

@@ -27,6 +27,8 @@ class GRU(nn.Module):
         own = self.recurrent(hidden)
         if torch.is_grad_enabled():
             return gru_cell.plain(gates, own, hidden)
+        if own.dim() == 2 and gates.dtype == own.dtype == hidden.dtype:
+            return gru_cell.forward(gates, own, hidden)[0]
         flat = (part.flatten(0, -2).to(own.dtype) for part in (gates, own, hidden))
         return gru_cell.forward(*flat)[0].view_as(hidden)
 

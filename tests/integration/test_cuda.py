@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 
+from onmt_lmm import api
 from tests import toy
 from tests.unit.tiny import TEXTS, VARIANTS, Tiny, sources
 
@@ -23,7 +24,13 @@ def test_loss_and_gradients_equal_the_cpus(variant):
 
 @pytest.mark.parametrize("dtype", ["fp32", "fp16"])
 @pytest.mark.parametrize(
-    "system", ["lmm", "hierarchical", "stacked_gru", "stacked_gru -tgt_units char"]
+    "system",
+    [
+        "lmm",
+        "hierarchical -src_units trigram -src_compose word",
+        "stacked_gru",
+        "stacked_gru -tgt_units char",
+    ],
 )
 def test_training_and_translation(bpe, tmp_path, system, dtype):
     arguments = f"-decoder_type {system} -gpu_ranks 0 -model_dtype {dtype} -best_checkpoint chrf"
@@ -32,3 +39,8 @@ def test_training_and_translation(bpe, tmp_path, system, dtype):
     for where in ("-gpu 0", "-gpu 0 -precision fp16", "-gpu -1"):
         output = toy.translate(tmp_path / "model_best.pt", tmp_path, given, *where.split())
         assert sum(map(str.__eq__, output, expected)) >= 17
+
+
+def test_search_equals_the_cpus(trained):
+    given = [source for source, _ in toy.DEV]
+    assert api.load(trained(), "cuda").translate(given) == api.load(trained()).translate(given)

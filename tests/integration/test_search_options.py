@@ -5,7 +5,6 @@ import torch
 
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.words import split_words
 from tests import toy
 
 SOURCES, TARGETS = map(list, zip(*toy.DEV[:6]))
@@ -27,16 +26,18 @@ def test_sampling_follows_its_seed(trained, tmp_path, system):
 
 
 @each_system
-def test_no_word_is_repeated_unless_it_may_be(trained, tmp_path, system):
-    def repeated(*arguments):
-        output = toy.translate(trained(system), tmp_path, SOURCES, "-min_length", 9, *arguments)
-        lines = [split_words(line) for line in output]
-        assert all(len(words) >= 6 for words in lines)
-        return {word.text for words in lines for word in words if words.count(word) > 1}
+def test_no_word_is_repeated_unless_it_may_be(trained, system):
+    translator = api.load(trained(system))._translator.with_options(min_length=9, attn_debug=True)
+
+    def repeated(**options):
+        found = translator.with_options(**options).translate(SOURCES)
+        lines = [best.attention.words[:-1] for (best,) in found]
+        assert all(len(words) >= 9 for words in lines)
+        return {word.strip("￭") for words in lines for word in words if words.count(word) > 1}
 
     commonly = repeated()
-    assert commonly and not repeated("-block_ngram_repeat", 1) - {".", "!"}
-    assert repeated("-block_ngram_repeat", 1, "-ignore_when_blocking", *commonly) == commonly
+    assert commonly and not repeated(block_ngram_repeat=1)
+    assert repeated(block_ngram_repeat=1, ignore_when_blocking=[*commonly]) == commonly
 
 
 @each_system

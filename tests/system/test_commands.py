@@ -22,7 +22,8 @@ def test_build_vocabulary_train_resume_and_translate(tmp_path):
     config = {**toy.bpe_config(work), "save_model": str(work / "run" / "model")}
     config = ("-config", toy.write_config(work / "my.yaml", config))
     toy.spawn("onmt_build_vocab", *config, "-n_sample", -1)
-    toy.spawn("onmt_train", *config, "-decoder_type", "lmm", "-train_steps", 100, "-num_workers", 2)
+    first = "-decoder_type lmm -lmm_paradigms false -train_steps 100 -num_workers 2"
+    toy.spawn("onmt_train", *config, *first.split())
     resume = (
         "-train_from",
         work / "run" / "model_step_100.pt",
