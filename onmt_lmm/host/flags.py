@@ -107,7 +107,7 @@ TRANSLATION = (
     Flag("char_reward", _WEIGHT, "The nats that a prefix is credited with for each symbol, when it "
          "competes for the beam.", 0.4),
     Flag("beam_margin", _WEIGHT, "Drop what falls this many nats behind its sentence's best, or "
-         "with 0 nothing. With -n_best above 1, nothing is dropped.", 4.0),
+         "with 0 nothing. With -n_best above 1, nothing is dropped.", 3.0),
     Flag("lmm_fix_features", _feature_values, "Give every word these features: one value for all "
          "of them, such as 0, or one for each.", several=True),
 )
