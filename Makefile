@@ -1,8 +1,12 @@
-# `make test` and `make lint` set up .venv on first use. OpenNMT-py brings torch: about 5 GB.
+# Each target sets up .venv on first use. OpenNMT-py brings torch: about 5 GB.
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: test lint gpu
+.PHONY: demo test lint gpu
+
+demo: $(VENV)/.installed
+	$(VENV)/bin/onmt_lmm demo
+	@echo; echo 'These commands are in $(VENV). To use them: . $(VENV)/bin/activate'
 
 test: $(VENV)/.installed
 	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -20,6 +24,7 @@ gpu: $(VENV)/.installed
 		sh recipes/speed/run.sh "$(DATA)" "$(SRC)" "$(TGT)" build/speed
 
 $(VENV)/.installed: setup.py onmt_lmm.pth
+	@echo 'Installing into $(VENV), with torch: about 5 GB and a few minutes.'
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --editable '.[dev]'
 	touch $@

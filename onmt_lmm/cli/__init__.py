@@ -17,6 +17,7 @@ from onmt_lmm.errors import InputError
 COMMANDS = {
     "bench": "time the training and translation of trained models against each other",
     "compare": "train BPE, character and LMM systems on one corpus and compare them",
+    "demo": "train an LMM on a synthetic grammar in minutes, and see it translate and inflect",
     "evaluate": "score translations against a reference",
     "features": "show an LMM's features for a parallel text, and measure what they carry",
     "inflect": "list the forms that an LMM's features spell from one word's lemma",

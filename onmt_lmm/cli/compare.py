@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -93,8 +92,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     show_log()
-    # torch says this of every stock encoder of one layer.
-    warnings.filterwarnings("ignore", "dropout option adds dropout")
     try:
         results = compare(_settings(options), Machine.find(options.gpus, options.jobs))
     except KeyboardInterrupt:

@@ -11,6 +11,7 @@ from onmt_lmm.cli.options import add_flag, add_model, count
 from onmt_lmm.errors import InputError
 from onmt_lmm.experiment.features.study import pattern
 from onmt_lmm.text.files import clean
+from onmt_lmm.text.words import has_letter
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +43,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _chosen(words: list[LatentWord], asked: str | None) -> list[LatentWord]:
     if asked is None:
-        return [word for word in words if any(map(str.isalpha, word.text))]
+        return [word for word in words if has_letter(word.text)]
     by_text = [word for word in words if word.text == clean(asked)]
     by_position = [word for n, word in enumerate(words, 1) if str(n) == clean(asked)]
     if not (by_text or by_position):

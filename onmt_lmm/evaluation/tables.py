@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -36,6 +36,12 @@ class Table:
 
 
 _UNDEFINED = Cell("–")
+
+
+def plain_table(
+    title: str, header: Iterable[str], rows: Iterable[Iterable[str]], *notes: str
+) -> Table:
+    return Table(title, tuple(map(Cell, header)), tuple(tuple(map(Cell, r)) for r in rows), notes)
 
 
 def legend(evaluation: Evaluation, intervals: bool = True) -> list[str]:

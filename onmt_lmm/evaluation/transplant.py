@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from onmt_lmm.evaluation.morphology import Morphology
-from onmt_lmm.text.words import lower_initial
+from onmt_lmm.text.words import has_letter, lower_initial
 
 if TYPE_CHECKING:
     from onmt_lmm.api import LatentWord, Spelled
@@ -57,7 +57,7 @@ def measure_transplants(
 
     They are the predicted features, which have not seen the word.
     """
-    tokens = [_token(w, m) for w, m in analysed if m and any(map(str.isalpha, w.text))]
+    tokens = [_token(w, m) for w, m in analysed if m and has_letter(w.text)]
     own = spell([token.word for token in tokens])
     usable = [token for token, found in zip(tokens, own) if lower_initial(found.text) == token.form]
     by_lemma, by_ending = _grouped(usable, "lemma"), _grouped(usable, "ending")

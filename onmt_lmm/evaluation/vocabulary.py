@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from onmt_lmm.evaluation.metric import Metric
 from onmt_lmm.evaluation.records import Measure, Run
-from onmt_lmm.text.words import split_words
+from onmt_lmm.text.words import has_letter, split_words
 
 RARE = 5  # a rare word was seen fewer times than this
 BANDS = {"0": 1, "1": 2, "2-4": RARE, "5-9": 10, "10-99": 100, "100-999": 1000, "1000+": math.inf}
@@ -18,7 +18,7 @@ BANDS = {"0": 1, "1": 2, "2-4": RARE, "5-9": 10, "10-99": 100, "100-999": 1000, 
 
 def words_of(text: str) -> list[str]:
     """The words that hold a letter, case kept: no punctuation and no bare numbers."""
-    return [word.text for word in split_words(text) if any(map(str.isalpha, word.text))]
+    return [word.text for word in split_words(text) if has_letter(word.text)]
 
 
 def count_words(training: Iterable[str]) -> Counter[str]:

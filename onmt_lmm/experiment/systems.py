@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from onmt_lmm.errors import InputError
 from onmt_lmm.experiment.settings import Options, System, Training
 from onmt_lmm.experiment.sizing import Sizes
+from onmt_lmm.host.settings import AVERAGE_DECAY
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def describe(system: System) -> str:
 def model_options(kind: str, width: int, training: Training) -> Options:
     options = {**KINDS[kind].options, "hidden_size": width, "word_vec_size": width}
     if kind == "transformer":
-        averaged = {"average_decay": 1e-4} if training.preset == "default" else {}  # as the others
+        averaged = {"average_decay": AVERAGE_DECAY} if training.preset == "default" else {}
         return {**options, "transformer_ff": 4 * width, **averaged}
     if kind == "lmm":  # at the paper's sizes, these would take most of a narrow model's parameters
         options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}

@@ -19,7 +19,7 @@ from onmt_lmm.text.units import SourceUnits
 # The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
 # The host gives a step the weight 9 / (step + 10) in the average until that falls to this.
-_AVERAGE_DECAY = 1e-4
+AVERAGE_DECAY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
     if opt.src_units == opt.src_compose:
         raise InputError("-src_compose token needs -src_units char or trigram.")
     if opt.decoder_type in flags.OUR_DECODERS and opt.lmm_average:
-        opt.average_decay = opt.average_decay or _AVERAGE_DECAY
+        opt.average_decay = opt.average_decay or AVERAGE_DECAY
     if opt.decoder_type in flags.WORD_DECODERS:
         _check_combination(opt, given)
     if opt.decoder_type == "lmm":

@@ -80,6 +80,11 @@ def join_words(words: Iterable[Word]) -> str:
     return "".join(parts)
 
 
+def has_letter(word: str) -> bool:
+    """False for punctuation and numbers."""
+    return any(map(str.isalpha, word))
+
+
 def lower_initial(word: str) -> str:
     """Without a sentence's capital, and as long as before. Turkish has both I/ı and İ/i."""
     return word[:1].lower()[:1].replace("ı", "i") + word[1:]

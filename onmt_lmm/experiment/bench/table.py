@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import median
 
-from onmt_lmm.evaluation.tables import Cell, Table
+from onmt_lmm.evaluation.tables import Table, plain_table
 from onmt_lmm.experiment.bench.rounds import Result
 
 
@@ -31,7 +31,7 @@ def _columns(first: Result, result: Result) -> dict[str, str]:
 
 def table(title: str, results: Sequence[Result]) -> Table:
     rows = [_columns(results[0], result) for result in results]
-    return Table(title, (*map(Cell, rows[0]),), tuple((*map(Cell, r.values()),) for r in rows))
+    return plain_table(title, rows[0], (row.values() for row in rows))
 
 
 LEGEND = """\

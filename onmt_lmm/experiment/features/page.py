@@ -15,6 +15,7 @@ from onmt_lmm.experiment.features.study import Study, pattern
 from onmt_lmm.experiment.report.document import document, table_parts
 from onmt_lmm.experiment.report.markup import Html, tag
 from onmt_lmm.model.hard_kuma import HardKuma
+from onmt_lmm.text.words import has_letter
 
 _INK, _PALE = "#0072b2", "#e69f00"
 _CELL = 22  # pixels
@@ -22,7 +23,7 @@ _MOST_ROWS, _ENDING, _BINS = 25, 3, 20
 
 
 def as_html(study: Study) -> str:
-    words = [word for word in study.words if any(map(str.isalpha, word.text))]
+    words = [word for word in study.words if has_letter(word.text)]
     by_tag = defaultdict(list)
     for word, value in (pair for name in CATEGORIES for pair in labelled(study.gold, name)):
         by_tag[value].append(word)

@@ -15,7 +15,7 @@ from onmt_lmm.evaluation.analysers import Analyser
 from onmt_lmm.evaluation.conllu import ParsedWord
 from onmt_lmm.evaluation.morphology import Morphology, from_analyser, from_treebank
 from onmt_lmm.evaluation.probes import FOLDS, Probe, probe
-from onmt_lmm.evaluation.tables import Cell, Table
+from onmt_lmm.evaluation.tables import Table, plain_table
 from onmt_lmm.evaluation.transplant import Tally, Transplants, measure_transplants
 from onmt_lmm.evaluation.zeroing import STEM, Zeroing, measure_zeroing
 
@@ -44,7 +44,7 @@ class Study:
         binary = _percent(np.isin(features, (0, 1)).mean())
         header = ("words", "features exactly 0 or 1", "patterns in use")
         tables = [
-            _table(
+            plain_table(
                 "Use at prediction", header, [(f"{len(features):,}", binary, f"{len(patterns):,}")]
             )
         ]
@@ -52,17 +52,19 @@ class Study:
             (name, f"{normal:.2f}", f"{zeroed:.2f}", f"{zeroed / normal:.2f}" if normal else "-")
             for name, (normal, zeroed) in zip(("words", f"first {STEM} letters"), self.zeroing)
         ]
-        tables.append(_table("BLEU with all features 0", ("", "normal", "zeroed", "share"), rows))
+        tables.append(
+            plain_table("BLEU with all features 0", ("", "normal", "zeroed", "share"), rows)
+        )
         if self.transplants:
             names = ("spelled from own latents", "by token", "by type", "across stems")
             rows = [(name, *_tally(tally)) for name, tally in zip(names, self.transplants)]
             note = f"Lemmas are from {self.lemmatiser}."
-            tables.append(_table("Transplant accuracy", ("", "right", "of"), rows, note))
+            tables.append(plain_table("Transplant accuracy", ("", "right", "of"), rows, note))
         if self.probes:
             rows = [(p.category, f"{p.words:,}", *map(_percent, p[2:])) for p in self.probes]
             note = f"Accuracy of logistic regression, in {FOLDS} folds that share no word type."
             tables.append(
-                _table("Predicting gold categories", ("", *Probe._fields[1:]), rows, note)
+                plain_table("Predicting gold categories", ("", *Probe._fields[1:]), rows, note)
             )
         return tables
 
@@ -100,7 +102,3 @@ def _percent(share: float) -> str:
 
 def _tally(tally: Tally) -> tuple[str, str]:
     return _percent(tally.right / tally.tried) if tally.tried else "-", f"{tally.tried:,}"
-
-
-def _table(title: str, header: Iterable[str], rows: Iterable[Iterable[str]], *notes: str) -> Table:
-    return Table(title, tuple(map(Cell, header)), tuple(tuple(map(Cell, r)) for r in rows), notes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from statistics import mean
 
 from onmt_lmm.evaluation.records import Evaluation
-from onmt_lmm.evaluation.tables import Cell, Table, pair_table, score_tables
+from onmt_lmm.evaluation.tables import Table, pair_table, plain_table, score_tables
 from onmt_lmm.experiment.results import Results, TrainedSystem
 
 
@@ -16,14 +16,13 @@ def title(results: Results) -> str:
 def system_table(results: Results) -> Table:
     """What each system is and what it cost."""
     header = ("System", "Parameters", "Width", "Seeds", "Training", "Best step")
-    header_cells = tuple(map(Cell, (*header, "Dev BLEU", "Dev chrF3")))
-    rows = tuple(tuple(map(Cell, _system_row(system))) for system in results.systems)
+    rows = map(_system_row, results.systems)
     notes = (
         *(f"{system.name}: {system.description}" for system in results.systems),
         "Training time leaves out validation. It and the dev scores are means over seeds.",
         "Shared settings: " + ", ".join(f"{k} = {v}" for k, v in results.settings.items()),
     )
-    return Table("Systems", header_cells, rows, notes)
+    return plain_table("Systems", (*header, "Dev BLEU", "Dev chrF3"), rows, *notes)
 
 
 def _system_row(system: TrainedSystem) -> list[str]:

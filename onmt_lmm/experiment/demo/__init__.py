@@ -1,0 +1,1 @@
+"""`onmt_lmm demo`: an LMM that learns a synthetic English–Turkish grammar in minutes."""

@@ -1,0 +1,103 @@
+"""A synthetic English–Turkish grammar, and a corpus of it in which some forms are held out."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping
+from itertools import product
+from typing import NamedTuple
+
+from onmt_lmm.experiment.corpus import Bitext
+from onmt_lmm.experiment.demo import lexicon
+from onmt_lmm.experiment.demo.harmony import attach
+from onmt_lmm.experiment.demo.lexicon import Noun, Verb
+
+_CASES = {"to": "(y)A", "in": "DA", "from": "DAn", "": "(y)I"}  # the last marks an object
+_OWNERS = {"the": "", "my": "(I)m", "your": "(I)n", "our": "(I)mIz"}
+# The form of "be", and the ending after the past and after the other tenses.
+_PERSONS = {
+    "I": ("am", "m", "Im"),
+    "you": ("are", "n", "sIn"),
+    "she": ("is", "", ""),
+    "we": ("are", "k", "Iz"),
+    "they": ("are", "lAr", "lAr"),
+}
+_TENSES = {"past": "DI", "present": "Iyor", "future": "(y)AcAk"}
+_HELD_OUT = 0.1  # the share of forms that training never has
+_SIZES = {"train": 12_000, "dev": 200, "test": 300}
+
+
+class Phrase(NamedTuple):
+    """Some English words, and the one Turkish word that says the same."""
+
+    english: str
+    turkish: str
+
+
+def decline(noun: Noun, preposition: str, owner: str, plural: bool) -> Phrase:
+    return Phrase(
+        f"{preposition} {owner} {noun.english}{'s' * plural}".lstrip(),
+        attach(noun.turkish, "lAr" * plural, _OWNERS[owner], _CASES[preposition]),
+    )
+
+
+def conjugate(verb: Verb, person: str, tense: str, negative: bool) -> Phrase:
+    be, after_past, after_others = _PERSONS[person]
+    negation = "not " * negative
+    english = {
+        "past": f"did not {verb.english}" if negative else verb.past,
+        "present": f"{be} {negation}{verb.progressive}",
+        "future": f"will {negation}{verb.english}",
+    }[tense]
+    ending = after_past if tense == "past" else after_others
+    return Phrase(
+        f"{person} {english}", attach(verb.turkish, "mA" * negative, _TENSES[tense], ending)
+    )
+
+
+def sentence(*phrases: Phrase) -> tuple[str, str]:
+    """From a verb and what follows it in English. Turkish has them in the opposite order."""
+    english = " ".join(phrase.english for phrase in phrases)
+    turkish = " ".join(phrase.turkish for phrase in reversed(phrases))
+    capital = turkish[0].replace("i", "İ").upper()
+    return f"{english[0].upper()}{english[1:]}.", f"{capital}{turkish[1:]}."
+
+
+def _nouns(nouns: list[Noun], *prepositions: str) -> list[Phrase]:
+    return [decline(*cell) for cell in product(nouns, prepositions, _OWNERS, (False, True))]
+
+
+def _verbs(verbs: list[Verb]) -> list[Phrase]:
+    return [conjugate(*cell) for cell in product(verbs, _PERSONS, _TENSES, (False, True))]
+
+
+def _frames() -> list[list[list[Phrase]]]:
+    """Each kind of sentence, as the choices for each of its phrases."""
+    where, what = _nouns(lexicon.PLACES, "in"), _nouns(lexicon.THINGS, "")
+    actions = _verbs(lexicon.ACTIONS)
+    return [
+        [_verbs(lexicon.MOTIONS), _nouns(lexicon.PLACES, "to", "from")],
+        [_verbs(lexicon.ACTIVITIES), where],
+        [actions, what],
+        [actions, what, where],
+    ]
+
+
+def corpus(seed: int) -> Mapping[str, Bitext]:
+    """Train, dev and test, with no sentence twice. Only dev and test have the held-out forms."""
+    rng, frames = random.Random(seed), _frames()
+    forms = sorted({phrase.turkish for frame in frames for slot in frame for phrase in slot})
+    held_out = set(rng.sample(forms, round(_HELD_OUT * len(forms))))
+    used: set[str] = set()
+    splits = {}
+    for split, size in _SIZES.items():
+        pairs: list[tuple[str, str]] = []
+        while len(pairs) < size:
+            phrases = [rng.choice(slot) for slot in rng.choice(frames)]
+            source, target = sentence(*phrases)
+            allowed = split != "train" or held_out.isdisjoint(p.turkish for p in phrases)
+            if allowed and source not in used:
+                used.add(source)
+                pairs.append((source, target))
+        splits[split] = Bitext.of(pairs)
+    return splits

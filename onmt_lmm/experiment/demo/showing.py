@@ -1,0 +1,104 @@
+"""What the demo prints of its models."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from onmt_lmm.api import LatentWord, Model
+from onmt_lmm.evaluation.tables import Table, plain_table
+from onmt_lmm.experiment.demo.grammar import Phrase, conjugate, decline, sentence
+from onmt_lmm.experiment.demo.lexicon import ACTIVITIES, MOTIONS, PLACES
+from onmt_lmm.experiment.results import HeldOutSet
+from onmt_lmm.text.words import lower_initial, split_words
+
+_EXAMPLES, _LEMMAS = 5, 4
+# The first of each is the form that gives the lemma.
+_CASES = [
+    ("in", "the", False),
+    ("from", "the", False),
+    ("to", "the", True),
+    ("in", "my", False),
+    ("from", "our", True),
+]
+_TENSES = [
+    ("I", "past", False),
+    ("we", "past", False),
+    ("you", "present", False),
+    ("they", "future", False),
+    ("I", "future", True),
+]
+_LEGEND = "* is a form that training never had. (!) is wrong."
+
+
+def forms(lines: Iterable[str]) -> Counter[str]:
+    return Counter(lower_initial(word.text) for line in lines for word in split_words(line))
+
+
+def examples(test: HeldOutSet, seen: Collection[str]) -> Table:
+    """The first test sentences that need an unseen form, whether or not they came out right."""
+    rows = []
+    for source, reference, output in zip(test.sources, test.references, test.translations["lmm"]):
+        if unseen := [form for form in forms([reference]) if form not in seen]:
+            verdict = "" if output == reference else f" (!) for {reference}"
+            rows.append((source, ", ".join(f"{form}*" for form in unseen), output + verdict))
+    title = "Synthetic held-out sentences"
+    return plain_table(title, ("English", "Needs", "The LMM writes"), rows[:_EXAMPLES], _LEGEND)
+
+
+def scores(test: HeldOutSet, seen: Collection[str]) -> Table:
+    rows = []
+    for system in test.evaluation.systems:
+        right = needed = written = 0
+        for reference, output in zip(test.references, test.translations[system.name]):
+            unseen = [form for form in forms([reference]) if form not in seen]
+            right += output == reference
+            needed += len(unseen)
+            written += sum(form in forms([output]) for form in unseen)
+        bleu = f"{system.scores['bleu'].value:.1f}"
+        rows.append(
+            (system.name, bleu, f"{right} of {len(test.sources)}", f"{written} of {needed}")
+        )
+    header = ("System", "BLEU", "Sentences right", "Unseen forms written")
+    return plain_table("Synthetic test set", header, rows, "Real text is much harder than this.")
+
+
+def inflections(model: Model, seen: Collection[str]) -> list[Table]:
+    """Each word is spelled from one form's lemma and context, with another word's features.
+
+    Those come from the lexicon's first word, whose stem never changes.
+    """
+    nouns = [[decline(noun, *cell) for cell in _CASES] for noun in PLACES[: _LEMMAS + 1]]
+    verbs = [[conjugate(verb, *cell) for cell in _TENSES] for verb in ACTIVITIES[: _LEMMAS + 1]]
+
+    def as_noun(phrase: Phrase) -> LatentWord:
+        verb = (ACTIVITIES if phrase.english.startswith("in ") else MOTIONS)[0]
+        source, target = sentence(conjugate(verb, *_TENSES[0]), phrase)
+        return model.features([source], [target])[0][0]
+
+    def as_verb(phrase: Phrase) -> LatentWord:
+        source, target = sentence(phrase, nouns[0][0])
+        return model.features([source], [target])[0][1]
+
+    tables = []
+    for kind, (donors, *lemmas), latents in (("nouns", nouns, as_noun), ("verbs", verbs, as_verb)):
+        hosts, rows = [latents(paradigm[0]) for paradigm in lemmas], []
+        for row, donor in enumerate(donors):
+            features = latents(donor).features
+            spelled = model.spell([host._replace(features=features) for host in hosts])
+            cells = (
+                _marked(word.text, paradigm[row].turkish, seen)
+                for word, paradigm in zip(spelled, lemmas)
+            )
+            rows.append((f"{donor.turkish} ({donor.english})", *cells))
+        header = ("Features of", *(f"Lemma of {paradigm[0].turkish}" for paradigm in lemmas))
+        title = f"Synthetic {kind}: one lemma with other features"
+        tables.append(plain_table(title, header, rows, _LEGEND))
+    return tables
+
+
+def _marked(word: str, expected: str, seen: Collection[str]) -> str:
+    form = lower_initial(expected)
+    if lower_initial(word) != form:
+        return f"{word} (!)"
+    return expected + "*" * (form not in seen)
