@@ -26,6 +26,7 @@ setup(
     description="The Latent Morphology Model as a plugin for OpenNMT-py",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
+    license="MIT",
     python_requires=">=3.9,<3.13",
     packages=find_packages(include=["onmt_lmm", "onmt_lmm.*"]),
     package_data={"onmt_lmm": ["py.typed"]},

@@ -26,7 +26,7 @@ ADDRESS = (
     "a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
 )
 PUBLISHED_AS = {"train": "train", "dev": "val", "test": "test_2016_flickr"}
-# Of the unzipped files.
+# Of the unzipped files, which have no BOM and end each line with a line feed.
 SHA256 = {
     "train.en": "460a15fbd157e34a7a9957ee388c1ca247fe47af3ef25fb50442af6c274e0fc6",
     "train.cs": "2be68b38c8d586ff4f54eb13cc6e1baaaa053695b3f070d3038303a47f2268da",
@@ -52,15 +52,15 @@ def read(name: str, copy: Path | None) -> bytes:
         origin = f"{ADDRESS}/{published}.gz"
     try:
         with urlopen(origin, timeout=60) as response:
-            content = (
-                gzip.decompress(response.read()) if origin.endswith(".gz") else response.read()
-            )
-    except (OSError, EOFError, zlib.error) as error:
+            saved = gzip.decompress(response.read()) if origin.endswith(".gz") else response.read()
+        text = saved.decode("utf-8-sig")
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise InputError(f"cannot read {origin}: {error}") from error
+    content = (text.replace("\r\n", "\n").rstrip("\n") + "\n").encode()
     if hashlib.sha256(content).hexdigest() != SHA256[name]:
         raise InputError(
             f"{origin} is not Multi30k's {published}: its checksum differs. "
-            "It may be tokenised, cut short, or saved with other line ends."
+            "It may be tokenised, edited or cut short."
         )
     return content
 

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution, constraints
 
+__all__ = ["HardKuma"]
+
 LEFT, RIGHT = -0.1, 1.1  # the stretched support, footnote 5
 SMALLEST_SHAPE, LARGEST_SHAPE = 1e-4, 1e4
 _EDGE = 1e-6  # how far noise and densities are kept from 0 and 1

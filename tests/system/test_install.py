@@ -63,6 +63,9 @@ def test_an_install_registers_itself(project, python, tmp_path, way):
         run(sys.executable, "-m", "build", f"--{way}", "--no-isolation", project)
         install(python, *(project / "dist").iterdir())
     assert toy.python(REGISTERED, executable=python, cwd=tmp_path).startswith(str(tmp_path))
+    if way in ("wheel", "git"):
+        run(python.with_name("onmt_lmm"), "demo", "-steps", 1, cwd=tmp_path)
+        assert "synthetic" in (tmp_path / "demo/report.html").read_text("utf-8")
 
 
 def test_a_target_install_registers_when_asked(project, python, tmp_path):

@@ -1,0 +1,26 @@
+"""`onmt_lmm demo`, trained too briefly to be right. What it prints of its mistakes is true."""
+
+import re
+import shlex
+
+from onmt_lmm.cli import main
+from onmt_lmm.experiment.results import Results
+from tests.system.comparing import run_in_process
+
+
+def test_the_demo_owns_up_and_its_advice_runs(tmp_path, monkeypatch, capsys):
+    commands = run_in_process(monkeypatch)
+    main(["demo", "-out", str(out := tmp_path / "my demo"), "-steps", "8"])
+    printed = capsys.readouterr().out
+    (test,) = Results.read(out / "results.json").tests
+    right = sum(map(str.__eq__, test.references, test.translations["lmm"]))
+    assert re.search(rf"^lmm +[\d.]+ +{right} of 300 +\d+ of \d+", printed, re.M)
+    assert printed.count("(!) for") == 5 and printed.count("Synthetic") == 4
+    assert "synthetic-tr" in (out / "report.html").read_text("utf-8")
+
+    main(shlex.split(re.search(r"onmt_lmm (inflect .*)", printed)[1]))
+    assert capsys.readouterr().out
+
+    commands.clear()
+    main(["demo", "-out", str(out), "-steps", "8"])
+    assert not commands

@@ -1,0 +1,127 @@
+"""The manual's commands and Python run, on toy files with the names that it gives them.
+
+Other files test what is left out here: the server, `prepare`, the shell recipes and installing.
+"""
+
+import importlib
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from onmt_lmm.cli import main
+from tests import toy
+from tests.system.comparing import run_in_process
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("[pr]*/README.md"))]
+COMMAND = re.compile(r"^    ((?:cd|onmt_(?:lmm|train|translate|build_vocab)) (?:.*\\\n)*.*)", re.M)
+PYTHON = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
+BRIEFLY = {
+    "onmt_train": "-train_steps 2",
+    "compare": "-width 8 -steps 2 -beam_size 2 -length_penalties none -merges 24 -gpus 0",
+    "bench": "-pairs 20 -sentences 2 -rounds 1 -threads 1",
+    "demo": "-steps 1",
+}
+IN_TOY_TERMS = {"zemberek": "simplemma:tr", "gitti": "1", "7000": "30"}
+
+
+def text(page):
+    return page.read_text("utf-8")
+
+
+def commands(page):
+    found = (shlex.split(line.replace("\\\n", "")) for line in COMMAND.findall(text(page)))
+    return [[IN_TOY_TERMS.get(word, word) for word in words] for words in found]
+
+
+def write_corpus(folder):
+    folder.mkdir(exist_ok=True)
+    for split, pairs in (("train", toy.TRAIN), ("dev", toy.DEV[:10]), ("test", toy.DEV[10:])):
+        english, other = zip(*pairs)
+        for language in ("en", "tr", "cs", "ar"):
+            toy.write_lines(folder / f"{split}.{language}", english if language == "en" else other)
+
+
+def write_treebank(path):
+    lines = []
+    for source, target in toy.DEV:
+        lines += [f"# text = {target}", f"# text_en = {source}"]
+        for number, form in enumerate([*target[:-1].split(), target[-1]], 1):
+            lines.append("\t".join([str(number), form, form[:2], "X", *"______"]))
+        lines.append("")
+    toy.write_lines(path, lines)
+
+
+@pytest.fixture
+def furnish(bpe, trained, tmp_path, monkeypatch):
+    """Goes to a folder, and gives a function that puts there the files that some text names."""
+    monkeypatch.chdir(tmp_path)
+    run_in_process(monkeypatch)
+    shutil.copytree(ROOT / "recipes", "recipes")
+    for name in (".", "my-corpus", "tatoeba-en-tr", "multi30k", "ntrex"):
+        write_corpus(Path(name))
+    for name in ("my.yaml", "new.yaml"):
+        toy.write_config(name, {**bpe, "src_vocab": "vocab.en", "tgt_vocab": "vocab.tr"})
+    for side, language, multi30k in (("src", "en", "en"), ("tgt", "tr", "cs")):
+        shutil.copy(bpe[f"{side}_vocab"], f"vocab.{language}")
+        shutil.copy(bpe[f"{side}_subword_model"], f"multi30k/bpe.{multi30k}")
+    for name in ("bpe.tr", "lmm.tr"):
+        shutil.copy("test.tr", name)
+    write_treebank("tr_pud-ud-test.conllu")
+
+    def checkpoints(mentioned):
+        for path in map(Path, re.findall(r"[\w/]+\.pt", mentioned)):
+            if not path.exists():
+                path.parent.mkdir(exist_ok=True)
+                shutil.copy(trained(), path)
+
+    return checkpoints
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if commands(p) and p.parent.name != "recipes"], ids=lambda p: p.stem
+)
+def test_commands(page, furnish):
+    for program, *arguments in commands(page):
+        furnish(" ".join(arguments))
+        if program == "cd":
+            os.chdir(*arguments)
+        elif program == "onmt_lmm":
+            main([*arguments, *BRIEFLY.get(arguments[0], "").split()])
+        else:
+            toy.call(program[len("onmt_") :], *arguments, *BRIEFLY.get(program, "").split())
+        for flag, value in zip(arguments, arguments[1:]):
+            if flag in ("-output", "-out", "-json"):
+                assert Path(value).stat().st_size, arguments
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if PYTHON.search(text(p))], ids=lambda p: p.stem)
+def test_python(page, furnish):
+    given = ("reference", "bpe_lines", "seed_1", "seed_2", "seed_3")
+    names = dict.fromkeys(given, (*toy.lines_of("test.tr"), "Seyrek bir söz."))
+    for code in PYTHON.findall(text(page)):
+        furnish(code)
+        *steps, last = code.strip().split("\n")
+        exec("\n".join(steps), scope := {**names, "training_lines": toy.lines_of("train.tr")})
+        assert eval(last, scope) is not None
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(target), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_public_names_are_those_listed():
+    rows = re.findall(r"^\| `(onmt_lmm[\w.]*)` \| (.*) \|", text(ROOT / "docs/formats.md"), re.M)
+    assert len(rows) == 5
+    for name, listed in rows:
+        assert sorted(importlib.import_module(name).__all__) == sorted(re.findall(r"\w+", listed))

@@ -1,0 +1,60 @@
+"""The demo's Turkish is right, and its held-out forms are held out."""
+
+import pytest
+
+from onmt_lmm.experiment.demo import grammar, showing
+from onmt_lmm.experiment.demo.lexicon import Noun, Verb
+
+COME, READ = Verb("come", "came", "coming", "gel"), Verb("read", "read", "reading", "oku")
+WAIT, RUN = Verb("wait", "waited", "waiting", "bekle"), Verb("run", "ran", "running", "koş")
+
+
+@pytest.mark.parametrize(
+    ("stem", "cell", "expected"),
+    [
+        ("ev", ("from", "our", True), "evlerimizden"),
+        ("okul", ("to", "my", False), "okuluma"),
+        ("oda", ("to", "the", False), "odaya"),
+        ("oda", ("in", "your", False), "odanda"),
+        ("göl", ("in", "our", False), "gölümüzde"),
+        ("sokak", ("in", "the", False), "sokakta"),
+        ("sokak", ("to", "the", False), "sokağa"),
+        ("park", ("to", "the", False), "parka"),
+        ("kitap", ("", "the", False), "kitabı"),
+        ("ütü", ("", "the", False), "ütüyü"),
+    ],
+)
+def test_nouns(stem, cell, expected):
+    assert grammar.decline(Noun("thing", stem), *cell).turkish == expected
+
+
+@pytest.mark.parametrize(
+    ("verb", "cell", "expected"),
+    [
+        (COME, ("we", "past", False), ("we came", "geldik")),
+        (COME, ("I", "future", True), ("I will not come", "gelmeyeceğim")),
+        (COME, ("she", "present", True), ("she is not coming", "gelmiyor")),
+        (READ, ("they", "future", False), ("they will read", "okuyacaklar")),
+        (READ, ("you", "present", False), ("you are reading", "okuyorsun")),
+        (WAIT, ("I", "present", False), ("I am waiting", "bekliyorum")),
+        (RUN, ("you", "past", False), ("you ran", "koştun")),
+        (RUN, ("I", "past", True), ("I did not run", "koşmadım")),
+    ],
+)
+def test_verbs(verb, cell, expected):
+    assert grammar.conjugate(verb, *cell) == expected
+
+
+def test_a_sentence_ends_in_its_verb_and_starts_with_a_turkish_capital():
+    where = grammar.decline(Noun("station", "istasyon"), "in", "the", False)
+    pair = grammar.sentence(grammar.conjugate(WAIT, "we", "past", False), where)
+    assert pair == ("We waited in the station.", "İstasyonda bekledik.")
+
+
+def test_the_test_set_needs_forms_that_training_lacks():
+    corpus = grammar.corpus(1)
+    sources = [source for text in corpus.values() for source in text.sources]
+    assert len(set(sources)) == len(sources)
+    seen = showing.forms(corpus["train"].targets)
+    assert len(showing.forms(corpus["test"].targets).keys() - seen) > 30
+    assert grammar.corpus(1) == corpus != grammar.corpus(2)
