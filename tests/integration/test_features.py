@@ -9,6 +9,7 @@ import torch
 from onmt_lmm import api
 from onmt_lmm.cli import main
 from onmt_lmm.errors import InputError
+from onmt_lmm.model.hard_kuma import LARGEST_SHAPE, SMALLEST_SHAPE
 from tests import toy
 
 SOURCES, TARGETS = map(list, zip(*toy.DEV))
@@ -61,7 +62,8 @@ def test_inflect_tries_every_pattern(sensitive):
     forms = model.inflect(word)
     assert len(forms) > 1 and sum(form.patterns for form in forms) == 16
     assert forms == sorted(forms, key=lambda form: -form.pattern_log_prob)
-    above = [(1 - c ** word.prior[0].astype(float)) ** word.prior[1] for c in (1 / 12, 11 / 12)]
+    a, b = word.prior.astype(float).clip(SMALLEST_SHAPE, LARGEST_SHAPE)
+    above = [(1 - c**a) ** b for c in (1 / 12, 11 / 12)]
     for form in forms:
         (again,) = model.spell([word._replace(features=np.array(form.features))])
         assert again == (form.text, pytest.approx(form.log_prob, abs=1e-3))

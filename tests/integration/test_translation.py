@@ -1,5 +1,6 @@
 import re
 import unicodedata
+from unittest import mock
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from onmt.inference_engine import InferenceEnginePY
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import translator
+from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.text.words import split_words
 from tests import toy
 
@@ -79,13 +81,12 @@ def test_n_best_are_distinct_and_in_order(trained, tmp_path):
     assert scores[:4] == sorted(scores[:4], reverse=True)
 
 
-def test_the_character_beam_limits_the_words_tried(trained, tmp_path):
-    arguments = ("-n_best", 5, "-length_penalty", "none")
-    narrow, wide = (
-        scored(trained(), tmp_path, SOURCES[:5], *arguments, "-char_beam_size", size)[1]
-        for size in (1, 5)
-    )
-    assert sum(wide) > sum(narrow)
+@pytest.mark.parametrize("size", [1, 4])
+def test_the_character_beam_limits_the_words_tried(trained, tmp_path, size):
+    arguments = ("-beam_size", 3, "-char_beam_size", size, "-beam_margin", 0)
+    with mock.patch.object(Stepper, "spell", autospec=True, side_effect=Stepper.spell) as spell:
+        toy.translate(trained(), tmp_path, SOURCES[:1], *arguments)
+    assert max(len(call.args[-1]) for call in spell.call_args_list) == 3 * size
 
 
 @pytest.mark.parametrize("system", SPELT)
