@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import PathLike, clean, raw_lines
 from onmt_lmm.text.words import Word
 
@@ -59,8 +60,10 @@ def vocabulary(path: PathLike, least: int = 0) -> list[str]:
     """The tokens of an OpenNMT-py vocabulary file, cleaned as text is, that are counted `least`
     times. A file with no counts keeps all."""
     counts: dict[str, float] = {}
-    for line in raw_lines(path):
+    for number, line in enumerate(raw_lines(path), 1):
         counted = re.fullmatch(r"(.*)\s(\d+)\s*", line, re.DOTALL)
+        if not counted and len(clean(line).split()) > 1:
+            raise InputError(f"{path}, line {number}: not a token and its count, a whole number.")
         for token in clean(counted[1] if counted else line).split():
             counts[token] = counts.get(token, 0) + (int(counted[2]) if counted else math.inf)
     return [token for token, count in counts.items() if count >= least]

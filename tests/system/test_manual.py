@@ -76,7 +76,7 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     def checkpoints(mentioned):
         for path in map(Path, re.findall(r"[\w/]+\.pt", mentioned)):
             if not path.exists():
-                path.parent.mkdir(exist_ok=True)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(trained(), path)
 
     return checkpoints

@@ -54,6 +54,13 @@ def test_vocabulary_characters_leave_out_markup_and_counts(tmp_path):
     assert vocabulary_characters(tmp_path / "vocab") == set("evld4ğ")
 
 
+@pytest.mark.parametrize("line", ["ev\t30.0", "token count", "Eve gitti ."])
+def test_a_line_that_is_no_vocabulary_entry_is_named(tmp_path, line):
+    (tmp_path / "vocab").write_text(f"göl\t40\n{line}\n", encoding="utf-8")
+    with pytest.raises(InputError, match="vocab, line 2: not a token and its count"):
+        vocabulary_characters(tmp_path / "vocab")
+
+
 @pytest.mark.parametrize(
     "save",
     [
