@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +17,7 @@ from onmt_lmm.experiment.results import Results
 from tests.iwslt_release import write_parallel
 from tests.system.comparing import call_in, run_in_process, toy_pairs
 
+FORMAT_1 = Path(__file__).parents[1] / "data/comparison-1.zip"
 LANGUAGES = ("en", "tr")
 SPLITS = {"train": 64, "dev": 4, "test": 5}
 
@@ -226,3 +228,16 @@ def test_a_killed_comparison_leaves_no_child_and_resumes(tmp_path):
     (trained,) = Results.read(out / "results.json").systems[0].runs
     assert [point.step for point in trained.curve] == list(range(30, steps + 1, 30))
     assert trained.curve[-1].nats_per_sentence < trained.curve[0].nats_per_sentence
+
+
+def test_a_stored_comparison_of_format_1_opens_whole(tmp_path, commands, monkeypatch):
+    """It has a flat model and an LMM, each also with LMVR, and the config that made it."""
+    shutil.unpack_archive(FORMAT_1, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    stored = Results.read(Path("out/results.json"))
+    main(["compare", "-config", "compare.yaml", "-tests", "again=data/test"])
+    results = Results.read(Path("out/results.json"))
+    assert results.systems == stored.systems
+    assert commands == [f"runs/{system.name}/seed1/tests/again" for system in stored.systems]
+    translations = {test.name: test.translations for test in results.tests}
+    assert translations["again"] == translations["test"] == stored.tests[0].translations
