@@ -106,6 +106,8 @@ TRANSLATION = (
     Flag("char_beam_size", _SIZE, "The beam inside a word, for each prefix.", 2),
     Flag("char_reward", _WEIGHT, "The nats that a prefix is credited with for each symbol, when it "
          "competes for the beam.", 0.4),
+    Flag("retry_reward", _WEIGHT, "Search again with this as -char_reward when a translation has "
+         "two or more repeats of words, and keep the better score. 0 turns that off.", 1.2),
     Flag("beam_margin", _WEIGHT, "Drop what falls this many nats behind its sentence's best, or "
          "with 0 nothing. With -n_best above 1, nothing is dropped.", 3.0),
     Flag("lmm_fix_features", _feature_values, "Give every word these features: one value for all "

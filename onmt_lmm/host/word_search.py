@@ -21,9 +21,11 @@ from onmt_lmm.host.searches import Attention, LengthLimit, Translation, repeats
 from onmt_lmm.host.tokenisation import Codec, Pair
 from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.search.ensemble import Ensemble, averaged
+from onmt_lmm.search.interface import WordModel
+from onmt_lmm.search.retry import search_with_retry
 from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
-from onmt_lmm.search.word_beam import Beam, Goal, Hypothesis, search
+from onmt_lmm.search.word_beam import Beam, Goal, Hypothesis
 from onmt_lmm.text.inventory import Inventory, Spelling
 
 
@@ -80,15 +82,21 @@ class WordSearch:
         """A pair's target is the start of its translation."""
         opt = self._opt
         copies = opt.beam_size if self._beam.sampling else 1  # as in the host, each drawn alone
-        steppers = [
-            stepper.read(*(part.repeat_interleave(copies, 0) for part in encoded))
-            for stepper, encoded in zip(self._steppers, self._encoded(batch))
-        ]
-        model = Ensemble(steppers, opt.avg_raw_probs) if steppers[1:] else steppers[0]
+        encoded = self._encoded(batch)
+
+        def read(numbers: Sequence[int]) -> WordModel:
+            rows = [number // copies for number in numbers]
+            steppers = [
+                stepper.read(*(part[rows] for part in parts))
+                for stepper, parts in zip(self._steppers, encoded)
+            ]
+            return Ensemble(steppers, opt.avg_raw_probs) if steppers[1:] else steppers[0]
+
+        retry_reward = 0 if self._beam.sampling else flags.value(opt, "retry_reward")
         limits = self._limit.words(batch["srclen"]).tolist()
         goals = [Goal(n, p.target or ()) for n, p in zip(limits, pairs) for _ in range(copies)]
         with torch.inference_mode():
-            found = search(model, goals, self._beam)
+            found = search_with_retry(read, goals, self._beam, retry_reward)
         pooled = (chain(*found[start : start + copies]) for start in range(0, len(found), copies))
         ranked = (sorted(each, key=lambda done: -done.score)[: opt.n_best] for each in pooled)
         return [[*map(self._translation, best)] for best in ranked]

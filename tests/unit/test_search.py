@@ -1,6 +1,8 @@
 import itertools
+import math
 import zlib
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -12,6 +14,7 @@ from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets
 from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.search import word_beam
 from onmt_lmm.search.interface import Advanced, Spelt
+from onmt_lmm.search.retry import search_with_retry
 from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import Beam, Goal
@@ -201,6 +204,24 @@ def test_a_margin_spares_work_but_is_not_used_for_several_translations():
 
     assert spelled(margin=2) < spelled() / 2
     assert spelled(margin=2, n_best=2) == spelled(n_best=2)
+
+
+@pytest.mark.parametrize("n_best", [1, 3])
+def test_only_a_translation_that_stutters_is_searched_again_and_the_best_are_kept(n_best):
+    beam = Beam(3, 2, n_best, min_words=4, longest_word=4, length_penalty=math.sqrt)
+    goals = [Goal(5)] * 40
+    first = word_beam.search(Fake(range(40)), goals, beam)
+    second = word_beam.search(Fake(range(40)), goals, replace(beam, reward=1.5))
+    outcomes = set()
+    for found, one, two in zip(search_with_retry(Fake, goals, beam, 1.5), first, second):
+        stutters = len(set(one[0].words)) <= len(one[0].words) - 2
+        scores = {each.words: each.score for each in sorted(one + two, key=lambda h: h.score)}
+        both = sorted(scores.items(), key=lambda each: -each[1])[:n_best]
+        expected = both if stutters else [(each.words, each.score) for each in one]
+        assert [(each.words, each.score) for each in found] == expected
+        outcomes.add((stutters, both[0][0] != one[0].words))
+    assert len(outcomes) == 4
+    assert search_with_retry(Fake, goals, beam, 0) == first
 
 
 def searched(model, memory, lengths, beam, limit=4):
