@@ -41,8 +41,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     _check(options)
     show_log()
-    for logger in (log, learning.log):
-        logger.setLevel(logging.INFO)
     lines = _read(options.input)
     if options.action == "learn":
         thresholds = {name: vars(options)[name] for name in _THRESHOLDS if vars(options)[name]}

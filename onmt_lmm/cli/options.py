@@ -37,7 +37,7 @@ def languages(options: argparse.Namespace) -> tuple[str, str]:
 
 def show_log() -> None:
     logging.basicConfig(format="[%(asctime)s] %(message)s", datefmt="%X")
-    logging.getLogger("onmt_lmm.experiment").setLevel(logging.INFO)
+    logging.getLogger("onmt_lmm").setLevel(logging.INFO)
 
 
 def path(text: str) -> Path:

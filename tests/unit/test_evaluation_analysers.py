@@ -3,11 +3,13 @@ import os
 import sys
 import unicodedata
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 from sacrebleu.metrics import BLEU
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation import analysers
 from onmt_lmm.evaluation.analysers import _positions, load_analyser
 from onmt_lmm.evaluation.conllu import conllu_analyser
 from onmt_lmm.evaluation.suite import Run, System, evaluate
@@ -156,3 +158,16 @@ def test_morphodita():
 def test_a_positional_tag_gives_a_unit_for_each_filled_place():
     assert _positions("NNFP4-----A----") == ["1=N", "2=N", "3=F", "4=P", "5=4", "11=A"]
     assert _positions("NNS") == ["NNS"]
+
+
+def test_a_slow_analyser_reports_its_progress(monkeypatch, caplog):
+    now = [0]
+
+    def slow(sentence):
+        now[0] += 20
+        return [sentence]
+
+    monkeypatch.setattr(analysers, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    with caplog.at_level(logging.INFO, "onmt_lmm"):
+        assert analysers._analyse_all(slow, ["a", "", "b", "c"]) == [["a"], [], ["b"], ["c"]]
+    assert caplog.messages == ["Analysed 3 of 4"]
