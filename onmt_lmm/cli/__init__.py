@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import logging
 import sys
 from collections.abc import Sequence
 
@@ -43,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("-config", "--config", is_config_file=True, help="options as YAML")
     command.add_options(parser)
+    logging.basicConfig(format="[%(asctime)s] %(message)s", datefmt="%X")
+    logging.getLogger("onmt_lmm").setLevel(logging.INFO)
     try:
         command.run(parser.parse_args(arguments[1:]))
     except (InputError, OSError) as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from onmt_lmm.cli.options import add_flag, count, languages, path, show_log
+from onmt_lmm.cli.options import add_flag, count, languages, path
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
 from onmt_lmm.experiment.bench.rounds import Conditions, Entrant, race
@@ -40,7 +40,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    show_log()
     if options.gpu >= torch.cuda.device_count():
         raise InputError(f"there is no GPU {options.gpu}")
     if options.fp16 and options.gpu < 0:

@@ -17,7 +17,6 @@ from onmt_lmm.cli.options import (
     path,
     positive,
     probability,
-    show_log,
 )
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, load_analyser
@@ -91,7 +90,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    show_log()
     try:
         results = compare(_settings(options), Machine.find(options.gpus, options.jobs))
     except KeyboardInterrupt:

@@ -7,7 +7,7 @@ import shlex
 from functools import partial
 
 from onmt_lmm.api import load
-from onmt_lmm.cli.options import add_flag, count, path, show_log
+from onmt_lmm.cli.options import add_flag, count, path
 from onmt_lmm.evaluation.terminal import table_lines
 from onmt_lmm.experiment.demo import grammar, showing
 from onmt_lmm.experiment.demo.training import CONFIG, MODEL, train
@@ -41,7 +41,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    show_log()
     out, corpus = options.out, grammar.corpus(options.seed)
     print(_OPENING.format(pairs=len(corpus["train"])), flush=True)
     (test,) = train(corpus, out, options.steps, options.overwrite).tests

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from onmt_lmm.cli.options import add_flag, show_log
+from onmt_lmm.cli.options import add_flag
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, Analyser, load_analyser
 from onmt_lmm.evaluation.conllu import conllu_analyser
@@ -41,7 +41,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    show_log()
     _check(options)
     sources = [options.src] if options.src else []
     paths = [options.ref, *options.hyp, *sources]

@@ -6,7 +6,7 @@ import argparse
 from functools import partial
 
 from onmt_lmm.api import load
-from onmt_lmm.cli.options import add_flag, add_model, path, show_log
+from onmt_lmm.cli.options import add_flag, add_model, path
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, load_analyser
 from onmt_lmm.evaluation.conllu import comments, parsed_lines
@@ -28,7 +28,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    show_log()
     sources = _side(options, "src", f"text_{options.src_lang}")
     targets = _side(options, "tgt", "text")
     source_file, target_file = (options.src or options.conllu), (options.tgt or options.conllu)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from onmt_lmm.cli.options import add_flag, count, path, positive, show_log
+from onmt_lmm.cli.options import add_flag, count, path, positive
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import read_lines, replacing
 from onmt_lmm.text.lmvr import Segmenter, join, learning
@@ -40,7 +40,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     _check(options)
-    show_log()
     lines = _read(options.input)
     if options.action == "learn":
         thresholds = {name: vars(options)[name] for name in _THRESHOLDS if vars(options)[name]}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -33,11 +32,6 @@ def languages(options: argparse.Namespace) -> tuple[str, str]:
     if options.src_lang == options.tgt_lang:
         raise InputError(f"-src_lang and -tgt_lang are both {options.src_lang}")
     return options.src_lang, options.tgt_lang
-
-
-def show_log() -> None:
-    logging.basicConfig(format="[%(asctime)s] %(message)s", datefmt="%X")
-    logging.getLogger("onmt_lmm").setLevel(logging.INFO)
 
 
 def path(text: str) -> Path:

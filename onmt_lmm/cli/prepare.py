@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from functools import partial
 
-from onmt_lmm.cli.options import add_flag, add_languages, count, languages, path, show_log
+from onmt_lmm.cli.options import add_flag, add_languages, count, languages, path
 from onmt_lmm.experiment.prepare import Preparation, prepare
 
 
@@ -21,7 +21,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    show_log()
     prepare(
         Preparation(
             release=options.iwslt,
