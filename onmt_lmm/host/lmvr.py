@@ -9,8 +9,7 @@ from onmt.transforms import register_transform
 from onmt.transforms.tokenize import TokenizerTransform
 from onmt.utils.logging import logger
 
-from onmt_lmm.errors import InputError
-from onmt_lmm.host.patches import Refusal
+from onmt_lmm.errors import InputError, Refusal
 from onmt_lmm.text.lmvr import Segmenter, join
 
 _NAME = "lmvr"

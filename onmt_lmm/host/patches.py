@@ -15,18 +15,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any, Callable
 
-from onmt_lmm.errors import InputError
+from onmt_lmm.errors import InputError, Refusal
 from onmt_lmm.host import flags
 
 _Original = Callable[..., Any]
-
-
-class Refusal(InputError, SystemExit):
-    """Ends a stock command with one line and no traceback. A program can catch it as usual."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        self.code = f"onmt-lmm: error: {message}"
 
 
 def _train_opts(original: _Original, parser: ArgumentParser) -> None:

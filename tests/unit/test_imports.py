@@ -1,6 +1,7 @@
 """Imports go one way, and only `host` knows OpenNMT-py."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,13 @@ ROOT = Path(onmt_lmm.__file__).parent
 LAYERS = ["errors", "text", "model", "search", "host", "api", "evaluation", "experiment", "cli"]
 
 
-def imported(layer):
+def modules(layer):
     paths = [*ROOT.glob(f"{layer}/**/*.py"), *ROOT.glob(f"{layer}.py")]
     assert paths
+    return paths
+
+
+def imported(*paths):
     for node in (node for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8")))):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
@@ -23,8 +28,24 @@ def imported(layer):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_only_those_below_it(layer):
-    names = list(imported(layer))
+    names = list(imported(*modules(layer)))
     above = LAYERS[LAYERS.index(layer) + 1 :]
     assert [name for name in names if name[0] == "onmt_lmm" and name[1] in above] == []
     assert any(name[0] == "onmt" for name in names) == (layer == "host")
     assert layer != "text" or all(name[0] != "torch" for name in names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_no_modules_import_each_other(layer):
+    paths = {
+        ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in modules(layer)
+    }
+
+    def module(name):
+        return next((m for m in map(".".join, (name, name[:-1])) if m in paths), None)
+
+    graph = {name: {*filter(None, map(module, imported(path)))} for name, path in paths.items()}
+    assert {*TopologicalSorter(graph).static_order()} == paths.keys()  # it raises on a circle
