@@ -1,1 +1,1 @@
-"""Scoring translations. `suite.evaluate` is the way in; nothing here imports torch."""
+"""Scoring translations. `suite.evaluate` is the way in, and needs no torch."""

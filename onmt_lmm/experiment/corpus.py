@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import read_parallel, replacing
+from onmt_lmm.text.files import read_parallel, write_text
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,7 @@ class Bitext:
     def write(self, prefix: Path, suffixes: Sequence[str] = ("src", "tgt")) -> None:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         for suffix, lines in zip(suffixes, (self.sources, self.targets)):
-            with replacing(f"{prefix}.{suffix}") as scratch:
-                scratch.write_bytes("".join(line + "\n" for line in lines).encode())
+            write_text(f"{prefix}.{suffix}", "".join(line + "\n" for line in lines))
 
 
 def read_bitext(prefix: Path, languages: Sequence[str], max_words: int | None = None) -> Bitext:

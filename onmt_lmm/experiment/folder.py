@@ -16,7 +16,7 @@ from typing import Any
 import yaml
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import replacing
+from onmt_lmm.text.files import write_text
 
 FORMAT = 1
 _MARKER = "comparison.json"
@@ -66,8 +66,7 @@ class Folder:
 
     def _write_text(self, name: str, text: str) -> None:
         (self / name).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(self / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        write_text(self / name, text)
 
 
 @contextmanager

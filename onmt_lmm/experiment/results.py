@@ -4,31 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.records import Evaluation
-from onmt_lmm.text.files import replacing
+from onmt_lmm.host.schedule import Validation
+from onmt_lmm.text.files import write_text
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Validation:
-    """A point on a learning curve."""
-
-    step: int
-    seconds: float  # of training so far, without validation
-    nats_per_sentence: float  # compares across unit types, as `perplexity` does not
-    perplexity: float
-    chrf: float | None  # with a beam of 1; None where checkpoints are chosen by perplexity
-    learning_rate: float
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Validation:
-        return cls(*(data[field.name] for field in fields(cls)))
 
 
 @dataclass(frozen=True)
@@ -78,8 +63,7 @@ class Results:
 
     def write(self, path: Path) -> None:
         text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False)
-        with replacing(path) as scratch:
-            scratch.write_text(text + "\n", encoding="utf-8")
+        write_text(path, text + "\n")
 
     @classmethod
     def read(cls, path: Path) -> Results:
@@ -100,7 +84,7 @@ class Results:
 
 def _system(data: Mapping[str, Any]) -> TrainedSystem:
     runs = tuple(
-        TrainedRun(**{**run, "curve": tuple(map(Validation.from_json, run["curve"]))})
+        TrainedRun(**{**run, "curve": tuple(map(Validation.restored, run["curve"]))})
         for run in data["runs"]
     )
     return TrainedSystem(**{**data, "runs": runs})

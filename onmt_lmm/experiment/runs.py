@@ -15,9 +15,10 @@ from onmt_lmm.experiment.corpus import Bitext
 from onmt_lmm.experiment.folder import Folder
 from onmt_lmm.experiment.jobs import Command, Job
 from onmt_lmm.experiment.progress import Steps
-from onmt_lmm.experiment.results import TrainedRun, Validation
+from onmt_lmm.experiment.results import TrainedRun
 from onmt_lmm.experiment.settings import Decoding, Options, System
 from onmt_lmm.experiment.systems import KINDS
+from onmt_lmm.host.schedule import Validation
 from onmt_lmm.text.files import read_lines
 
 log = logging.getLogger(__name__)
@@ -83,7 +84,7 @@ class Run:
 
     def result(self) -> TrainedRun:
         history, penalty = self.history(), self._best_penalty()
-        curve = tuple(map(Validation.from_json, history["validations"]))
+        curve = tuple(map(Validation.restored, history["validations"]))
         bleu, chrf3 = self._dev_scores(penalty)
         config = f"{self.name}/train.yaml"
         return TrainedRun(self.seed, config, history["best_step"], penalty, bleu, chrf3, curve)

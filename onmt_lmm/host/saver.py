@@ -16,7 +16,7 @@ from onmt.utils.logging import logger
 
 from onmt_lmm.host import checkpoint, ranks
 from onmt_lmm.host.schedule import Progress, Validation
-from onmt_lmm.text.files import replacing
+from onmt_lmm.text.files import write_text
 
 
 class Saver(ModelSaver):
@@ -74,5 +74,4 @@ class BestSaver(Saver):
             "best_step": best.step,
             "validations": [asdict(each) for each in self.progress.validations],
         }
-        with replacing(f"{self.base_path}_history.json") as scratch:
-            scratch.write_text(json.dumps(history, indent=1) + "\n", encoding="utf-8")
+        write_text(f"{self.base_path}_history.json", json.dumps(history, indent=1) + "\n")

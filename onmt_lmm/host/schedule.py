@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Callable
 
 
 @dataclass(frozen=True)
 class Validation:
+    """A point on a learning curve. Checkpoints and a comparison's results store it."""
+
     step: int
     seconds: float  # of training so far, validation excluded
-    nats_per_sentence: float
+    nats_per_sentence: float  # compares across unit types, as `perplexity` does not
     perplexity: float
-    chrf: float | None
+    chrf: float | None  # with a beam of 1; None where checkpoints are chosen by perplexity
     learning_rate: float
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Validation:
+        return cls(*(stored[each.name] for each in fields(cls)))
 
     def merit(self, criterion: str) -> tuple[float, float]:
         """Higher is better. Perplexity breaks a tie in chrF."""
@@ -40,7 +47,7 @@ class Progress:
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> Progress:
-        return cls(**{**stored, "validations": [Validation(**v) for v in stored["validations"]]})
+        return cls(**{**stored, "validations": [*map(Validation.restored, stored["validations"])]})
 
 
 def rate_factor(

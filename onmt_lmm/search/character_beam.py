@@ -91,9 +91,8 @@ class CharacterBeam:
         if step == 0 and choice.may_end:
             rules[patterns == 0, END_OF_SENTENCE] = 0
         if any(choice.forced):
-            given = np.array([w[step] if w and step < len(w) else -1 for w in choice.forced])[
-                owners
-            ]
+            symbols = [word[step] if word and step < len(word) else -1 for word in choice.forced]
+            given = np.array(symbols)[owners]
             (rows,) = (given >= 0).nonzero()
             rules[rows] = -np.inf
             rules[rows, given[rows]] = 0

@@ -34,10 +34,8 @@ class DenseBeam(CharacterBeam):
 
         first_rows = torch.arange(sentences, device=device)[:, None] * width
         numbers = torch.arange(len(choice.owners), device=device)[:, None]
-        prefixes, pattern = (
-            grid.padded(numbers)[..., 0].gather(1, begun // patterns),
-            begun % patterns,
-        )
+        prefixes = grid.padded(numbers)[..., 0].gather(1, begun // patterns)
+        pattern = begun % patterns
         states = model.begin(prefixes.flatten(), pattern.flatten())
         words, symbols = (first_rows + places).flatten(), torch.full_like(begun, START)
         for step in range(self.longest + 1):
@@ -60,10 +58,8 @@ class DenseBeam(CharacterBeam):
             if (step + 1) % _STEPS_BETWEEN_WAITS == 0 and not alive.any():
                 break
             scores = scores.where(alive, -torch.inf)
-            parents, symbols = (
-                (first_rows + moves // model.symbols).flatten(),
-                moves % model.symbols,
-            )
+            parents = (first_rows + moves // model.symbols).flatten()
+            symbols = moves % model.symbols
             words, states = words[parents], states[parents]
         return self._trace(best, best_at, torch.stack(history), prefixes)
 

@@ -42,15 +42,12 @@ class Sampler(CharacterBeam):
         tensor, first = self._tensor, self._first_moves(choice)
         patterns, rows = self.sampling.draw(first), np.arange(len(first))
         merits, spelt = first[rows, patterns], [[] for _ in rows]  # type: ignore[var-annotated]
-        states, symbols = (
-            self.model.begin(tensor(rows), tensor(patterns)),
-            np.full_like(rows, START),
-        )
+        states = self.model.begin(tensor(rows), tensor(patterns))
+        symbols = np.full_like(rows, START)
         for step in count():
             log_probs, states = self.model.spell(tensor(rows), states, tensor(symbols))
-            scores = log_probs.cpu().numpy() + self._ruled_out(
-                choice, step, rows, symbols, patterns
-            )
+            scores = self._ruled_out(choice, step, rows, symbols, patterns)
+            scores += log_probs.cpu().numpy()
             symbols = self.sampling.draw(scores)
             if step >= self.longest:
                 symbols[np.isfinite(scores[:, END_OF_WORD])] = END_OF_WORD

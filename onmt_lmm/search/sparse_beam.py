@@ -23,10 +23,8 @@ class SparseBeam(CharacterBeam):
 
         # Each partial word is a row, in the order of their sentences.
         prefixes, patterns, scores = self._best(self._first_moves(choice), choice.owners, bars)
-        owners, states = (
-            choice.owners[prefixes],
-            self.model.begin(*map(tensor, (prefixes, patterns))),
-        )
+        owners = choice.owners[prefixes]
+        states = self.model.begin(tensor(prefixes), tensor(patterns))
         words, symbols = np.arange(len(owners)), np.full(len(owners), START)
         spelt: list[Spelling] = [()] * len(owners)
         for step in count():
@@ -36,11 +34,8 @@ class SparseBeam(CharacterBeam):
             totals += scores[:, None] + self.reward
             ending = totals[:, end := END_OF_WORD if step else END_OF_SENTENCE]
             for row in (ending > bars[owners]).nonzero()[0].tolist():
-                owner, prefix, word = (
-                    owners.item(row),
-                    prefixes.item(words[row]),
-                    (*spelt[row], end),
-                )
+                owner, prefix = owners.item(row), prefixes.item(words[row])
+                word = (*spelt[row], end)
                 if not (barred and not choice.forced[owner] and barred(prefix, word)):
                     insort(best := found[owner], (-ending.item(row), prefix, word))
                     last = -best[self.keep - 1][0] if len(best) >= self.keep else -np.inf

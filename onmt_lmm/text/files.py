@@ -85,3 +85,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
         os.replace(scratch, final)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """As UTF-8. The file appears whole or not at all."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from onmt_lmm.experiment.features.page import as_html
 from onmt_lmm.experiment.features.study import Study
-from onmt_lmm.text.files import replacing
+from onmt_lmm.text.files import replacing, write_text
 
 FORMAT = 1
 
@@ -26,8 +26,7 @@ def write_study(study: Study, folder: Path) -> None:
     measured = {"zeroing": zeroing, "transplants": transplants, "probes": probes}
     figures = json.dumps({"format": FORMAT, **measured}, indent=1)
     for name, text in (("features.json", figures + "\n"), ("features.html", as_html(study))):
-        with replacing(folder / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        write_text(folder / name, text)
 
 
 def _write_words(study: Study, path: Path) -> None:

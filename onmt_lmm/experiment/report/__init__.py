@@ -8,7 +8,7 @@ from onmt_lmm.experiment.report.latex import as_latex
 from onmt_lmm.experiment.report.markdown import as_markdown
 from onmt_lmm.experiment.report.page import as_html
 from onmt_lmm.experiment.results import Results
-from onmt_lmm.text.files import PathLike, replacing
+from onmt_lmm.text.files import PathLike, write_text
 
 __all__ = ["write_report"]
 
@@ -17,5 +17,4 @@ def write_report(results: Results, folder: PathLike) -> None:
     """Writes `report.html`, `tables.md` and `tables.tex` into an existing folder."""
     forms = {"report.html": as_html, "tables.md": as_markdown, "tables.tex": as_latex}
     for name, form in forms.items():
-        with replacing(Path(folder, name)) as scratch:
-            scratch.write_text(form(results), encoding="utf-8")
+        write_text(Path(folder, name), form(results))

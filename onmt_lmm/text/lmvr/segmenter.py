@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import PathLike, replacing
+from onmt_lmm.text.files import PathLike, write_text
 from onmt_lmm.text.lmvr import tokens
 from onmt_lmm.text.lmvr.hmm import EDGE, LONGEST, Chain, Costs, Emissions
 from onmt_lmm.text.words import Word, split_words
@@ -46,9 +46,7 @@ class Segmenter:
             "transitions": self._chain.costs,
             "units": dict(sorted(self._units.items())),
         }
-        with replacing(path) as scratch:
-            text = json.dumps(content, ensure_ascii=False).replace("], ", "],\n")
-            scratch.write_bytes(f"{text}\n".encode())
+        write_text(path, json.dumps(content, ensure_ascii=False).replace("], ", "],\n") + "\n")
 
     @classmethod
     def load(cls, path: PathLike) -> Segmenter:
