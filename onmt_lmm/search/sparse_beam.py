@@ -32,7 +32,8 @@ class SparseBeam(CharacterBeam):
             totals = self._ruled_out(choice, step, owners, symbols, patterns)
             totals += log_probs.cpu().numpy()
             totals += scores[:, None] + self.reward
-            ending = totals[:, end := END_OF_WORD if step else END_OF_SENTENCE]
+            end = END_OF_WORD if step else END_OF_SENTENCE
+            ending = totals[:, end]
             for row in (ending > bars[owners]).nonzero()[0].tolist():
                 owner, prefix = owners.item(row), prefixes.item(words[row])
                 word = (*spelt[row], end)

@@ -91,3 +91,13 @@ print(*sorted(set(sys.modules) - before))
 """
     done = subprocess.run([sys.executable, "-S", "-c", code, ROOT], capture_output=True, text=True)
     assert done.stdout.split() == ["onmt_lmm", "onmt_lmm._hook"]
+
+
+def test_the_oldest_python_parses_every_file():
+    """Neither ruff nor `ast.parse(feature_version=...)` knows all that its grammar lacks."""
+    oldest, env = shutil.which("python3.9"), {**os.environ, "PYENV_VERSION": "3.9"}
+    if not oldest or subprocess.run([oldest, "-V"], env=env, capture_output=True).returncode:
+        pytest.skip("Python 3.9 is not installed")
+    code = "import sys\nfor path in sys.argv[1:]: compile(open(path, 'rb').read(), path, 'exec')"
+    folders = ("onmt_lmm", "recipes", "scripts", "tests")
+    run(oldest, "-c", code, *(path for f in folders for path in (ROOT / f).rglob("*.py")), env=env)
