@@ -2,8 +2,6 @@
 src_lang: en
 tgt_lang: cs
 systems: [bpe, lmm, hierarchical, char]
-variants:
-  lmm-paper: {system: lmm, lmm_preset: paper}
 width: 192
 same_width: true
 epochs: 8
