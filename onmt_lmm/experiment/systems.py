@@ -36,7 +36,7 @@ _TRANSFORMER = {
 }
 KINDS = {
     "bpe": Kind("stacked GRU over BPE subwords", {**_FLAT, "tgt_units": "token"}),
-    "char": Kind("stacked GRU over characters", {**_FLAT, "tgt_units": "char"}, cost=3.5),
+    "char": Kind("stacked GRU over characters", {**_FLAT, "tgt_units": "char"}, cost=1.7),
     "hierarchical": Kind(
         "word GRU and speller", {**_GRU, "decoder_type": "hierarchical"}, length_ratio=1.25
     ),
