@@ -20,6 +20,7 @@ from onmt_lmm.text.units import SourceUnits
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
 # The host gives a step the weight 9 / (step + 10) in the average until that falls to this.
 AVERAGE_DECAY = 1e-4
+_HOSTS_OPTIMISER, _ADAM_RATE = ("sgd", 1.0, "none"), 0.001
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,25 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
         raise InputError("-src_compose token needs -src_units char or trigram.")
     if opt.decoder_type in flags.OUR_DECODERS and opt.lmm_average:
         opt.average_decay = opt.average_decay or AVERAGE_DECAY
+    if opt.decoder_type in flags.OUR_DECODERS:
+        _choose_optimiser(opt, None if opt.reset_optim == "all" else stored)
     if opt.decoder_type in flags.WORD_DECODERS:
         _check_combination(opt, given)
     if opt.decoder_type == "lmm":
         _schedule_penalty(opt)
+
+
+def _choose_optimiser(opt: Namespace, resumed: Namespace | None) -> None:
+    """A config that names no optimiser has the host's SGD at 1.0, at which the LMM diverges."""
+    if (opt.optim, opt.learning_rate, opt.decay_method) != _HOSTS_OPTIMISER:
+        return
+    if resumed is None:
+        logger.info(
+            f"onmt-lmm: Adam at {_ADAM_RATE} takes the place of OpenNMT-py's default, SGD at 1.0, "
+            "which is too high a rate for this decoder. Set -learning_rate to keep SGD."
+        )
+    if resumed is None or resumed.optim == "adam":
+        opt.optim, opt.learning_rate = "adam", _ADAM_RATE
 
 
 def _check_combination(opt: Namespace, given: Collection[str]) -> None:
