@@ -9,5 +9,5 @@ variants:
   features-20: {system: lmm, lmm_features: 20}
 width: 192
 same_width: true
-steps: 2500
+steps: 2000
 dev_size: 700
