@@ -10,6 +10,7 @@ import io
 import logging
 import re
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -148,7 +149,9 @@ def load_analyser(choice: str) -> Analyser:
     if extra is None or bool(argument) != bool(extra.argument):
         raise InputError(f"the analyser {choice!r} is none of {CHOICES}")
     try:
-        analyse = cache(extra.load(argument))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "pkg_resources is deprecated")  # see setup.py
+            analyse = cache(extra.load(argument))
     except ImportError as error:
         raise InputError(f"{error}. In a clone, run: pip install '.[{name}]'") from error
     return Analyser(
