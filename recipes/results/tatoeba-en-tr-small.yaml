@@ -2,7 +2,7 @@
 # Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: tr
-systems: [bpe, lmm, hierarchical, char]
+systems: [bpe, lmm]
 variants:
   features-2: {system: lmm, lmm_features: 2}
   features-5: {system: lmm, lmm_features: 5}

@@ -26,7 +26,8 @@ BRIEFLY = {
     "bench": "-pairs 20 -sentences 2 -rounds 1 -threads 1",
     "demo": "-steps 1",
 }
-IN_TOY_TERMS = {"zemberek": "simplemma:tr", "gitti": "1", "7000": "30"}
+CORPORA = ". my-corpus multi30k ntrex tatoeba-en-ar tatoeba-en-tr tatoeba-en-tr-small"
+IN_TOY_TERMS = {"zemberek": "simplemma:tr", "aramorph": "simplemma:tr", "gitti": "1", "7000": "30"}
 
 
 def text(page):
@@ -62,7 +63,7 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_in_process(monkeypatch)
     shutil.copytree(ROOT / "recipes", "recipes")
-    for name in (".", "my-corpus", "tatoeba-en-tr", "multi30k", "ntrex"):
+    for name in CORPORA.split():
         write_corpus(Path(name))
     for name in ("my.yaml", "new.yaml"):
         toy.write_config(name, {**bpe, "src_vocab": "vocab.en", "tgt_vocab": "vocab.tr"})
