@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onmt_lmm.experiment.settings import Training
+from onmt_lmm.host.settings import PAPER_RATE
 
 
 class _Tier(NamedTuple):
@@ -51,12 +52,13 @@ def choose_sizes(pairs: int, target_words: int, training: Training) -> Sizes:
     valid_steps = min(steps, math.ceil(period))
     # About 4,000 merges for a quarter of a million words, and the paper's 16,000 for four million.
     merges = min(16_000, int(float(f"{8 * math.sqrt(target_words):.2g}")))
+    rate = PAPER_RATE if training.preset == "paper" else 0.002 if width < 512 else 0.001
     return Sizes(
         merges=asked("merges", merges),
         width=width,
         batch_size=batch_size,
         dropout=asked("dropout", tier.dropout),
-        learning_rate=asked("learning_rate", 0.002 if width < 512 else 0.001),
+        learning_rate=asked("learning_rate", rate),
         steps=steps,
         valid_steps=valid_steps,
         dev_size=asked("dev_size", max(100, valid_steps * batch_size // _TRAINED_PER_VALIDATED)),

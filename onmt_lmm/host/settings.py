@@ -20,7 +20,8 @@ from onmt_lmm.text.units import SourceUnits
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
 # The host gives a step the weight 9 / (step + 10) in the average until that falls to this.
 AVERAGE_DECAY = 1e-4
-_HOSTS_OPTIMISER, _ADAM_RATE = ("sgd", 1.0, "none"), 0.001
+# At the first of these rates for Adam, the paper's LMM has learnt to ignore its source.
+_ADAM_RATE, PAPER_RATE = 0.001, 0.0004
 
 
 @dataclass(frozen=True)
@@ -97,15 +98,22 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
 
 def _choose_optimiser(opt: Namespace, resumed: Namespace | None) -> None:
     """A config that names no optimiser has the host's SGD at 1.0, at which the LMM diverges."""
-    if (opt.optim, opt.learning_rate, opt.decay_method) != _HOSTS_OPTIMISER:
+    if opt.decay_method != "none":
         return
-    if resumed is None:
-        logger.info(
-            f"onmt-lmm: Adam at {_ADAM_RATE} takes the place of OpenNMT-py's default, SGD at 1.0, "
-            "which is too high a rate for this decoder. Set -learning_rate to keep SGD."
+    paper = opt.lmm_preset == "paper"
+    if (opt.optim, opt.learning_rate) == ("sgd", 1) and (not resumed or resumed.optim == "adam"):
+        opt.optim, opt.learning_rate = "adam", PAPER_RATE if paper else _ADAM_RATE
+        if not resumed:
+            logger.info(
+                f"onmt-lmm: Adam at {opt.learning_rate} takes the place of OpenNMT-py's default, "
+                "SGD at 1.0, which is too high a rate here. Set -learning_rate to keep SGD."
+            )
+    fragile = paper and opt.decoder_type == "lmm" and opt.optim == "adam"
+    if fragile and opt.learning_rate >= _ADAM_RATE:
+        logger.warning(
+            f"onmt-lmm: at -learning_rate {opt.learning_rate}, -lmm_preset paper may learn to "
+            f"ignore the source. The paper has {PAPER_RATE}."
         )
-    if resumed is None or resumed.optim == "adam":
-        opt.optim, opt.learning_rate = "adam", _ADAM_RATE
 
 
 def _check_combination(opt: Namespace, given: Collection[str]) -> None:

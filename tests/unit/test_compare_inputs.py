@@ -59,6 +59,10 @@ def test_sizes_follow_from_those_that_are_asked_for():
     assert sizes.learning_rate < choose_sizes(1_000, 9_000, UNTUNED).learning_rate
 
 
+def test_the_papers_preset_brings_the_papers_learning_rate():
+    assert choose_sizes(1_000, 9_000, replace(UNTUNED, preset="paper")).learning_rate == 0.0004
+
+
 @pytest.mark.parametrize("target", [1, 40_000, 900_000, 30_000_000])
 @pytest.mark.parametrize("count", [lambda w: 30 * w * w + 99, lambda w: 5 * w * w + 9_000 * w])
 def test_the_matched_width_is_the_nearest_there_is(count, target):
