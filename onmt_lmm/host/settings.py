@@ -86,9 +86,9 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> None:
             )
     if opt.src_units == opt.src_compose:
         raise InputError("-src_compose token needs -src_units char or trigram.")
-    if opt.decoder_type in flags.OUR_DECODERS and opt.lmm_average:
-        opt.average_decay = opt.average_decay or AVERAGE_DECAY
     if opt.decoder_type in flags.OUR_DECODERS:
+        if opt.lmm_average:
+            opt.average_decay = opt.average_decay or AVERAGE_DECAY
         _choose_optimiser(opt, None if opt.reset_optim == "all" else stored)
     if opt.decoder_type in flags.WORD_DECODERS:
         _check_combination(opt, given)
