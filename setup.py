@@ -40,6 +40,8 @@ setup(
         "morfessor-flatcat==1.0.8",  # LMVR extends its model's private methods
         "configargparse",
         "pyyaml",
+        "pydantic>=2",
+        "xopen>=2",
         # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.
         "spacy<3.8; python_version < '3.10'",
     ],

@@ -1,20 +1,26 @@
-"""Reading users' text files and writing ours."""
+"""Reading and writing users' files. Any of them may be compressed, or `-` for a standard stream."""
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
+import shutil
+import sys
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import Union
+from typing import TextIO, Union
+
+from xopen import xopen
 
 from onmt_lmm.errors import InputError
 
 PathLike = Union[str, "os.PathLike[str]"]
+STANDARD_STREAM = "-"
 
 # In characters: above a long URL, and above a long paragraph.
 LONGEST_WORD, LONGEST_SENTENCE = 2_500, 10_000
@@ -37,28 +43,42 @@ def excess(sentence: str) -> str | None:
     return None
 
 
+@contextmanager
+def _naming_faults(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Each decompressor has exceptions of its own.
+        cause = getattr(error, "strerror", None) or f"cannot be decompressed ({error})."
+        raise InputError(f"{path}: {cause}") from error
+
+
+def read_bytes(path: PathLike) -> bytes:
+    with _naming_faults(path), xopen(os.fspath(path), "rb", threads=0) as file:
+        return file.read()
+
+
 def raw_lines(path: PathLike, cut: bool = False) -> Iterator[str]:
     """The lines of a UTF-8 file, split at line feeds alone, as `wc -l` and OpenNMT-py count.
 
     An enormous line is an error, or if `cut` only its start is given.
     """
-    try:
-        with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file:
-            pieces = iter(partial(file.readline, _LONGEST_READ), "")
-            for number, line in enumerate(pieces, 1):
-                if found := _UNDECODED.search(line):
-                    cause = " (it holds a NUL byte, as UTF-16 does)" * (found[0] == "\0")
-                    raise InputError(f"{path}, line {number}: not UTF-8 text{cause}.")
-                if number == 1 and not line.endswith("\n") and "\r" in line.rstrip():
-                    raise InputError(f"{path}: its lines end in CR alone. Save it with LF or CRLF.")
-                if len(line) == _LONGEST_READ and not line.endswith("\n"):
-                    if not cut:
-                        fault = f"more than {LONGEST_SENTENCE:,} characters"
-                        raise InputError(f"{path}, line {number}: it has {fault}.")
-                    next((piece for piece in pieces if piece.endswith("\n")), None)
-                yield line.rstrip("\r\n")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    text = partial(xopen, encoding="utf-8-sig", errors="surrogateescape", newline="\n", threads=0)
+    with _naming_faults(path), text(os.fspath(path)) as file:
+        pieces = iter(partial(file.readline, _LONGEST_READ), "")
+        for number, line in enumerate(pieces, 1):
+            if found := _UNDECODED.search(line):
+                cause = " (it holds a NUL byte, as UTF-16 does)" * (found[0] == "\0")
+                raise InputError(f"{path}, line {number}: not UTF-8 text{cause}.")
+            if number == 1 and not line.endswith("\n") and "\r" in line.rstrip():
+                raise InputError(f"{path}: its lines end in CR alone. Save it with LF or CRLF.")
+            if len(line) == _LONGEST_READ and not line.endswith("\n"):
+                if not cut:
+                    fault = f"more than {LONGEST_SENTENCE:,} characters"
+                    raise InputError(f"{path}, line {number}: it has {fault}.")
+                next((piece for piece in pieces if piece.endswith("\n")), None)
+            yield line.rstrip("\r\n")
 
 
 def read_lines(path: PathLike, cut: bool = False) -> Iterator[str]:
@@ -68,26 +88,86 @@ def read_lines(path: PathLike, cut: bool = False) -> Iterator[str]:
 
 def read_parallel(*paths: PathLike, cut: bool = False) -> Iterator[tuple[str, ...]]:
     """Line n of each file, together. Raises on reaching the end of some files and not others."""
-    for row in zip_longest(*(read_lines(path, cut) for path in paths)):
+    if [os.fspath(path) for path in paths].count(STANDARD_STREAM) > 1:
+        raise InputError("only one file can be standard input.")
+    files = [read_lines(path, cut) for path in paths]
+    for before, row in enumerate(zip_longest(*files)):
         if None in row:
-            counts = (f"{path} has {sum(1 for _ in raw_lines(path, cut))}" for path in paths)
+            counts = (
+                f"{path} has {before + (line is not None) + sum(1 for _ in rest)}"
+                for path, line, rest in zip(paths, row, files)
+            )
             raise InputError(f"the files differ in their number of lines: {', '.join(counts)}")
         yield row
 
 
+def refuse_overwriting(
+    outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]
+) -> None:
+    """Raises if an output is the same file as an input, under any name or link."""
+
+    def files(paths: Iterable[PathLike | None], stream: str) -> list[PathLike]:
+        named = (stream if os.fspath(path) == STANDARD_STREAM else path for path in paths if path)
+        return [path for path in named if os.path.isfile(path)]
+
+    read = files(inputs, "/dev/stdin")
+    for output in files(outputs, "/dev/stdout"):
+        for path in read:
+            if os.path.samefile(output, path):
+                alias = "" if os.fspath(output) == os.fspath(path) else f" ({path})"
+                raise InputError(f"the output {output} is also an input{alias}. Name another file.")
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether this is a standard stream, a pipe or a device, which cannot be replaced or reread."""
+    path = Path(path)
+    descriptor = path.parts[1:2] in (("dev",), ("proc",)) and path.is_symlink()
+    special = path.exists() and not (path.is_file() or path.is_dir())
+    return str(path) == STANDARD_STREAM or descriptor or special
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Gives a scratch path that takes the place of `path` once the block has succeeded."""
-    final = Path(os.path.realpath(path))  # a link stays, and leads to the new file
+    """Gives a scratch path that takes the place of `path` once the block has succeeded.
+
+    The new file has the permissions of the old one, and no one else can read it meanwhile.
+    """
+    final = Path(os.path.realpath(path))  # A link stays, and leads to the new file.
     scratch = final.with_name(f".{final.name}.partial")
     try:
+        if final.is_file():
+            scratch.unlink(missing_ok=True)
+            scratch.touch(0o600)
         yield scratch
+        if final.is_file():
+            shutil.copymode(final, scratch)
         os.replace(scratch, final)
     finally:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def writing(path: PathLike) -> Iterator[TextIO]:
+    """A UTF-8 file that appears whole or not at all. A stream is appended to."""
+    suffix = Path(path).suffix[1:]
+    compression = suffix if suffix in ("gz", "bz2", "xz") else None
+    text = partial(xopen, newline="\n", threads=0, format=compression)
+    try:
+        with ExitStack() as stack:
+            if os.fspath(path) == STANDARD_STREAM:
+                sys.stdout.flush()
+                yield codecs.getwriter("utf-8")(sys.stdout.buffer)  # type: ignore[misc]
+                sys.stdout.buffer.flush()
+            elif is_stream(path):
+                yield stack.enter_context(text(os.fspath(path), "at"))
+            else:
+                yield stack.enter_context(text(stack.enter_context(replacing(path)), "wt"))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}.") from error
+
+
 def write_text(path: PathLike, text: str) -> None:
-    """As UTF-8. The file appears whole or not at all."""
-    with replacing(path) as scratch:
-        scratch.write_bytes(text.encode())
+    with writing(path) as file:
+        file.write(text)

@@ -10,6 +10,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from onmt_lmm.text.words import is_protected
+
 _SHORTEST_STEM, _LONGEST_ENDING = 2, 20
 _ROUNDS = 20
 # Any two letters start many words, so for some rounds such stems are held back.
@@ -22,6 +24,8 @@ _NEW_STEM = 0.7  # a stem of no other word counts as this to the power of its le
 
 def cuts(word: str) -> list[int]:
     """The lengths that the word's stem may have. An apostrophe or a hyphen goes with the ending."""
+    if is_protected(word):
+        return [len(word)]
     places = range(max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING), len(word))
     inside = [cut for cut in places if word[cut - 1] not in "'’-" and not word[cut].isdigit()]
     return [*inside, len(word)]

@@ -17,6 +17,10 @@ from onmt_lmm.text.files import clean
 _JOINER = "￭"
 _TOKENIZER = pyonmttok.Tokenizer("conservative", joiner_annotate=True)
 
+# The most symbols in a word's spelling: its characters, a joiner on each side and its end.
+LONGEST_SPELLING = 256
+_LONGEST_TEXT = LONGEST_SPELLING - 3
+
 # What belongs to its word though pyonmttok would split there: an apostrophe before a suffix
 # (İstanbul'da), the zero-width joiners of Persian, a soft hyphen, and subword-nmt's marker.
 _INSIDE_WORD = re.compile(
@@ -24,6 +28,14 @@ _INSIDE_WORD = re.compile(
 )
 # Characters that pyonmttok reads as markup or rewrites.
 _RESERVED = frozenset("￭▁￨％＃：｟｠\ufffd")
+
+# With `protect`, these are words of their own: a placeholder, and emoji that a joiner makes one.
+_EMOJI = r"[\u2190-\u2bff\U0001f000-\U0001faff][\ufe0f\U0001f3fb-\U0001f3ff]?"
+_PROTECTED = re.compile(
+    rf"｟[^｟｠￭￨ ]{{1,{_LONGEST_TEXT - 2}}}｠|{_EMOJI}(?:\u200d{_EMOJI}){{1,9}}"
+)
+# And these belong to the letter or mark before them, in any script.
+_ZERO_WIDTH = re.compile(r"[\u00ad\u180e\u200c\u200d\u2060]+")
 
 
 class Word(NamedTuple):
@@ -55,8 +67,11 @@ class _StandIns(dict[int, str]):
 _STAND_INS = _StandIns()
 
 
-def split_words(text: str) -> list[Word]:
+def split_words(text: str, protect: bool = True) -> list[Word]:
     """The words of `clean(text)`, from which `join_words` gives that text back.
+
+    `protect` keeps placeholders and words with zero-width joiners whole, and cuts a word that is
+    too long to spell into joined pieces. A model records whether it was trained with it.
 
     pyonmttok places the boundaries on a stand-in of the same length, and the words are cut from
     the text itself, so no character is lost or changed.
@@ -64,12 +79,42 @@ def split_words(text: str) -> list[Word]:
     text = clean(text)
     stand_in = _INSIDE_WORD.sub(lambda match: "x" * len(match[0]), text).translate(_STAND_INS)
     words, start = [], 0
-    for token in _TOKENIZER(stand_in):
+    for token in _TOKENIZER(_protected(text, stand_in) if protect else stand_in):
         start += text[start] == " "
         end = start + len(token.strip(_JOINER))
-        words.append(Word(text[start:end], token[0] == _JOINER, token[-1] == _JOINER))
+        word = Word(text[start:end], token[0] == _JOINER, token[-1] == _JOINER)
+        words += _pieces(word) if protect and end - start > _LONGEST_TEXT else [word]
         start = end
     return words
+
+
+def _protected(text: str, stand_in: str) -> str:
+    characters = [*stand_in]
+    for found in _ZERO_WIDTH.finditer(text):
+        start, end = found.span()
+        if stand_in[start - 1 : start].isalnum():
+            characters[start:end] = "x" * (end - start)
+    for found in _PROTECTED.finditer(text):
+        start, end = found.span()
+        characters[start:end] = f"｟{'x' * (end - start - 2)}｠"
+    return "".join(characters)
+
+
+def _pieces(word: Word) -> list[Word]:
+    starts = range(0, len(word.text), _LONGEST_TEXT)
+    return [
+        Word(
+            word.text[start : start + _LONGEST_TEXT],
+            word.joins_left or start > 0,
+            word.joins_right and start == starts[-1],
+        )
+        for start in starts
+    ]
+
+
+def is_protected(word: str) -> bool:
+    """Whether a word is a placeholder or an emoji, which has no morphs."""
+    return _PROTECTED.fullmatch(word) is not None
 
 
 def join_words(words: Iterable[Word]) -> str:
@@ -81,8 +126,8 @@ def join_words(words: Iterable[Word]) -> str:
 
 
 def has_letter(word: str) -> bool:
-    """False for punctuation and numbers."""
-    return any(map(str.isalpha, word))
+    """False for punctuation, numbers and placeholders."""
+    return any(map(str.isalpha, word)) and not is_protected(word)
 
 
 def lower_initial(word: str) -> str:

@@ -194,8 +194,8 @@ def test_a_saved_model_segments_as_before(segmenter, model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "has format 2.*Upgrade"),
-        ({"format": "1"}, "damaged"),
+        ({"format": 3}, "has format 3.*Upgrade"),
+        ({"format": "1"}, "not a whole LMVR model"),
         ({"kind": "bpe"}, "not a whole LMVR model"),
         ({"transitions": [[0] * 5] * 4}, "damaged"),
         ({"units": {"ev": [1, 2, 3]}}, "damaged"),
@@ -249,3 +249,11 @@ def test_the_boundary_script_scores_and_matches_sizes():
     assert script["score"](lambda word: [word[:2], word[2:]], gold) == (0.5, 0.5, 0.5)
     assert script["score"](list, gold) == (0.25, 1, 0.4)
     assert script["units"](script["bpe"](GOLD, 60), GOLD) == pytest.approx(60, abs=2)
+
+
+def test_a_model_keeps_the_word_split_of_its_format(model):
+    assert Segmenter.load(model).segment("｟ph＃1｠.") == ["｟ph＃1｠", "￭."]
+    content = {**json.loads(model.read_bytes()), "format": 1}
+    del content["protect_words"]
+    model.write_text(json.dumps(content))
+    assert Segmenter.load(model).segment("｟ph＃1｠.")[0] == "｟￭"

@@ -1,3 +1,7 @@
+import bz2
+import gzip
+import lzma
+import os
 import unicodedata
 
 import pytest
@@ -5,11 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import clean, read_lines, read_parallel, replacing
+from onmt_lmm.text.files import (
+    clean,
+    read_lines,
+    read_parallel,
+    refuse_overwriting,
+    replacing,
+    write_text,
+)
 from onmt_lmm.text.inventory import SPECIALS, UNKNOWN, Inventory, vocabulary_characters
-from onmt_lmm.text.words import Word, join_words, split_words
+from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words, split_words
 
 TRAPS = [*SPECIALS, *"￭▁￨％｟｠■'’@ \u200c\u0301\u00a0\x01.,-_1a", "％0020", "@@ "]
+TRAPS += ["｟a｠", "\u200d", "👩\u200d💻", "a" * 200]
 texts = st.lists(st.sampled_from(TRAPS) | st.text(max_size=4)).map("".join)
 
 
@@ -21,6 +33,12 @@ texts = st.lists(st.sampled_from(TRAPS) | st.text(max_size=4)).map("".join)
         ("3,5 km e-posta", "3,5 km e-posta"),
         ("هٰذَا، كتاب؟", "هٰذَا ￭، كتاب ￭؟"),
         ("می\u200cروم", "می\u200cروم"),
+        (
+            "｟bpt＃1｠Kaydet｟ept＃1｠, ｟ph：a.b｠.",
+            "｟bpt＃1｠￭ Kaydet ￭｟ept＃1｠ ￭, ｟ph：a.b｠ ￭.",
+        ),
+        ("ರಾಜ್\u200cಕುಮಾರ್ ප්\u200dරශ්නය അവന്\u200d.", "ರಾಜ್\u200cಕುಮಾರ್ ප්\u200dරශ්නය അവന്\u200d ￭."),
+        ("a👩\u200d💻!", "a ￭👩\u200d💻 ￭!"),
         ("ev@@ ler", "ev@@ ler"),
         (" \t", ""),
     ],
@@ -34,6 +52,22 @@ def test_any_text_survives_the_way_to_symbols_and_back(text):
     inventory = Inventory.of(clean(text))
     ids = [index for word in split_words(text) for index in inventory.spell(word)]
     assert join_words(inventory.read(ids)) == clean(text)
+    assert all(len(inventory.spell(word)) <= LONGEST_SPELLING for word in split_words(text))
+
+
+def test_the_split_of_format_1_protects_nothing():
+    words = split_words("｟ph＃1｠ ರಾಜ್\u200cಕು " + "a" * 300, protect=False)
+    assert [word.text for word in words] == [
+        "｟",
+        "ph",
+        "＃",
+        "1",
+        "｠",
+        "ರಾಜ್",
+        "\u200c",
+        "ಕು",
+        "a" * 300,
+    ]
 
 
 def test_an_unseen_character_is_unknown():
@@ -102,3 +136,37 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         scratch.write_text("half")
         raise KeyError
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(("suffix", "library"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_compressed_files_are_read_and_written(tmp_path, suffix, library):
+    path = tmp_path / f"text.{suffix}"
+    write_text(path, "şu göl\n" * 1000)
+    assert library.decompress(path.read_bytes()).decode() == "şu göl\n" * 1000
+    assert list(read_lines(path)) == ["şu göl"] * 1000
+    path.write_bytes(path.read_bytes()[:-12])
+    with pytest.raises(InputError, match=f"text.{suffix}: cannot be decompressed"):
+        list(read_lines(path))
+
+
+def test_standard_input_can_be_only_one_of_parallel_files():
+    with pytest.raises(InputError, match="only one file can be standard input"):
+        list(read_parallel("-", "-"))
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
+    (tmp_path / "file").write_text("old")
+    (tmp_path / "file").chmod(mode)
+    write_text(tmp_path / "file", "new")
+    assert (tmp_path / "file").stat().st_mode & 0o777 == mode
+    assert (tmp_path / "file").read_text() == "new"
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_an_output_is_refused_under_any_name_of_an_input(tmp_path, link):
+    (tmp_path / "a").write_text("text")
+    link(tmp_path / "a", tmp_path / "b")
+    refuse_overwriting([tmp_path / "c", None, os.devnull], [tmp_path / "a", os.devnull])
+    with pytest.raises(InputError, match="b is also an input"):
+        refuse_overwriting([tmp_path / "b"], [None, tmp_path / "a"])

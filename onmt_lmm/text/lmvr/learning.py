@@ -13,7 +13,7 @@ from onmt_lmm.text.lmvr.baseline import Baseline
 from onmt_lmm.text.lmvr.hmm import LONGEST
 from onmt_lmm.text.lmvr.segmenter import Segmenter
 from onmt_lmm.text.lmvr.trainer import Trainer
-from onmt_lmm.text.words import Word, split_words
+from onmt_lmm.text.words import Word, is_protected, split_words
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def _learnable(words: Mapping[Word, int]) -> dict[str, int]:
     """Without punctuation, which would pass for a morph, and with overlong words in parts."""
     counts: Counter[str] = Counter()
     for (text, _, _), count in words.items():
-        if len(text) > 1 or text.isalnum():
+        if (len(text) > 1 or text.isalnum()) and not is_protected(text):
             for start in range(0, len(text), LONGEST):
                 counts[text[start : start + LONGEST]] += count
     return counts
