@@ -36,7 +36,7 @@ from onmt_lmm.experiment.systems import (
 )
 
 _SIZES = {
-    "merges": (count, "BPE merges for each language"),
+    "merges": (count, "BPE merges for each language, or for both with -joint_vocab"),
     "width": (count, "of BPE's embeddings and layers"),
     "batch_size": (count, "in sentences"),
     "epochs": (positive, "passes over the training data"),
@@ -69,6 +69,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for name, (convert, summary) in _SIZES.items():
         add(name, summary, type=convert)
     add("same_width", "give all systems -width, not equal parameter counts", action="store_true")
+    add("joint_vocab", "one BPE for both languages, with tied embeddings", action="store_true")
 
     group = parser.add_argument_group("Training and translating")
     add = partial(add_flag, group)
@@ -113,6 +114,7 @@ def _settings(options: argparse.Namespace) -> Settings:
         training=Training(
             {name: value for name in _SIZES if (value := getattr(options, name)) is not None},
             options.same_width,
+            options.joint_vocab,
             options.lmm_preset,
             options.schedule,
             options.best_checkpoint,

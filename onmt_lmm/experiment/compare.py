@@ -12,7 +12,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.experiment.corpus import Bitext, read_bitext
 from onmt_lmm.experiment.folder import Folder, open_folder
 from onmt_lmm.experiment.jobs import Job, Machine, run_jobs
-from onmt_lmm.experiment.planning import Planner
+from onmt_lmm.experiment.planning import BASELINE, Planner
 from onmt_lmm.experiment.report import write_report
 from onmt_lmm.experiment.results import Results
 from onmt_lmm.experiment.runs import HeldOut, Run
@@ -48,7 +48,7 @@ def compare(settings: Settings, machine: Machine) -> Results:
             held_out.text.write(folder / held_out.prefix)
 
         planner = Planner(folder, settings.training, sizes, len(set("".join(train.targets))))
-        needed = dict.fromkeys([planner.shared_subwords, *map(planner.subwords, settings.systems)])
+        needed = dict.fromkeys(map(planner.subwords, [BASELINE, *settings.systems]))
         run_jobs([Job(each.name, each.commands(folder)) for each in needed], folder, machine)
 
         runs = [
@@ -80,6 +80,7 @@ def _shared_settings(
         "epochs": round(sizes.steps * sizes.batch_size / len(train), 1),
         **asdict(sizes),
         "dev_size": len(dev),
+        **({"joint_vocab": True} if training.joint_vocab else {}),
         "schedule": training.schedule,
         "best_checkpoint": training.best_checkpoint,
         "lmm_preset": training.preset,

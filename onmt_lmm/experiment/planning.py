@@ -10,12 +10,15 @@ from onmt_lmm.experiment.folder import Folder
 from onmt_lmm.experiment.settings import Options, System, Training
 from onmt_lmm.experiment.sizing import Sizes
 from onmt_lmm.experiment.subwords import TRAIN, Subwords, corpus_paths
-from onmt_lmm.experiment.systems import budget_options, model_options, uses_lmvr
+from onmt_lmm.experiment.systems import KINDS, budget_options, model_options, uses_lmvr
 from onmt_lmm.experiment.widths import match_width
 from onmt_lmm.text.files import read_parallel
 from onmt_lmm.text.paradigms import Paradigms
 
 log = logging.getLogger(__name__)
+
+BASELINE = System("bpe", "bpe", {})  # the other systems are sized against it
+_TIED = {"share_vocab": True, "share_embeddings": True, "share_decoder_embeddings": True}
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,21 @@ class Planner:
     characters: int  # distinct ones in the target
     _paradigms: dict[int, Paradigms] = field(default_factory=dict, init=False)
 
-    @property
-    def shared_subwords(self) -> Subwords:
-        return Subwords(self.sizes.merges, self.sizes.merges)
-
     def subwords(self, system: System) -> Subwords:
         options = {**self.training.options, **system.options}
         dropouts = options.get("src_subword_alpha", 0), options.get("tgt_subword_alpha", 0)
-        merges = self.sizes.merges, system.merges or self.sizes.merges
-        return Subwords(*merges, *dropouts, uses_lmvr(system))
+        tied = self._tied(system)
+        target = system.merges or self.sizes.merges
+        source = target if tied else self.sizes.merges
+        joint = self.training.joint_vocab
+        return Subwords(source, target, *dropouts, uses_lmvr(system), joint, tied)
+
+    def _tied(self, system: System) -> bool:
+        """Whether source and target are both in the joint subwords, and so share one table."""
+        options = {**KINDS[system.kind].options, **self.training.options, **system.options}
+        subwords = options.get("tgt_units") == options.get("src_units", "token") == "token"
+        plain = options.get("src_compose", "none") == "none" and not system.source
+        return self.training.joint_vocab and subwords and plain
 
     def options(self, system: System, dev: str) -> Options:
         """The whole config but for the seed and the device. Needs the vocabularies."""
@@ -42,6 +51,7 @@ class Planner:
             self._model(system, self.sizes.width),
             self.sizes.merges,
             self.training.same_width,
+            *(["joint"] if self.training.joint_vocab else []),
         ]
         width = self.folder.once(f"runs/{system.name}/width", inputs, lambda: self._width(system))
         return {
@@ -53,7 +63,12 @@ class Planner:
 
     def _model(self, system: System, width: int) -> Options:
         shared = model_options(system.kind, width, self.training)
-        return {**shared, **self.training.options, **system.options}
+        return {
+            **shared,
+            **(_TIED if self._tied(system) else {}),
+            **self.training.options,
+            **system.options,
+        }
 
     def _width(self, system: System) -> int:
         """The width at which the system's kind has as many parameters as BPE.
@@ -63,7 +78,7 @@ class Planner:
         width = self.sizes.width
         if not self.training.same_width and system.kind != "bpe":
             plain = System(system.name, system.kind, {})
-            target = self._count(System("bpe", "bpe", {}), width)
+            target = self._count(BASELINE, width)
             width = match_width(lambda width: self._count(plain, width), target, width)
         # Building the model also refuses a wrong option before any system trains.
         log.info(f"{system.name}: about {self._count(system, width):,} parameters")

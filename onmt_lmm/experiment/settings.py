@@ -27,6 +27,7 @@ class Training:
 
     sizes: Mapping[str, Any]  # those of `sizing.Sizes` that are not left to the data, or epochs
     same_width: bool
+    joint_vocab: bool
     preset: str
     schedule: str
     best_checkpoint: str

@@ -35,23 +35,28 @@ class Subwords:
     source_dropout: float = 0
     target_dropout: float = 0
     lmvr: bool = False  # for the source, with as many units as it would have merges
+    joint: bool = False  # the merges are learnt from both languages together
+    shared: bool = False  # both languages have one vocabulary
 
     @property
     def name(self) -> str:
         dropout = f"-dropout-{self.source_dropout}-{self.target_dropout}" if self._drops else ""
         source = f"{'lmvr' * self.lmvr}{self.source_merges}"
-        return f"subwords/vocab-{source}-{self.target_merges}{dropout}"
+        kind = "shared-" if self.shared else "joint-" if self.joint else ""
+        return f"subwords/vocab-{kind}{source}-{self.target_merges}{dropout}"
 
     @property
     def options(self) -> Options:
         options: dict[str, object] = {"transforms": ["onmt_tokenize"]}
         for side, merges in self._merges.items():
             options |= {
-                f"{side}_vocab": f"{self.name}.{side}",
+                f"{side}_vocab": self._vocabulary(side),
                 f"{side}_subword_type": "bpe",
-                f"{side}_subword_model": _model(side, merges),
+                f"{side}_subword_model": _model(self._learnt_from(side), merges),
                 f"{side}_onmttok_kwargs": str({"mode": _MODE, "joiner_annotate": True}),
             }
+        if self.shared:
+            options["share_vocab"] = True
         if self.lmvr:
             options |= {
                 "transforms": ["onmt_tokenize", "lmvr"],
@@ -66,7 +71,7 @@ class Subwords:
         if folder.recall(self.name, self.options):
             return
         for side, merges in self._merges.items():
-            _learn(folder, side, merges)
+            _learn(folder, self._learnt_from(side), merges)
         if self.lmvr and not (folder / self._lmvr_model).exists():
             log.info(f"Learning LMVR for {self.source_merges:,} units")
             learnt = learning.learn(read_lines(folder / f"{TRAIN}.src"), self.source_merges)
@@ -86,7 +91,13 @@ class Subwords:
         folder.record(self.name, self.options)
 
     def size(self, folder: Folder, side: str) -> int:
-        return (folder / f"{self.name}.{side}").read_bytes().count(b"\n")
+        return (folder / self._vocabulary(side)).read_bytes().count(b"\n")
+
+    def _vocabulary(self, side: str) -> str:
+        return f"{self.name}.{'src' if self.shared else side}"
+
+    def _learnt_from(self, side: str) -> str:
+        return "joint" if self.joint else side
 
     @property
     def _lmvr_model(self) -> str:
@@ -106,12 +117,15 @@ def _model(side: str, merges: int) -> str:
 
 
 def _learn(folder: Folder, side: str, merges: int) -> None:
-    model, text = folder / _model(side, merges), folder / f"{TRAIN}.{side}"
+    model = folder / _model(side, merges)
+    files = [str(folder / f"{TRAIN}.{s}") for s in (("src", "tgt") if side == "joint" else [side])]
+    text = " and ".join(files)
     if model.exists():
         return
     log.info(f"Learning up to {merges:,} BPE merges from {text}")
     learner = pyonmttok.BPELearner(tokenizer=pyonmttok.Tokenizer(_MODE), symbols=merges)
-    learner.ingest_file(str(text))
+    for file in files:
+        learner.ingest_file(file)
     model.parent.mkdir(exist_ok=True)
     with replacing(model) as scratch:
         try:

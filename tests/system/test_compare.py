@@ -155,6 +155,17 @@ def test_the_best_bpe_on_dev_becomes_the_baseline(home, commands):
     assert names == ["bpe-3", "bpe", "lmm", "bpe-dropout"]
 
 
+def test_a_joint_vocabulary_ties_bpe_and_the_lmm_is_sized_against_that(finished, home, commands):
+    bpe, lmm = compare(home, "-systems", "bpe", "lmm", "-joint_vocab", "-overwrite").systems
+    tied, spelled = (config(home, system.runs[0].config) for system in (bpe, lmm))
+    assert tied["src_subword_model"] == tied["tgt_subword_model"] == spelled["src_subword_model"]
+    assert tied["share_embeddings"] and tied["share_decoder_embeddings"]
+    shared, own = ((home / "out" / c["src_vocab"]).read_text("utf-8") for c in (tied, spelled))
+    assert "ş" in shared and "w" in shared and "ş" not in own
+    assert bpe.parameters < finished.results.systems[0].parameters
+    assert lmm.parameters == pytest.approx(bpe.parameters, rel=0.3)
+
+
 def test_changed_settings_are_refused_until_overwrite(home, commands):
     before = compare(home, "-systems", "bpe")
     with pytest.raises(SystemExit, match=r"dropout was \[0.3\] and is now \[0.1\]"):

@@ -15,7 +15,7 @@ from onmt_lmm.experiment.widths import match_width
 from tests.iwslt_release import write_parallel
 
 LANGUAGES = ("en", "tr")
-UNTUNED = Training({}, False, "default", "linear", "chrf", {})
+UNTUNED = Training({}, False, False, "default", "linear", "chrf", {})
 
 
 def test_files_as_users_save_them_are_the_same_data(tmp_path):

@@ -28,7 +28,9 @@ def train(corpus: Mapping[str, Bitext], out: Path, steps: int, overwrite: bool) 
             data=Data(prefixes["train"], prefixes["dev"], tests, _LANGUAGES, max_words=100),
             systems=[System(kind, kind, {}) for kind in ("bpe", "lmm")],
             seeds=1,
-            training=Training({**_SIZES, "steps": steps}, True, "default", "linear", "ppl", {}),
+            training=Training(
+                {**_SIZES, "steps": steps}, True, False, "default", "linear", "ppl", {}
+            ),
             decoding=Decoding(beam_size=5, length_penalties=["avg"]),
             analyser=None,
             overwrite=overwrite,
