@@ -8,13 +8,13 @@ from pathlib import Path
 
 import torch
 
+from onmt_lmm.bench.rounds import Conditions, Entrant, race
+from onmt_lmm.bench.scaling import scaled
+from onmt_lmm.bench.table import LEGEND, table
 from onmt_lmm.cli.options import add_flag, count, languages, path
+from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
-from onmt_lmm.experiment.bench.rounds import Conditions, Entrant, race
-from onmt_lmm.experiment.bench.scaling import scaled
-from onmt_lmm.experiment.bench.table import LEGEND, table
-from onmt_lmm.experiment.corpus import Bitext, read_bitext
 from onmt_lmm.host import workloads
 
 _PARTS = ["training", "translation", "scaling"]

@@ -18,14 +18,11 @@ from onmt_lmm.cli.options import (
     positive,
     probability,
 )
-from onmt_lmm.errors import InputError
-from onmt_lmm.evaluation.analysers import CHOICES, load_analyser
-from onmt_lmm.evaluation.terminal import as_text
-from onmt_lmm.experiment.compare import compare
-from onmt_lmm.experiment.jobs import Machine
-from onmt_lmm.experiment.runs import LENGTH_PENALTIES
-from onmt_lmm.experiment.settings import Data, Decoding, Settings, System, Training
-from onmt_lmm.experiment.systems import (
+from onmt_lmm.compare.comparison import compare
+from onmt_lmm.compare.jobs import Machine
+from onmt_lmm.compare.runs import LENGTH_PENALTIES
+from onmt_lmm.compare.settings import Data, Decoding, Settings, System, Training
+from onmt_lmm.compare.systems import (
     KINDS,
     SOURCES,
     bpe_variants,
@@ -34,6 +31,9 @@ from onmt_lmm.experiment.systems import (
     variant,
     with_source,
 )
+from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.analysers import CHOICES, load_analyser
+from onmt_lmm.evaluation.terminal import as_text
 
 _SIZES = {
     "merges": (count, "BPE merges for each language, or for both with -joint_vocab"),

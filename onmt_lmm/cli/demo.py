@@ -8,9 +8,9 @@ from functools import partial
 
 from onmt_lmm.api import load
 from onmt_lmm.cli.options import add_flag, count, path
+from onmt_lmm.demo import grammar, showing
+from onmt_lmm.demo.training import CONFIG, MODEL, train
 from onmt_lmm.evaluation.terminal import table_lines
-from onmt_lmm.experiment.demo import grammar, showing
-from onmt_lmm.experiment.demo.training import CONFIG, MODEL, train
 
 _OPENING = """\
 Training an LMM and a BPE model with onmt_train, on {pairs:,} synthetic English-Turkish pairs.

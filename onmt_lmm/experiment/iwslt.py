@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from onmt_lmm.corpora.bitext import Pair
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.corpus import Pair
 from onmt_lmm.text.files import clean, read_lines, read_parallel
 
 _TAGS = "url|keywords|speaker|talkid|title|description|reviewer|translator|doc|transcript"

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from onmt_lmm.experiment import jobs
+from onmt_lmm.compare import jobs
 from tests import toy
 
 

@@ -5,12 +5,12 @@ import re
 import pytest
 import torch
 
+from onmt_lmm.bench.counting import Counts, counting
+from onmt_lmm.bench.rounds import Entrant, Result
+from onmt_lmm.bench.scaling import scaled
+from onmt_lmm.bench.table import table
 from onmt_lmm.cli import main
-from onmt_lmm.experiment.bench.counting import Counts, counting
-from onmt_lmm.experiment.bench.rounds import Entrant, Result
-from onmt_lmm.experiment.bench.scaling import scaled
-from onmt_lmm.experiment.bench.table import table
-from onmt_lmm.experiment.corpus import Bitext
+from onmt_lmm.corpora.bitext import Bitext
 from tests import toy
 
 

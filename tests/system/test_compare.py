@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from onmt_lmm.cli import main
+from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.folder import open_folder
-from onmt_lmm.experiment.results import Results
+from onmt_lmm.report.results import Results
 from tests.iwslt_release import write_parallel
 from tests.system.comparing import call_in, run_in_process, toy_pairs
 

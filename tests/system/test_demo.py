@@ -4,7 +4,7 @@ import re
 import shlex
 
 from onmt_lmm.cli import main
-from onmt_lmm.experiment.results import Results
+from onmt_lmm.report.results import Results
 from tests.system.comparing import run_in_process
 
 

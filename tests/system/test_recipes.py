@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from onmt_lmm.cli import main
-from onmt_lmm.experiment.results import Results
+from onmt_lmm.report.results import Results
 from tests import toy
 from tests.integration.test_bad_input import FORMAT_1
 from tests.iwslt_release import write_parallel, write_set, write_training

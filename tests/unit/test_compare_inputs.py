@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from onmt_lmm.cli import main
+from onmt_lmm.compare.folder import open_folder
+from onmt_lmm.compare.settings import Training
+from onmt_lmm.compare.sizing import choose_sizes
+from onmt_lmm.compare.widths import match_width
+from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.corpus import Bitext, read_bitext
-from onmt_lmm.experiment.folder import open_folder
-from onmt_lmm.experiment.results import Results
-from onmt_lmm.experiment.settings import Training
-from onmt_lmm.experiment.sizing import choose_sizes
-from onmt_lmm.experiment.widths import match_width
+from onmt_lmm.report.results import Results
 from tests.iwslt_release import write_parallel
 
 LANGUAGES = ("en", "tr")

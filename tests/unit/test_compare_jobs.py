@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
+from onmt_lmm.compare import jobs, tether
+from onmt_lmm.compare.folder import open_folder
+from onmt_lmm.compare.jobs import Command, Job, Machine, run_jobs
+from onmt_lmm.compare.progress import Progress, Steps
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment import jobs, tether
-from onmt_lmm.experiment.folder import open_folder
-from onmt_lmm.experiment.jobs import Command, Job, Machine, run_jobs
-from onmt_lmm.experiment.progress import Progress, Steps
 
 
 @pytest.fixture

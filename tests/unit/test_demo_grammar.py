@@ -2,8 +2,8 @@
 
 import pytest
 
-from onmt_lmm.experiment.demo import grammar, showing
-from onmt_lmm.experiment.demo.lexicon import Noun, Verb
+from onmt_lmm.demo import grammar, showing
+from onmt_lmm.demo.lexicon import Noun, Verb
 
 COME, READ = Verb("come", "came", "coming", "gel"), Verb("read", "read", "reading", "oku")
 WAIT, RUN = Verb("wait", "waited", "waiting", "bekle"), Verb("run", "ran", "running", "koş")

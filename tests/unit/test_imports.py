@@ -9,7 +9,10 @@ import pytest
 import onmt_lmm
 
 ROOT = Path(onmt_lmm.__file__).parent
-LAYERS = ["errors", "text", "model", "search", "host", "api", "evaluation", "experiment", "cli"]
+LAYERS = [
+    *("errors", "text", "model", "search", "host", "api", "evaluation"),
+    *("corpora", "report", "compare", "experiment", "bench", "demo", "cli"),
+]
 
 
 def modules(layer):

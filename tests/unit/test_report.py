@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from onmt_lmm.evaluation.suite import Run, System, count_words, evaluate
-from onmt_lmm.experiment.report import write_report
-from onmt_lmm.experiment.results import HeldOutSet, Results, TrainedRun, TrainedSystem
 from onmt_lmm.host.schedule import Validation
+from onmt_lmm.report import write_report
+from onmt_lmm.report.results import HeldOutSet, Results, TrainedRun, TrainedSystem
 
 ODD = r"[a_b|*c*&%$#{~^}\<i>"
 SOURCE = ["Tom read the <b>book</b> & left.", *["The boy went to the school today."] * 19]

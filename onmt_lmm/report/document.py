@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onmt_lmm.evaluation.tables import BETTER, WORSE, Cell, Table
-from onmt_lmm.experiment.report.markup import Html, tag
-from onmt_lmm.experiment.report.style import STYLE
+from onmt_lmm.report.markup import Html, tag
+from onmt_lmm.report.style import STYLE
 
 _META = Html(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'

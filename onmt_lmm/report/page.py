@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from onmt_lmm.evaluation.tables import legend
-from onmt_lmm.experiment.report.charts import colour_key, frequency_chart, learning_curves
-from onmt_lmm.experiment.report.contents import result_tables, system_table, title
-from onmt_lmm.experiment.report.document import document, table_parts
-from onmt_lmm.experiment.report.markup import Html, tag
-from onmt_lmm.experiment.report.translations import side_by_side
-from onmt_lmm.experiment.results import HeldOutSet, Results
+from onmt_lmm.report.charts import colour_key, frequency_chart, learning_curves
+from onmt_lmm.report.contents import result_tables, system_table, title
+from onmt_lmm.report.document import document, table_parts
+from onmt_lmm.report.markup import Html, tag
+from onmt_lmm.report.results import HeldOutSet, Results
+from onmt_lmm.report.translations import side_by_side
 
 
 def as_html(results: Results) -> str:

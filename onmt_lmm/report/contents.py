@@ -6,7 +6,7 @@ from statistics import mean
 
 from onmt_lmm.evaluation.records import Evaluation
 from onmt_lmm.evaluation.tables import Table, pair_table, plain_table, score_tables
-from onmt_lmm.experiment.results import Results, TrainedSystem
+from onmt_lmm.report.results import Results, TrainedSystem
 
 
 def title(results: Results) -> str:

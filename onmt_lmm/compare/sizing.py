@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from onmt_lmm.experiment.settings import Training
+from onmt_lmm.compare.settings import Training
 from onmt_lmm.host.settings import PAPER_RATE
 
 

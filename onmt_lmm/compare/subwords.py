@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import pyonmttok
 
+from onmt_lmm.compare.folder import Folder
+from onmt_lmm.compare.jobs import Command
+from onmt_lmm.compare.settings import Options
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.folder import Folder
-from onmt_lmm.experiment.jobs import Command
-from onmt_lmm.experiment.settings import Options
 from onmt_lmm.text.files import read_lines, replacing
 from onmt_lmm.text.lmvr import learning
 

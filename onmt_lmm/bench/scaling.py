@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import cycle, islice
 
-from onmt_lmm.experiment.bench.rounds import Entrant
-from onmt_lmm.experiment.corpus import Bitext
+from onmt_lmm.bench.rounds import Entrant
+from onmt_lmm.corpora.bitext import Bitext
 
 _TIMES, _BATCH, _LONG_WORD = 10, 60, 200
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from onmt_lmm.experiment.report.latex import as_latex
-from onmt_lmm.experiment.report.markdown import as_markdown
-from onmt_lmm.experiment.report.page import as_html
-from onmt_lmm.experiment.results import Results
+from onmt_lmm.report.latex import as_latex
+from onmt_lmm.report.markdown import as_markdown
+from onmt_lmm.report.page import as_html
+from onmt_lmm.report.results import Results
 from onmt_lmm.text.files import PathLike, write_text
 
 __all__ = ["write_report"]

@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import chain
 
+from onmt_lmm.compare.folder import Folder, open_folder
+from onmt_lmm.compare.jobs import Job, Machine, run_jobs
+from onmt_lmm.compare.planning import BASELINE, Planner
+from onmt_lmm.compare.runs import HeldOut, Run
+from onmt_lmm.compare.scoring import score_test, summarise
+from onmt_lmm.compare.settings import Settings
+from onmt_lmm.compare.sizing import Sizes, choose_sizes
+from onmt_lmm.compare.subwords import TRAIN
+from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.corpus import Bitext, read_bitext
-from onmt_lmm.experiment.folder import Folder, open_folder
-from onmt_lmm.experiment.jobs import Job, Machine, run_jobs
-from onmt_lmm.experiment.planning import BASELINE, Planner
-from onmt_lmm.experiment.report import write_report
-from onmt_lmm.experiment.results import Results
-from onmt_lmm.experiment.runs import HeldOut, Run
-from onmt_lmm.experiment.scoring import score_test, summarise
-from onmt_lmm.experiment.settings import Settings
-from onmt_lmm.experiment.sizing import Sizes, choose_sizes
-from onmt_lmm.experiment.subwords import TRAIN
+from onmt_lmm.report import write_report
+from onmt_lmm.report.results import Results
 
 log = logging.getLogger(__name__)
 

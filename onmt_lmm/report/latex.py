@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from onmt_lmm.evaluation.tables import BETTER, DIFFERENT, WORSE, Cell, Table, legend
-from onmt_lmm.experiment.report.contents import result_tables, system_table
-from onmt_lmm.experiment.results import Results
+from onmt_lmm.report.contents import result_tables, system_table
+from onmt_lmm.report.results import Results
 
 _ESCAPES = str.maketrans(
     {

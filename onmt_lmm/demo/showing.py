@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from onmt_lmm.api import LatentWord, Model
+from onmt_lmm.demo.grammar import Phrase, conjugate, decline, sentence
+from onmt_lmm.demo.lexicon import ACTIVITIES, MOTIONS, PLACES
 from onmt_lmm.evaluation.tables import Table, plain_table
-from onmt_lmm.experiment.demo.grammar import Phrase, conjugate, decline, sentence
-from onmt_lmm.experiment.demo.lexicon import ACTIVITIES, MOTIONS, PLACES
-from onmt_lmm.experiment.results import HeldOutSet
+from onmt_lmm.report.results import HeldOutSet
 from onmt_lmm.text.words import lower_initial, split_words
 
 _EXAMPLES, _LEMMAS = 5, 4

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from onmt_lmm.evaluation.records import Evaluation
-from onmt_lmm.experiment.report.markup import Html, tag
-from onmt_lmm.experiment.results import TrainedSystem
 from onmt_lmm.host.schedule import Validation
+from onmt_lmm.report.markup import Html, tag
+from onmt_lmm.report.results import TrainedSystem
 
 _LEFT, _TOP, _BOTTOM, _HEIGHT = 58, 12, 262, 310
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

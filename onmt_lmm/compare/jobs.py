@@ -10,11 +10,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from onmt_lmm.compare import tether
+from onmt_lmm.compare.folder import Folder
+from onmt_lmm.compare.progress import Progress, Steps
+from onmt_lmm.compare.settings import Options
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment import tether
-from onmt_lmm.experiment.folder import Folder
-from onmt_lmm.experiment.progress import Progress, Steps
-from onmt_lmm.experiment.settings import Options
 
 log = logging.getLogger(__name__)
 

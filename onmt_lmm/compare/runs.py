@@ -10,15 +10,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from onmt_lmm.compare.folder import Folder
+from onmt_lmm.compare.jobs import Command, Job
+from onmt_lmm.compare.progress import Steps
+from onmt_lmm.compare.settings import Decoding, Options, System
+from onmt_lmm.compare.systems import KINDS
+from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation import suite
-from onmt_lmm.experiment.corpus import Bitext
-from onmt_lmm.experiment.folder import Folder
-from onmt_lmm.experiment.jobs import Command, Job
-from onmt_lmm.experiment.progress import Steps
-from onmt_lmm.experiment.results import TrainedRun
-from onmt_lmm.experiment.settings import Decoding, Options, System
-from onmt_lmm.experiment.systems import KINDS
 from onmt_lmm.host.schedule import Validation
+from onmt_lmm.report.results import TrainedRun
 from onmt_lmm.text.files import read_lines
 
 log = logging.getLogger(__name__)

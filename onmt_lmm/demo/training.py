@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from onmt_lmm.experiment.compare import compare
-from onmt_lmm.experiment.corpus import Bitext
-from onmt_lmm.experiment.jobs import Machine
-from onmt_lmm.experiment.results import Results
-from onmt_lmm.experiment.settings import Data, Decoding, Settings, System, Training
+from onmt_lmm.compare.comparison import compare
+from onmt_lmm.compare.jobs import Machine
+from onmt_lmm.compare.settings import Data, Decoding, Settings, System, Training
+from onmt_lmm.corpora.bitext import Bitext
+from onmt_lmm.report.results import Results
 
 MODEL, CONFIG = "runs/lmm/seed1/model_best.pt", "runs/lmm/seed1/train.yaml"
 _LANGUAGES = ("synthetic-en", "synthetic-tr")  # the report's title shows them

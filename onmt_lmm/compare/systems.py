@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from onmt_lmm.compare.settings import Options, System, Training
+from onmt_lmm.compare.sizing import Sizes
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.settings import Options, System, Training
-from onmt_lmm.experiment.sizing import Sizes
 from onmt_lmm.host.settings import AVERAGE_DECAY
 
 

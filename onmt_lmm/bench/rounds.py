@@ -13,9 +13,9 @@ from typing import Any
 import torch
 from sacrebleu import corpus_bleu
 
-from onmt_lmm.experiment.bench.counting import Counts
-from onmt_lmm.experiment.bench.worker import Loop, Measurements, Worker, seconds
-from onmt_lmm.experiment.corpus import Bitext
+from onmt_lmm.bench.counting import Counts
+from onmt_lmm.bench.worker import Loop, Measurements, Worker, seconds
+from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.host.workloads import Task
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from itertools import product
 from typing import NamedTuple
 
-from onmt_lmm.experiment.corpus import Bitext
-from onmt_lmm.experiment.demo import lexicon
-from onmt_lmm.experiment.demo.harmony import attach
-from onmt_lmm.experiment.demo.lexicon import Noun, Verb
+from onmt_lmm.corpora.bitext import Bitext
+from onmt_lmm.demo import lexicon
+from onmt_lmm.demo.harmony import attach
+from onmt_lmm.demo.lexicon import Noun, Verb
 
 _CASES = {"to": "(y)A", "in": "DA", "from": "DAn", "": "(y)I"}  # the last marks an object
 _OWNERS = {"the": "", "my": "(I)m", "your": "(I)n", "our": "(I)mIz"}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import median
 
+from onmt_lmm.bench.rounds import Result
 from onmt_lmm.evaluation.tables import Table, plain_table
-from onmt_lmm.experiment.bench.rounds import Result
 
 
 def _ratio(first: Result, other: Result) -> str:

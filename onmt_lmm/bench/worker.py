@@ -18,8 +18,8 @@ from typing import Any, Callable
 
 import torch
 
+from onmt_lmm.bench.counting import Counts, counting
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.bench.counting import Counts, counting
 from onmt_lmm.host.workloads import Done, Task, Workload
 
 Loop = Callable[[Task, Callable[[Workload], None]], None]

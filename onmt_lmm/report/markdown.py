@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from onmt_lmm.evaluation.tables import Cell, Table, legend
-from onmt_lmm.experiment.report.contents import result_tables, system_table, title
-from onmt_lmm.experiment.results import Results
+from onmt_lmm.report.contents import result_tables, system_table, title
+from onmt_lmm.report.results import Results
 
 # Markup anywhere, and what would open a list or a rule at the start of a note.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#]|^[-+](?![\d.])|^(\d+)([.)])(?= )")

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 
-from onmt_lmm.experiment.report.markup import Html, tag
-from onmt_lmm.experiment.results import HeldOutSet
+from onmt_lmm.report.markup import Html, tag
+from onmt_lmm.report.results import HeldOutSet
 from onmt_lmm.text.words import Word, split_words
 
 SHOWN = 2000  # sentences; browsers grow slow on longer tables

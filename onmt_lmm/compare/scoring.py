@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from onmt_lmm.compare.runs import Run
+from onmt_lmm.compare.systems import describe
+from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation import suite
 from onmt_lmm.evaluation.analysers import Analyser
-from onmt_lmm.experiment.corpus import Bitext
-from onmt_lmm.experiment.results import HeldOutSet, TrainedSystem
-from onmt_lmm.experiment.runs import Run
-from onmt_lmm.experiment.systems import describe
+from onmt_lmm.report.results import HeldOutSet, TrainedSystem
 
 log = logging.getLogger(__name__)
 

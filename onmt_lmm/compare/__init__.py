@@ -1,0 +1,1 @@
+"""`onmt_lmm compare`: several systems trained on one corpus, on equal terms."""

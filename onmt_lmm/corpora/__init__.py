@@ -1,0 +1,1 @@
+"""Parallel text: reading and cleaning it, and making data folders of it."""
