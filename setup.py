@@ -40,6 +40,7 @@ setup(
         "morfessor-flatcat==1.0.8",  # LMVR extends its model's private methods
         "configargparse",
         "pyyaml",
+        "regex",
         "pydantic>=2",
         "xopen>=2",
         # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.

@@ -11,9 +11,8 @@ import logging
 import sys
 from collections.abc import Sequence
 
-import configargparse
-
-from onmt_lmm.errors import InputError
+from onmt_lmm.cli.parsing import CommandParser
+from onmt_lmm.errors import InputError, interruptible
 
 COMMANDS = {
     "bench": "time the training and translation of trained models against each other",
@@ -27,6 +26,7 @@ COMMANDS = {
 }
 
 
+@interruptible()
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     top = argparse.ArgumentParser(prog="onmt_lmm", description="Tools around the LMM.")
@@ -36,17 +36,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     name = top.parse_args(arguments[:1]).command
 
     command = importlib.import_module(f"{__name__}.{name}")
-    parser = configargparse.ArgumentParser(
-        prog=f"onmt_lmm {name}",
-        description=COMMANDS[name],
-        config_file_parser_class=configargparse.YAMLConfigFileParser,
-        config_file_open_func=lambda path: open(path, encoding="utf-8-sig"),  # noqa: SIM115
-    )
-    parser.add_argument("-config", "--config", is_config_file=True, help="options as YAML")
+    parser = CommandParser(f"onmt_lmm {name}", COMMANDS[name])
     command.add_options(parser)
     logging.basicConfig(format="[%(asctime)s] %(message)s", datefmt="%X")
     logging.getLogger("onmt_lmm").setLevel(logging.INFO)
     try:
-        command.run(parser.parse_args(arguments[1:]))
+        command.run(parser.parse(arguments[1:]))
+        sys.stdout.flush()  # A closed pipe must be met here, and not as Python exits.
+    except BrokenPipeError:
+        raise
     except (InputError, OSError) as error:
         sys.exit(f"{parser.prog}: error: {error}")

@@ -6,9 +6,8 @@ import argparse
 import json
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
-from onmt_lmm.cli.options import add_flag
+from onmt_lmm.cli.options import add_flag, check_files
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, Analyser, load_analyser
 from onmt_lmm.evaluation.conllu import conllu_analyser
@@ -22,12 +21,13 @@ from onmt_lmm.evaluation.suite import (
     score_references,
 )
 from onmt_lmm.evaluation.terminal import as_text
-from onmt_lmm.text.files import read_lines, read_parallel
+from onmt_lmm.text.files import read_lines, write_text
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = partial(add_flag, parser)
-    add("ref", "the reference translation, one sentence a line", required=True)
+    add("ref", "one or more reference translations, a sentence a line", nargs="+", required=True)
+    add("tgt_lang", "the target language, which chooses BLEU's tokeniser; by default its script")
     add("hyp", "each system's output; the first is the baseline", nargs="+", required=True)
     add("names", "a name for each -hyp; one name for several seeds of a system", nargs="+")
     add("src", "the source, for the measures of numbers and names, and for -model")
@@ -35,37 +35,32 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("model", "a checkpoint for each -hyp, or 'none', for perplexity", nargs="+")
     add("device", "where the models run, such as cpu or cuda:0", default="cpu")
     add("analyser", f"for t-BLEU, one of {CHOICES}")
-    add("conllu", "for t-BLEU, the analysis of -ref and then of each -hyp", nargs="+")
+    add("conllu", "for t-BLEU, the analysis of each -ref and then of each -hyp", nargs="+")
     add("resamples", "of the bootstrap", type=int, default=RESAMPLES)
     add("json", "also write the results to this file; '-' prints them in place of the tables")
 
 
 def run(options: argparse.Namespace) -> None:
     _check(options)
-    sources = [options.src] if options.src else []
-    paths = [options.ref, *options.hyp, *sources]
-    rows = list(read_parallel(*paths))
-    if not any(row[0] for row in rows):
-        raise InputError(f"{options.ref} has no text")
-    texts = dict(zip(paths, zip(*rows)))
-    reference = texts[options.ref]
+    texts = _read(options)
     frequencies = None
     if options.train_tgt:
         frequencies = count_words(line for path in options.train_tgt for line in read_lines(path))
         if not frequencies:
             raise InputError(f"no words in {', '.join(options.train_tgt)}")
-    analyser = _analyser(options)
+    analyser = _analyser(options, texts)
 
     runs: dict[str, list[Run]] = {}
     models = options.model or ["none"] * len(options.hyp)
     for path, name, model in zip(options.hyp, options.names or _names(options.hyp), models):
         scores = None
         if model != "none":
-            scores = _scores(model, options.device, texts[options.src], reference)
+            scores = _scores(model, options.device, texts[options.src], texts[options.ref[0]])
         runs.setdefault(name, []).append(Run(texts[path], scores))
     evaluation = evaluate(
-        reference,
+        [texts[path] for path in options.ref],
         [System(*named) for named in runs.items()],
+        language=options.tgt_lang,
         source=texts.get(options.src),
         frequencies=frequencies,
         analyser=analyser,
@@ -73,9 +68,12 @@ def run(options: argparse.Namespace) -> None:
     )
 
     document = json.dumps(evaluation.to_json(), indent=1)
-    print(document if options.json == "-" else as_text(evaluation))
-    if options.json and options.json != "-":
-        Path(options.json).write_text(document + "\n", encoding="utf-8")
+    try:
+        if options.json:
+            write_text(options.json, document + "\n")
+    finally:  # a path that cannot be written does not cost the results
+        if options.json not in ("-", "/dev/stdout"):
+            print(as_text(evaluation))
 
 
 def _check(options: argparse.Namespace) -> None:
@@ -83,10 +81,13 @@ def _check(options: argparse.Namespace) -> None:
     for flag, given, wanted, which in (
         ("names", options.names, systems, "each -hyp"),
         ("model", options.model, systems, "each -hyp ('none' where there is no checkpoint)"),
-        ("conllu", options.conllu, systems + 1, "-ref and one for each -hyp"),
+        ("conllu", options.conllu, len(options.ref) + systems, "each -ref and one for each -hyp"),
     ):
         if given and len(given) != wanted:
             raise InputError(f"-{flag} takes one for {which}: {wanted}, not {len(given)}")
+    listed = (options.ref, options.hyp, options.train_tgt, options.model, options.conllu)
+    inputs = [path for paths in listed for path in paths or ()]
+    check_files(options, [*inputs, options.src], [options.json])
     if options.model and not options.src:
         raise InputError("-model needs -src")
     if options.analyser and options.conllu:
@@ -98,9 +99,23 @@ def _names(paths: Sequence[str]) -> list[str]:
     return [f"{p} ({n + 1})" if p in paths[:n] else p for n, p in enumerate(paths)]
 
 
-def _analyser(options: argparse.Namespace) -> Analyser | None:
+def _read(options: argparse.Namespace) -> dict[str, list[str]]:
+    """The lines of each file, by its path. A file is read once, so that it may be a pipe."""
+    paths = dict.fromkeys(filter(None, [*options.ref, *options.hyp, options.src]))
+    texts = {path: list(read_lines(path)) for path in paths}
+    if len(set(map(len, texts.values()))) > 1:
+        counts = ", ".join(f"{path} has {len(lines)}" for path, lines in texts.items())
+        raise InputError(f"the files differ in their number of lines: {counts}")
+    for path in options.ref:
+        if not any(texts[path]):
+            raise InputError(f"{path} has no text")
+    return texts
+
+
+def _analyser(options: argparse.Namespace, texts: dict[str, list[str]]) -> Analyser | None:
     if options.conllu:
-        return conllu_analyser([options.ref, *options.hyp], options.conllu)
+        analysed = [(path, texts[path]) for path in (*options.ref, *options.hyp)]
+        return conllu_analyser(analysed, options.conllu)
     return load_analyser(options.analyser) if options.analyser else None
 
 

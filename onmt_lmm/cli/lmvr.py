@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import logging
-import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from onmt_lmm.cli.options import add_flag, count, path, positive
+from onmt_lmm.cli.options import add_flag, check_files, count, path, positive
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import read_lines, replacing
+from onmt_lmm.text.files import read_lines, writing
 from onmt_lmm.text.lmvr import Segmenter, join, learning
 
 log = logging.getLogger(__name__)
@@ -58,11 +57,11 @@ def _check(options: argparse.Namespace) -> None:
         given = vars(options)[name] is not None
         if given != (name in needed) and name not in optional:
             raise InputError(f"{options.action} {'takes no' if given else 'needs'} -{name}")
-    written = options.model if options.action == "learn" else options.output
-    if written and (not written.parent.is_dir() or (written.exists() and not written.is_file())):
+    learns = options.action == "learn"
+    written = options.model if learns else options.output
+    if written and (not written.parent.is_dir() or written.is_dir()):
         raise InputError(f"{written}: not the name of a file in a folder that exists")
-    if written and written.resolve() in (each.resolve() for each in options.input):
-        raise InputError(f"{written} is also an -input")
+    check_files(options, [*options.input, None if learns else options.model], [written])
 
 
 def _read(paths: Iterable[Path]) -> Iterator[str]:
@@ -74,9 +73,5 @@ def _read(paths: Iterable[Path]) -> Iterator[str]:
 
 
 def _write(lines: Iterable[str], output: Path | None) -> None:
-    encoded = (f"{line}\n".encode() for line in lines)
-    if output is None:
-        sys.stdout.buffer.writelines(encoded)
-        return
-    with replacing(output) as scratch, open(scratch, "wb") as file:
-        file.writelines(encoded)
+    with writing(output or "-") as file:
+        file.writelines(line + "\n" for line in lines)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import json
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from onmt_lmm.cli.parsing import plain_data
 from onmt_lmm.errors import InputError
+from onmt_lmm.text.files import PathLike, refuse_overwriting
 
 
 def add_flag(parser: argparse._ActionsContainer, name: str, summary: str, **settings: Any) -> None:
@@ -34,9 +36,27 @@ def languages(options: argparse.Namespace) -> tuple[str, str]:
     return options.src_lang, options.tgt_lang
 
 
+def check_files(
+    options: argparse.Namespace,
+    inputs: Iterable[PathLike | None],
+    outputs: Iterable[PathLike | None],
+) -> None:
+    """Refuses to read standard input twice, or to write over an input. Configs are inputs too."""
+    read = [*inputs, *options.config]
+    if sum(str(each) in ("-", "/dev/stdin") for each in read) > 1:
+        raise InputError("standard input (-) is named twice, and can be read only once")
+    refuse_overwriting(list(outputs), read)
+
+
 def path(text: str) -> Path:
     """No shell expands the `~` of a path in a config."""
     return Path(text).expanduser()
+
+
+def folder(text: str) -> Path:
+    if text == "-":
+        raise argparse.ArgumentTypeError("takes a folder, so it cannot be standard output (-)")
+    return path(text)
 
 
 def count(text: str) -> int:
@@ -58,11 +78,11 @@ def probability(text: str) -> float:
 
 
 def mapping(text: str) -> dict[str, Any]:
-    """YAML, as plain as JSON would have it."""
     try:
-        content = yaml.safe_load(text)
-    except yaml.YAMLError as error:
+        node = yaml.compose(text, yaml.SafeLoader)
+        content = node and plain_data(node)
+    except (yaml.YAMLError, InputError) as error:
         raise argparse.ArgumentTypeError(str(error)) from error
     if not isinstance(content, dict) or None in content.values():
         raise argparse.ArgumentTypeError(f"{text} is not of the form {{name: value, name: value}}")
-    return json.loads(json.dumps(content, default=str))
+    return content

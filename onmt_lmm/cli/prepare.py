@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from functools import partial
 
-from onmt_lmm.cli.options import add_flag, add_languages, count, languages, path
+from onmt_lmm.cli.options import add_flag, add_languages, count, folder, languages, path
 from onmt_lmm.experiment.prepare import Preparation, prepare
 
 
@@ -17,7 +17,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("test", "the sets that make test", nargs="+", required=True)
     add("extra", "more to train on, each a path without .<language>", nargs="+", type=path)
     add("size", "stop adding -extra pairs when train has this many", type=count)
-    add("out", "the data folder to make", type=path, required=True)
+    add("out", "the data folder to make", type=folder, required=True)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from onmt_lmm.evaluation.languages import words_of
 from onmt_lmm.evaluation.metric import Metric
 from onmt_lmm.evaluation.records import Measure
-from onmt_lmm.evaluation.vocabulary import words_of
 
 _NUMBER = re.compile(r"\d+(?:[.,\u066b\u066c]\d+| \d{3}(?!\d))*")
 

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from onmt_lmm.evaluation.languages import words_of
 from onmt_lmm.evaluation.metric import Metric, ratio
 from onmt_lmm.evaluation.records import Measure, Run, SentenceScore
-from onmt_lmm.evaluation.vocabulary import words_of
 
 
 class Scorer(Protocol):

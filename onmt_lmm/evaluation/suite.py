@@ -8,11 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
+from typing import Any
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import Analyser
 from onmt_lmm.evaluation.bootstrap import Bootstrap
 from onmt_lmm.evaluation.copying import copy_metrics
+from onmt_lmm.evaluation.languages import is_unspaced
+from onmt_lmm.evaluation.metric import Metric
 from onmt_lmm.evaluation.overlap import analysed_metric, surface_metrics
 from onmt_lmm.evaluation.perplexity import perplexity_metrics, score_references
 from onmt_lmm.evaluation.records import Evaluation, Run, System, SystemResult
@@ -27,9 +30,10 @@ _FEWEST_RESAMPLES = 100
 
 
 def evaluate(
-    reference: Sequence[str],
+    reference: Sequence[str] | Sequence[Sequence[str]],
     systems: Sequence[System],
     *,
+    language: str | None = None,
     source: Sequence[str] | None = None,
     frequencies: Mapping[str, int] | None = None,
     analyser: Analyser | None = None,
@@ -37,46 +41,60 @@ def evaluate(
 ) -> Evaluation:
     """Scores each system, and tests each against every other.
 
+    `reference` is a list of sentences, or a list of such lists. `language` is the target's tag,
+    which chooses BLEU's tokeniser.
     `source` adds the copying measures, `frequencies` (`count_words` of the training targets) the
     word measures, `analyser` t-BLEU, and a run's `scores` perplexity.
     """
     if resamples < _FEWEST_RESAMPLES:
         raise InputError(f"a 95% interval needs {_FEWEST_RESAMPLES} resamples, not {resamples}")
-    reference = _cleaned(reference)
-    _check(reference, systems, source)
+    documents: Any = [reference] if all(isinstance(s, str) for s in reference) else reference
+    references = list(map(_cleaned, documents))
+    _check(references, systems, source)
     systems = [
         System(s.name, [replace(run, hypotheses=_cleaned(run.hypotheses)) for run in s.runs])
         for s in systems
     ]
-    metrics = surface_metrics(reference)
+    metrics = surface_metrics(references, language)
     if analyser is not None:
-        metrics.insert(1, analysed_metric(reference, analyser))
-    if frequencies is not None:
-        metrics += word_metrics(reference, frequencies)
-    metrics += perplexity_metrics(reference, [r for s in systems for r in s.runs], frequencies)
-    metrics.append(trigram_metric(reference))
+        metrics.insert(1, analysed_metric(references, analyser))
+    first, runs = references[0], [run for system in systems for run in system.runs]
+    others = word_metrics(first, frequencies) if frequencies is not None else []
+    if is_unspaced(first):
+        others = _noted(others, "each character is a word")
+    others += [*perplexity_metrics(first, runs, frequencies), trigram_metric(first)]
     if source is not None:
-        metrics += copy_metrics(_cleaned(source), reference)
+        others += copy_metrics(_cleaned(source), first)
+    metrics += _noted(others, "first reference only") if len(references) > 1 else others
 
-    bootstrap = Bootstrap(len(reference), resamples)
+    bootstrap = Bootstrap(len(first), resamples)
     found = {metric.measure.key: bootstrap.estimate(metric, systems) for metric in metrics}
     results = tuple(
         SystemResult(s.name, {key: each[s.name] for key, each in found.items() if s.name in each})
         for s in systems
     )
     measures = tuple(metric.measure for metric in metrics)
-    return Evaluation(len(reference), bootstrap.signature, measures, results)
+    return Evaluation(len(first), bootstrap.signature, measures, results)
 
 
 def _cleaned(sentences: Sequence[str]) -> list[str]:
     return [clean(sentence) for sentence in sentences]
 
 
-def _check(reference: Sequence[str], systems: Sequence[System], source: Sized | None) -> None:
-    if not any(reference):
+def _noted(metrics: Sequence[Metric], note: str) -> list[Metric]:
+    return [
+        replace(m, measure=replace(m.measure, signature=f"{m.measure.signature}; {note}"))
+        for m in metrics
+    ]
+
+
+def _check(
+    references: Sequence[Sequence[str]], systems: Sequence[System], source: Sized | None
+) -> None:
+    if not all(map(any, references)):
         raise InputError("the reference has no text")
-    names = [system.name for system in systems]
-    lists = [("the source", source)]
+    names, reference = [system.name for system in systems], references[0]
+    lists = [("the source", source), *(("another reference", each) for each in references)]
     for system in systems:
         if names.count(system.name) > 1:
             raise InputError(f"two systems are named {system.name}")

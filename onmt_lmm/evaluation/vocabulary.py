@@ -8,17 +8,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from onmt_lmm.evaluation.languages import words_of
 from onmt_lmm.evaluation.metric import Metric
 from onmt_lmm.evaluation.records import Measure, Run
-from onmt_lmm.text.words import has_letter, split_words
 
 RARE = 5  # a rare word was seen fewer times than this
 BANDS = {"0": 1, "1": 2, "2-4": RARE, "5-9": 10, "10-99": 100, "100-999": 1000, "1000+": math.inf}
-
-
-def words_of(text: str) -> list[str]:
-    """The words that hold a letter, case kept: no punctuation and no bare numbers."""
-    return [word.text for word in split_words(text) if has_letter(word.text)]
 
 
 def count_words(training: Iterable[str]) -> Counter[str]:

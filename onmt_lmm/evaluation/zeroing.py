@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sacrebleu.metrics import BLEU
 
-from onmt_lmm.text.words import split_words
+from onmt_lmm.evaluation.languages import bleu_tokeniser, split_text
 
 STEM = 4  # letters
 
@@ -23,13 +23,13 @@ class Zeroing(NamedTuple):
 
 
 def _stems(sentences: Sequence[str]) -> list[str]:
-    return [" ".join(word.text[:STEM] for word in split_words(each)) for each in sentences]
+    return [" ".join(word[:STEM] for word in split_text(each)) for each in sentences]
 
 
 def measure_zeroing(
     references: Sequence[str], normal: Sequence[str], zeroed: Sequence[str]
 ) -> Zeroing:
-    words = BLEU(references=[references])
+    words = BLEU(tokenize=bleu_tokeniser(references), references=[references])
     stems = BLEU(tokenize="none", force=True, references=[_stems(references)])
     return Zeroing(
         Scores(*(words.corpus_score(each, None).score for each in (normal, zeroed))),

@@ -75,12 +75,18 @@ def _with_text(pairs: list[Pair], paths: Sequence[Path]) -> list[Pair]:
     return pairs
 
 
+def _copies(release: Path, name: str) -> list[Path]:
+    """The files of this name, plain or compressed. `gunzip -k` leaves both, and one is enough."""
+    found = (path for suffix in (".xz", ".bz2", ".gz", "") for path in release.rglob(name + suffix))
+    return sorted({re.sub(r"\.(xz|bz2|gz)$", "", str(path)): path for path in found}.values())
+
+
 def _find(release: Path, pattern: str, languages: Sequence[str]) -> list[Path]:
     """Each language's file anywhere under `release`, which may be for either direction."""
     directions = ["-".join(languages), "-".join(reversed(languages))]
     for pair in directions:
         names = [pattern.format(pair=pair, language=language) for language in languages]
-        found = [sorted(release.rglob(name)) for name in names]
+        found = [_copies(release, name) for name in names]
         if all(found):
             for paths in found:
                 if len(paths) > 1:

@@ -28,12 +28,13 @@ def write_data(folder):
 
 
 def arguments(data, out):
-    flags = "-src_lang en -tgt_lang tr -width 48 -merges 20 -batch_size 8 -beam_size 2 -gpus 0"
+    flags = "-src_lang en -tgt_lang tr -width 48 -merges 20 -batch_size 8 -gpus 0"
     return ["compare", "-data", str(data), "-out", str(out), *flags.split()]
 
 
 def compare(home, *more):
     flags = ["-steps", "2", "-best_checkpoint", "ppl", "-length_penalties", "none", "avg"]
+    flags += [] if "-beam_size" in more else ["-beam_size", "2"]
     main([*arguments(home / "data", home / "out"), *flags, *map(str, more)])
     return Results.read(home / "out/results.json")
 
@@ -216,7 +217,7 @@ def test_a_killed_comparison_leaves_no_child_and_resumes(tmp_path):
     out, steps = tmp_path / "out", 240
     run = out / "runs/lmm/seed1"
     flags = [*arguments(tmp_path / "data", out), "-steps", str(steps), "-learning_rate", "0.01"]
-    flags += ["-systems", "lmm", "-same_width", "-length_penalties", "avg"]
+    flags += ["-systems", "lmm", "-same_width", "-length_penalties", "avg", "-beam_size", "2"]
     command = [sys.executable, "-m", "onmt_lmm", *flags]
     env = {**os.environ, "OMP_NUM_THREADS": "1"}
 

@@ -1,6 +1,9 @@
 """`onmt_lmm evaluate` as a user runs it."""
 
+import bz2
+import gzip
 import json
+import lzma
 import math
 import subprocess
 import sys
@@ -66,6 +69,46 @@ def test_files_saved_another_way_score_the_same(as_json):
     assert as_json(EVERYTHING) == expected
 
 
+def test_compressed_files_score_the_same(as_json):
+    expected = as_json(EVERYTHING)
+    Path("my.yaml").write_text("ref: ref.gz\nsrc: src.bz2\ntrain_tgt: train.xz")
+    for module, name in (
+        (gzip, "ref.gz"),
+        (bz2, "src.bz2"),
+        (lzma, "train.xz"),
+        (gzip, "my.yaml.gz"),
+    ):
+        Path(name).write_bytes(module.compress(Path(Path(name).stem).read_bytes()))
+    assert as_json("-config my.yaml.gz -hyp poor good") == expected
+
+
+@pytest.mark.parametrize("flags", ["-ref good ref", "-ref ref -ref good", "-ref good --ref ref"])
+def test_every_reference_counts(as_json, flags):
+    scores = as_json(f"{flags} -hyp good")["systems"][0]["scores"]
+    assert (scores["bleu"]["value"], scores["chrf3"]["value"]) == pytest.approx((100, 100))
+
+
+def test_the_language_chooses_the_tokeniser(as_json):
+    assert "tok:zh" in as_json("-ref ref -hyp good -tgt_lang zh-TW")["measures"][0]["signature"]
+
+
+@pytest.mark.parametrize("name", ["ref", "good", "src", "train", "my.yaml", "link"])
+def test_the_results_never_replace_an_input(name):
+    Path("my.yaml").write_text("resamples: 100")
+    Path("link").symlink_to("ref")
+    before = Path(name).read_bytes()
+    with pytest.raises(SystemExit, match="also an input"):
+        main(["evaluate", *EVERYTHING.split(), "-config", "my.yaml", "-json", name])
+    assert Path(name).read_bytes() == before
+
+
+def test_replaced_results_keep_their_permissions():
+    Path("out.json").touch(0o640)
+    main(["evaluate", *EVERYTHING.split(), "-json", "out.json"])
+    assert Path("out.json").stat().st_mode & 0o777 == 0o640
+    assert json.loads(Path("out.json").read_bytes())["sentences"] == 2
+
+
 def test_only_a_shared_name_makes_files_seeds_of_one_system(as_json):
     def runs(options):
         return {s["name"]: len(s["scores"]["bleu"]["runs"]) for s in as_json(options)["systems"]}
@@ -104,9 +147,11 @@ def test_options_from_a_config(as_json):
         ("-ref empty -hyp empty", "empty has no text"),
         ("-ref ref -hyp good -train_tgt empty", "no words in empty"),
         ("-ref ref -hyp good poor -names one", "-names takes one for each -hyp: 2, not 1"),
-        ("-ref ref -hyp good -conllu a", "-conllu takes one for -ref and one for each -hyp"),
+        ("-ref ref -hyp good -conllu a", "-conllu takes one for each -ref and one for each -hyp"),
         ("-ref ref -hyp good -conllu ref good", "ref, line 1: not CoNLL-U"),
         ("-ref ref -hyp good -conllu a b -analyser zemberek", "not both"),
+        ("-ref ref short -hyp good", "ref has 2, short has 1"),
+        ("-ref - -hyp good -train_tgt -", "standard input .* twice"),
         ("-ref ref -hyp good -model model.pt", "-model needs -src"),
     ],
 )

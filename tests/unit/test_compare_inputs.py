@@ -98,7 +98,7 @@ def test_a_mistake_is_named_before_anything_is_written(tmp_path, arguments, mess
         write_parallel(tmp_path / split, LANGUAGES, [("yes", "evet")])
     write_parallel(tmp_path / "blank", LANGUAGES, [("yes", "")])
     write_parallel(tmp_path / "short", LANGUAGES, [("yes\nno", "evet")])
-    flags = ["-src_lang", "en", "-tgt_lang", "tr", "-gpus", "0"]
+    flags = ["-src_lang", "en", "-gpus", "0", *["-tgt_lang", "tr"] * ("-tgt_lang" not in arguments)]
     flags += [argument.replace("{data}", str(tmp_path)) for argument in arguments]
     with pytest.raises(SystemExit, match=message):
         main(["compare", "-data", str(tmp_path), "-out", str(tmp_path / "out"), *flags])

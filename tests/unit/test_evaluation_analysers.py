@@ -43,9 +43,8 @@ def conllu(text):
 def analyser_of(folder, *documents):
     texts, analyses = [], []
     for n, (lines, analysis) in enumerate(documents):
-        texts.append(folder / f"{n}.txt")
+        texts.append((f"{n}.txt", lines))
         analyses.append(folder / f"{n}.conllu")
-        texts[-1].write_bytes("\n".join(lines).encode())
         analyses[-1].write_bytes(analysis.encode())
     return conllu_analyser(texts, analyses)
 

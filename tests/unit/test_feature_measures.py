@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onmt_lmm.api import LatentWord, Spelled
-from onmt_lmm.evaluation.conllu import parsed_lines
+from onmt_lmm.evaluation.conllu import Treebank
 from onmt_lmm.evaluation.morphology import Morphology, from_treebank
 from onmt_lmm.evaluation.probes import probe
 from onmt_lmm.evaluation.transplant import measure_transplants
@@ -92,7 +92,7 @@ def test_treebank_words_are_matched_to_ours(tmp_path):
     ]
     text = "".join(row.replace(" ", "\t") + "\t_" * 4 + "\n" for row in rows)
     (tmp_path / "a.conllu").write_text(text)
-    (parsed,) = parsed_lines(["evdeyim vb. e-posta"], "a", tmp_path / "a.conllu")
+    (parsed,) = Treebank(tmp_path / "a.conllu").align(["evdeyim vb. e-posta"], "a")
     assert from_treebank(["evdeyim", "vb", ".", "e-posta"], parsed) == [
         ("ev", ("Case=Loc", "NOUN", "Person=3", "Tense=Pres")),
         None,

@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,15 @@ def test_prepare_joins_the_years_in_order(release):
         "test.en": ["tst2011"],
         "test.tr": ["TST2011"],
     }
+
+
+def test_a_compressed_release_reads_the_same(release):
+    for path in list(release.iterdir()):
+        Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        if "dev2010" not in path.name:
+            path.unlink()
+    made = prepare(release)
+    assert (made["train.tr"], made["dev.tr"]) == (["konuşma"], ["DEV2010", "TST2010"])
 
 
 def test_extra_corpora_share_the_room_and_bring_no_repeat_or_test_sentence(release):

@@ -5,18 +5,20 @@ from __future__ import annotations
 import csv
 import json
 from pathlib import Path
+from typing import TextIO
 
 from onmt_lmm.experiment.features.page import as_html
 from onmt_lmm.experiment.features.study import Study
-from onmt_lmm.text.files import replacing, write_text
+from onmt_lmm.text.files import write_text, writing
 
 FORMAT = 1
+FILES = ("features.tsv", "features.json", "features.html")
 
 
 def write_study(study: Study, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / "features.tsv") as scratch:
-        _write_words(study, scratch)
+    with writing(folder / "features.tsv") as file:
+        _write_words(study, file)
     transplants = study.transplants and {
         "lemmas": study.lemmatiser,
         **{name: tally._asdict() for name, tally in study.transplants._asdict().items()},
@@ -29,12 +31,11 @@ def write_study(study: Study, folder: Path) -> None:
         write_text(folder / name, text)
 
 
-def _write_words(study: Study, path: Path) -> None:
-    with open(path, "w", encoding="utf-8", newline="") as file:
-        rows = csv.writer(file, "excel-tab", lineterminator="\n")
-        names = (f"f{k + 1}" for k in range(len(study.words[0].features)))
-        rows.writerow(["line", "position", "word", *names])
-        for line, sentence in enumerate(study.sentences, 1):
-            for position, word in enumerate(sentence, 1):
-                text = "'" * (word.text[0] in "=+-@") + word.text  # not a spreadsheet's formula
-                rows.writerow([line, position, text, *(f"{f:.4g}" for f in word.features)])
+def _write_words(study: Study, file: TextIO) -> None:
+    rows = csv.writer(file, "excel-tab", lineterminator="\n")
+    names = (f"f{k + 1}" for k in range(len(study.words[0].features)))
+    rows.writerow(["line", "position", "word", *names])
+    for line, sentence in enumerate(study.sentences, 1):
+        for position, word in enumerate(sentence, 1):
+            text = "'" * (word.text[0] in "=+-@") + word.text  # not a spreadsheet's formula
+            rows.writerow([line, position, text, *(f"{f:.4g}" for f in word.features)])
