@@ -96,9 +96,8 @@ class Inspector:
             speller = VectorStepper(decoder, generator, vectors)
             best_word = Beam(size=1, char_size=_BEAM).inside_words(speller)
             nothing = torch.zeros(len(vectors), 1, device=speller.device)
-            for (best,) in best_word(
-                Choice(nothing, np.arange(len(vectors)), [None] * len(vectors))
-            ):
+            rows = np.arange(len(vectors))
+            for (best,) in best_word(Choice(nothing, rows, [None] * len(rows), rows < 0)):
                 spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.merit))
         return spelled
 

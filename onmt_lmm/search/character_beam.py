@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onmt_lmm.model.layout import LAST_WORD
 from onmt_lmm.search.interface import SpellingModel
 from onmt_lmm.text.inventory import (
     END_OF_SENTENCE,
@@ -31,6 +30,7 @@ class Candidate(NamedTuple):
     prefix: int  # the one that the word extends
     word: Spelling
     merit: float  # of the prefix and the word together
+    cut: bool = False  # whether the limit on a word's length stopped a better one
 
 
 class Choice(NamedTuple):
@@ -39,6 +39,7 @@ class Choice(NamedTuple):
     merits: Tensor  # (N, P) of each prefix with each pattern
     owners: np.ndarray  # (N,) each prefix's sentence, in order
     forced: Sequence[Spelling | None]  # each sentence's next word, if it is given
+    must_end: np.ndarray  # (N,) whether each prefix has reached a limit
     may_end: bool = False
     barred: Callable[[int, Spelling], bool] | None = None  # after a prefix
 
@@ -57,7 +58,7 @@ class CharacterBeam:
     model: SpellingModel
     width: int
     keep: int
-    longest: int
+    longest: int  # in symbols, with the joiners and the end
     reward: float = 0.0
     margin: float = math.inf
 
@@ -77,33 +78,43 @@ class CharacterBeam:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.model.device)
 
-    def _first_moves(self, choice: Choice) -> np.ndarray:
+    def _first_moves(self, choice: Choice) -> Tensor:
         """The merits (N, P), with −∞ for what is ruled out."""
-        merits = choice.merits.cpu().numpy().copy()
-        merits[np.array([word == LAST_WORD for word in choice.forced])[choice.owners], 1:] = -np.inf
+        merits = choice.merits.clone()
+        merits[:, 1:].masked_fill_(self._tensor(choice.must_end)[:, None], -torch.inf)
         return merits
 
     def _ruled_out(
-        self, choice: Choice, step: int, owners: np.ndarray, last: np.ndarray, patterns: np.ndarray
+        self,
+        choice: Choice,
+        step: int,
+        prefixes: np.ndarray,
+        last: np.ndarray,
+        patterns: np.ndarray,
     ) -> np.ndarray:
-        """(M, V) 0 or −∞, for partial words of these sentences, last symbols and patterns."""
+        """(M, V) 0 or −∞, for partial words of these prefixes, last symbols and patterns."""
         rules = self._follows[np.minimum(last, len(SPECIALS))]
-        if step == 0 and choice.may_end:
-            rules[patterns == 0, END_OF_SENTENCE] = 0
+        if step == 0:
+            must_end = choice.must_end[prefixes]
+            rules[must_end] = -np.inf
+            rules[(must_end | choice.may_end) & (patterns == 0), END_OF_SENTENCE] = 0
         if any(choice.forced):
             symbols = [word[step] if word and step < len(word) else -1 for word in choice.forced]
-            given = np.array(symbols)[owners]
+            given = np.array(symbols)[choice.owners[prefixes]]
             (rows,) = (given >= 0).nonzero()
             rules[rows] = -np.inf
             rules[rows, given[rows]] = 0
         return rules
 
-    def _kept(self, found: Iterable[Candidate]) -> list[Candidate]:
-        """Of candidates that come best first. Two patterns may spell one word."""
+    def _kept(self, found: Iterable[Candidate], stopped: float) -> list[Candidate]:
+        """The distinct candidates within the margin, of some that come best first.
+
+        `stopped` is the merit of the best partial word that ran into the limit.
+        """
         distinct: dict[tuple[int, Spelling], Candidate] = {}
         bar = -math.inf
         for each in found:
             if each.merit > bar:
-                distinct.setdefault(each[:2], each)
+                distinct.setdefault(each[:2], each._replace(cut=stopped > each.merit))
                 bar = max(bar, each.merit - self.margin)
         return [*distinct.values()]

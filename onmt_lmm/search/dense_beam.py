@@ -14,15 +14,14 @@ _STEPS_BETWEEN_WAITS = 6  # to learn whether any partial word is left
 
 
 class DenseBeam(CharacterBeam):
-    """The only word that it can be given is the end of the sentence, and none can be barred."""
+    """It cannot be given words, and none can be barred."""
 
     def __call__(self, choice: Choice) -> list[list[Candidate]]:
         model, width, device = self.model, self.width, self.model.device
         sentences, patterns = len(choice.forced), choice.merits.size(1)
-        forced = torch.tensor([*map(bool, choice.forced)], device=device)[:, None]
+        must_end = self._tensor(choice.must_end)
         follows, grid = self._tensor(self._follows), Grid.of(choice.owners).to(device)
-        merits = grid.padded(choice.merits, -torch.inf)
-        merits[..., 1:].masked_fill_(forced[..., None], -torch.inf)
+        merits = grid.padded(self._first_moves(choice), -torch.inf)
         scores, begun = merits.flatten(1).topk(min(width, merits[0].numel()))
         scores = pad(scores, (0, width - scores.size(1)), value=-torch.inf)  # (S, width)
         scores = scores.where(scores > scores[:, :1] - self.margin, -torch.inf)
@@ -38,11 +37,12 @@ class DenseBeam(CharacterBeam):
         pattern = begun % patterns
         states = model.begin(prefixes.flatten(), pattern.flatten())
         words, symbols = (first_rows + places).flatten(), torch.full_like(begun, START)
-        for step in range(self.longest + 1):
+        for step in range(self.longest):
             log_probs, states = model.spell(words, states, symbols.flatten())
             totals = log_probs.view(sentences, width, -1) + (scores[..., None] + self.reward)
             longer = totals + follows[symbols.clamp(max=len(SPECIALS))]
             if step == 0:
+                forced = must_end[prefixes]
                 endable = (forced | choice.may_end) & (pattern == 0)
                 ending = totals[..., END_OF_SENTENCE].where(endable, -torch.inf)
                 longer.masked_fill_(forced[..., None], -torch.inf)
@@ -55,16 +55,16 @@ class DenseBeam(CharacterBeam):
             history.append(moves)
             bar = torch.maximum(best[:, -1:], best[:, :1] - self.margin) - self.grace
             alive = scores > torch.maximum(bar, scores[:, :1] - self.margin)
+            scores = scores.where(alive, -torch.inf)
             if (step + 1) % _STEPS_BETWEEN_WAITS == 0 and not alive.any():
                 break
-            scores = scores.where(alive, -torch.inf)
             parents = (first_rows + moves // model.symbols).flatten()
             symbols = moves % model.symbols
             words, states = words[parents], states[parents]
-        return self._trace(best, best_at, torch.stack(history), prefixes)
+        return self._trace(best, best_at, torch.stack(history), prefixes, scores[:, 0])
 
     def _trace(
-        self, best: Tensor, best_at: Tensor, history: Tensor, prefixes: Tensor
+        self, best: Tensor, best_at: Tensor, history: Tensor, prefixes: Tensor, stopped: Tensor
     ) -> list[list[Candidate]]:
         moves, prefix_of = history.cpu().numpy(), prefixes.tolist()
 
@@ -77,6 +77,8 @@ class DenseBeam(CharacterBeam):
             return Candidate(prefix_of[sentence][place], tuple(backwards[::-1]), merit)
 
         return [
-            self._kept(traced(sentence, *each) for each in zip(*found))
-            for sentence, found in enumerate(zip(best.tolist(), best_at.tolist()))
+            self._kept((traced(sentence, *each) for each in zip(merits, places)), merit)
+            for sentence, (merits, places, merit) in enumerate(
+                zip(best.tolist(), best_at.tolist(), stopped.tolist())
+            )
         ]

@@ -39,18 +39,19 @@ class Sampler(CharacterBeam):
     sampling: Sampling = Sampling()  # noqa: RUF009
 
     def __call__(self, choice: Choice) -> list[list[Candidate]]:
-        tensor, first = self._tensor, self._first_moves(choice)
+        tensor, first = self._tensor, self._first_moves(choice).cpu().numpy()
         patterns, rows = self.sampling.draw(first), np.arange(len(first))
         merits, spelt = first[rows, patterns], [[] for _ in rows]  # type: ignore[var-annotated]
         states = self.model.begin(tensor(rows), tensor(patterns))
-        symbols = np.full_like(rows, START)
+        symbols, cut = np.full_like(rows, START), np.zeros(len(rows), bool)
         for step in count():
             log_probs, states = self.model.spell(tensor(rows), states, tensor(symbols))
             scores = self._ruled_out(choice, step, rows, symbols, patterns)
             scores += log_probs.cpu().numpy()
             symbols = self.sampling.draw(scores)
-            if step >= self.longest:
-                symbols[np.isfinite(scores[:, END_OF_WORD])] = END_OF_WORD
+            if step + 1 >= self.longest:
+                stopped = np.isfinite(scores[:, END_OF_WORD]) & (symbols != END_OF_WORD)
+                symbols[stopped], cut[rows[stopped]] = END_OF_WORD, True
             merits[rows] += scores[np.arange(len(rows)), symbols]
             for row, symbol in zip(rows.tolist(), symbols.tolist()):
                 spelt[row].append(symbol)
@@ -58,4 +59,7 @@ class Sampler(CharacterBeam):
             if not going.any():
                 break
             rows, symbols, states = rows[going], symbols[going], states[tensor(going)]
-        return [[Candidate(row, (*word,), merits.item(row))] for row, word in enumerate(spelt)]
+        return [
+            [Candidate(row, (*word,), merits.item(row), cut.item(row))]
+            for row, word in enumerate(spelt)
+        ]

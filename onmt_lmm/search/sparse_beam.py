@@ -19,17 +19,18 @@ class SparseBeam(CharacterBeam):
         tensor, barred = self._tensor, choice.barred
         bars = np.full(len(choice.forced), -np.inf, np.float32)  # for a finished word to beat
         found: list[list[tuple[float, int, Spelling]]] = [[] for _ in choice.forced]
-        longest = max(self.longest, *(len(word or ()) - 1 for word in choice.forced))
+        longest = max(self.longest, *(len(word or ()) for word in choice.forced))
 
         # Each partial word is a row, in the order of their sentences.
-        prefixes, patterns, scores = self._best(self._first_moves(choice), choice.owners, bars)
+        first = self._first_moves(choice).cpu().numpy()
+        prefixes, patterns, scores = self._best(first, choice.owners, bars)
         owners = choice.owners[prefixes]
         states = self.model.begin(tensor(prefixes), tensor(patterns))
         words, symbols = np.arange(len(owners)), np.full(len(owners), START)
         spelt: list[Spelling] = [()] * len(owners)
         for step in count():
             log_probs, states = self.model.spell(tensor(words), states, tensor(symbols))
-            totals = self._ruled_out(choice, step, owners, symbols, patterns)
+            totals = self._ruled_out(choice, step, prefixes[words], symbols, patterns)
             totals += log_probs.cpu().numpy()
             totals += scores[:, None] + self.reward
             end = END_OF_WORD if step else END_OF_SENTENCE
@@ -44,13 +45,16 @@ class SparseBeam(CharacterBeam):
             ending[:] = -np.inf
             # Log-probabilities only fall, so with no reward or margin this loses no winner.
             rows, symbols, scores = self._best(totals, owners, bars - self.grace)
-            if step == longest or not len(rows):
+            owners, words = owners[rows], words[rows]
+            if step + 1 == longest or not len(rows):
                 break
-            owners, words, states = owners[rows], words[rows], states.index_select(0, tensor(rows))
+            states = states.index_select(0, tensor(rows))
             spelt = [(*spelt[row], last) for row, last in zip(rows.tolist(), symbols.tolist())]
+        stopped = np.full_like(bars, -np.inf)
+        np.maximum.at(stopped, owners, scores)
         return [
-            self._kept(Candidate(prefix, word, -cost) for cost, prefix, word in best[: self.keep])
-            for best in found
+            self._kept((Candidate(p, word, -cost) for cost, p, word in best[: self.keep]), merit)
+            for best, merit in zip(found, stopped.tolist())
         ]
 
     def _best(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import Callable, NamedTuple
+from typing import Callable, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -19,9 +19,12 @@ from onmt_lmm.search.dense_beam import DenseBeam
 from onmt_lmm.search.interface import SpellingModel, WordModel
 from onmt_lmm.search.sampler import Sampler, Sampling
 from onmt_lmm.search.sparse_beam import SparseBeam
-from onmt_lmm.text.inventory import Spelling
+from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, Spelling
+from onmt_lmm.text.words import LONGEST_SPELLING
 
 Words = tuple[Spelling, ...]
+Cut = Literal["sentence", "word"]
+_NO_CHARACTERS = (END_OF_WORD, JOIN_LEFT, JOIN_RIGHT)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Beam:
     char_size: int = 2
     n_best: int = 1
     min_words: int = 0
-    longest_word: int = 256  # in symbols
+    longest_word: int = LONGEST_SPELLING  # in symbols, with the joiners and the end
     # Prefixes of equally many words compete, which favours short, common ones that put off the
     # rest. So each is credited with this many nats for each symbol that it has got through.
     reward: float = 0.0
@@ -64,13 +67,19 @@ class Beam:
 class Goal(NamedTuple):
     """What one sentence's translation is held to."""
 
-    most_words: int
-    start: Sequence[Spelling] = ()
+    most_words: float = math.inf
+    start: Sequence[Spelling] = ()  # it is kept even past the limits
+    most_characters: float = math.inf  # without joiners and word ends; `min_words` comes first
 
-    def forced(self, length: int) -> Spelling | None:
-        if length < len(self.start):
-            return self.start[length]
-        return LAST_WORD if length >= self.most_words else None
+    def forced(self, words: int) -> Spelling | None:
+        return self.start[words] if words < len(self.start) else None
+
+    def reached(self, words: int, characters: int, min_words: int) -> bool:
+        """Whether a prefix of this size must end."""
+        full = words >= self.most_words or (
+            words >= min_words and characters >= self.most_characters
+        )
+        return full and words >= len(self.start)
 
 
 class Hypothesis(NamedTuple):
@@ -78,6 +87,9 @@ class Hypothesis(NamedTuple):
     log_prob: float
     score: float
     attention: tuple[Tensor, ...]  # for each word and the end, if it is kept
+    # "sentence": a limit forced an end that the model found less likely than going on.
+    # "word": the limit on a word's length stopped a word that was ahead of one of these.
+    cut: Cut | None = None
 
 
 class _Prefix(NamedTuple):
@@ -87,13 +99,22 @@ class _Prefix(NamedTuple):
     symbols: int = 0  # in the words after that one
     merit: float = 0.0  # the log-probability, with the reward for the symbols
     attention: tuple[Tensor, ...] = ()
+    characters: int = 0
+    cut: Cut | None = None
+
+    def extended(self, word: Spelling) -> _Prefix:
+        return self._replace(
+            words=(*self.words, word),
+            symbols=self.symbols + len(word),
+            characters=self.characters + len(word) - sum(map(word.count, _NO_CHARACTERS)),
+        )
 
     def ended(self, beam: Beam) -> Hypothesis:
         log_prob = self.merit - beam.reward * self.symbols
         score = beam.score(log_prob, self.symbols)
         if beam.coverage_penalty:
             score -= beam.coverage_penalty(torch.stack(self.attention).sum(0))
-        return Hypothesis(self.words[1:], log_prob, score, self.attention)
+        return Hypothesis(self.words[1:], log_prob, score, self.attention, self.cut)
 
 
 def _barred(beam: Beam, prefixes: list[_Prefix], prefix: int, word: Spelling) -> bool:
@@ -121,30 +142,38 @@ def search(model: WordModel, goals: Sequence[Goal], beam: Beam) -> list[list[Hyp
     for length in count():
         if not prefixes:
             break
-        sentences, parents, histories, _, merits, _ = zip(*prefixes)
-        patterns, weights = model.advance(sentences, parents, [words[-1] for words in histories])
+        sentences, parents = [p.sentence for p in prefixes], [p.parent for p in prefixes]
+        patterns, weights = model.advance(sentences, parents, [p.words[-1] for p in prefixes])
+        must_end = [
+            goals[p.sentence].reached(length, p.characters, beam.min_words) for p in prefixes
+        ]
         going, owners = np.unique(sentences, return_inverse=True)
         choice = Choice(
-            patterns + patterns.new_tensor(merits)[:, None],
+            patterns + patterns.new_tensor([p.merit for p in prefixes])[:, None],
             owners,
             [goals[sentence].forced(length) for sentence in going],
+            np.array(must_end),
             may_end=length >= beam.min_words,
             barred=partial(_barred, beam, prefixes) if beam.barred else None,
         )
         old, prefixes, weights = prefixes, [], weights.float().cpu() if attends else weights
         for sentence, candidates in zip(going.tolist(), next_words(choice)):
             alive = []
-            for parent, word, merit in candidates:
-                _, _, words, symbols, _, attention = old[parent]
-                attention = (*attention, weights[parent]) if attends else ()
-                if word == LAST_WORD:
-                    ended = _Prefix(
-                        sentence, parent, words, symbols, merit - beam.reward, attention
-                    )
-                    finished[sentence].append(ended.ended(beam))
-                else:
-                    words, symbols = (*words, word), symbols + len(word)
-                    alive.append(_Prefix(sentence, parent, words, symbols, merit, attention))
+            for parent, word, merit, cut in candidates:
+                before = old[parent]
+                after = before._replace(
+                    parent=parent,
+                    merit=merit,
+                    attention=(*before.attention, weights[parent]) if attends else (),
+                    cut="word" if cut else before.cut,
+                )
+                if word != LAST_WORD:
+                    alive.append(after.extended(word))
+                    continue
+                after = after._replace(merit=merit - beam.reward)
+                if must_end[parent] and after.merit - before.merit < math.log(0.5):
+                    after = after._replace(cut="sentence")
+                finished[sentence].append(after.ended(beam))
             if not _settled(finished[sentence], alive, beam):
                 prefixes += alive
     return [sorted(found, key=lambda done: -done.score)[: beam.n_best] for found in finished]

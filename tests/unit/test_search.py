@@ -19,17 +19,17 @@ from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import Beam, Goal
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START, Inventory
-from onmt_lmm.text.words import Word
+from onmt_lmm.text.words import LONGEST_SPELLING, Word
 from tests.unit.tiny import INVENTORY, VARIANTS, Tiny, sources
 
 AB = Inventory.of("ab")
-LONGEST = 3
+LONGEST = 4
 WORDS = [
     spelling
-    for size in range(1, LONGEST + 1)
+    for size in range(1, LONGEST)
     for letters in itertools.product("ab", repeat=size)
     for joins in itertools.product([False, True], repeat=2)
-    if len(spelling := AB.spell(Word("".join(letters), *joins))) <= LONGEST + 1
+    if len(spelling := AB.spell(Word("".join(letters), *joins))) <= LONGEST
 ]
 
 
@@ -120,7 +120,7 @@ def test_the_reward_keeps_longer_words_in_the_beam_but_not_in_the_score():
             assert best.log_prob == pytest.approx(dict(exhaustive(sentence, 1, 1, 1))[best.words])
         return sum(len(best.words[0]) for (best,) in found)
 
-    assert symbols(0) < symbols(10) == 8 * (LONGEST + 1)
+    assert symbols(0) < symbols(10) == 8 * LONGEST
 
 
 def best_of(every, n=5, score=lambda words, log_prob: log_prob):
@@ -137,7 +137,7 @@ def test_barring_words_equals_exhaustive_search_without_them():
 def test_a_given_start_is_kept_even_past_the_limit():
     goals = [Goal(2, [WORDS[7]]), Goal(1), Goal(1, WORDS[3:5])]
     found = word_beam.search(Fake(range(3)), goals, Beam(80, 10, 5, 0, LONGEST))
-    for sentence, (most, start) in enumerate(goals):
+    for sentence, (most, start, _) in enumerate(goals):
         every = exhaustive(sentence, 0, max(most, len(start)))
         assert_same(found[sentence], best_of(e for e in every if [*e[0][: len(start)]] == [*start]))
 
@@ -194,6 +194,76 @@ def test_the_sparse_beam_equals_the_dense_one(monkeypatch, beam):
     as_on_a_gpu(monkeypatch)
     for found, expected in zip(sparse, search(Fake(range(12)), [4, 3, 5] * 4, beam)):
         assert_same(found, expected)
+        assert [each.cut for each in found] == [each.cut for each in expected]
+
+
+def characters(words):
+    return sum(len(word.text) for word in AB.read(itertools.chain(*words)))
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize("min_words", [0, 2])
+def test_a_limit_in_characters_ends_each_prefix_by_itself(monkeypatch, dense, min_words):
+    if dense:
+        as_on_a_gpu(monkeypatch)
+    every = exhaustive(0, min_words, 2, 1)
+    allowed = [(words, p) for words, p in every if min_words or characters(words[:-1]) < 2]
+    beam = Beam(len(every), 4, len(allowed), min_words, LONGEST)
+    (found,) = word_beam.search(Fake([0], 1), [Goal(most_characters=2)], beam)
+    assert_same(found, best_of(allowed, len(allowed)))
+
+
+class Scripted:
+    """It is nearly sure of one translation."""
+
+    device, symbols = torch.device("cpu"), len(AB)
+
+    def __init__(self, *words):
+        self.script, self.length = [*words, LAST_WORD], -1
+
+    def advance(self, sentences, parents, words):
+        self.length += 1
+        return Advanced(torch.zeros(len(words), 1), torch.ones(len(words), 1))
+
+    def begin(self, prefixes, patterns):
+        return torch.zeros_like(prefixes)
+
+    def spell(self, words, states, symbols):
+        word = torch.tensor(self.script[min(self.length, len(self.script) - 1)])
+        logits = 30.0 * torch.eye(len(AB))[word[states.clamp(max=len(word) - 1)]]
+        logits[:, END_OF_WORD] += states / 100  # the longest piece of a word is the best
+        return Spelt(logits.log_softmax(1), states + 1)
+
+
+@pytest.fixture(params=["sparse", "dense", "sampler"])
+def any_beam(request, monkeypatch):
+    if request.param == "dense":
+        as_on_a_gpu(monkeypatch)
+    return Beam(1, sampling=Sampling() if request.param == "sampler" else None)
+
+
+def test_the_longest_word_is_spelled_whole_and_a_longer_one_is_reported(any_beam):
+    fits, too_long = (AB.spell(Word("a" * (LONGEST_SPELLING - n), True)) for n in (2, 1))
+    assert len(fits) == LONGEST_SPELLING
+    for word, cut in ((fits, None), (too_long, "word")):
+        ((best,),) = word_beam.search(Scripted(word, WORDS[0]), [Goal()], any_beam)
+        assert (best.words, best.cut) == ((fits, WORDS[0]), cut)
+
+
+@pytest.mark.parametrize(
+    ("goal", "words", "cut"),
+    [
+        (Goal(), 3, None),
+        (Goal(3), 3, None),
+        (Goal(2), 2, "sentence"),
+        (Goal(most_characters=5), 3, None),
+        (Goal(most_characters=4), 2, "sentence"),
+    ],
+)
+def test_a_sentence_is_cut_only_where_the_model_would_have_gone_on(any_beam, goal, words, cut):
+    script = [AB.spell(Word("ab", True, True))] * 3
+    ((best,),) = word_beam.search(Scripted(*script), [goal], any_beam)
+    assert (best.words, best.cut) == (tuple(script[:words]), cut)
 
 
 def test_a_margin_spares_work_but_is_not_used_for_several_translations():
@@ -208,7 +278,7 @@ def test_a_margin_spares_work_but_is_not_used_for_several_translations():
 
 @pytest.mark.parametrize("n_best", [1, 3])
 def test_only_a_translation_that_stutters_is_searched_again_and_the_best_are_kept(n_best):
-    beam = Beam(3, 2, n_best, min_words=4, longest_word=4, length_penalty=math.sqrt)
+    beam = Beam(3, 2, n_best, min_words=4, longest_word=5, length_penalty=math.sqrt)
     goals = [Goal(5)] * 40
     first = word_beam.search(Fake(range(40)), goals, beam)
     second = word_beam.search(Fake(range(40)), goals, replace(beam, reward=1.5))
@@ -269,8 +339,8 @@ def test_words_are_never_empty_and_hold_no_special_symbol():
 def test_a_model_that_never_ends_stops_at_the_limits():
     model = Tiny()
     model.generator.bias.data[END_OF_SENTENCE] -= 200
-    for (best,) in searched(model, *sources(), Beam(2, 2, longest_word=5), limit=3):
-        assert len(best.words) == 3
+    for (best,) in searched(model, *sources(), Beam(2, 2, longest_word=5, reward=9), limit=3):
+        assert ([*map(len, best.words)], best.cut) == ([5, 5, 5], "sentence")
 
 
 class Calls(TorchFunctionMode):
@@ -287,7 +357,7 @@ def test_a_gpu_is_not_waited_for_at_each_character(monkeypatch):
     model = Tiny()
     model.generator.bias.data[[END_OF_WORD, END_OF_SENTENCE]] -= 1000  # every word runs long
     with Calls() as calls:
-        searched(model, *sources(), Beam(2, 2, min_words=2, longest_word=59), limit=2)
+        searched(model, *sources(), Beam(2, 2, min_words=2, longest_word=60), limit=2)
     waits = ("nonzero", "item", "tolist", "cpu", "__bool__", "__int__", "__index__", "__float__")
     assert calls.counts["log_softmax"] >= 120
     assert sum(calls.counts[name] for name in waits) < calls.counts["log_softmax"] / 3
