@@ -41,6 +41,8 @@ setup(
         "configargparse",
         "pyyaml",
         "regex",
+        "tqdm",
+        "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
         "pydantic>=2",
         "xopen>=2",
         # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.

@@ -11,15 +11,8 @@ from onmt_lmm.cli.options import add_flag, check_files
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, Analyser, load_analyser
 from onmt_lmm.evaluation.conllu import conllu_analyser
-from onmt_lmm.evaluation.records import SentenceScore
-from onmt_lmm.evaluation.suite import (
-    RESAMPLES,
-    Run,
-    System,
-    count_words,
-    evaluate,
-    score_references,
-)
+from onmt_lmm.evaluation.records import Run, SentenceScore, System
+from onmt_lmm.evaluation.suite import RESAMPLES, count_words, evaluate, score_references
 from onmt_lmm.evaluation.terminal import as_text
 from onmt_lmm.text.files import read_lines, write_text
 
@@ -71,7 +64,7 @@ def run(options: argparse.Namespace) -> None:
     try:
         if options.json:
             write_text(options.json, document + "\n")
-    finally:  # a path that cannot be written does not cost the results
+    finally:  # The tables are printed even if the file cannot be written.
         if options.json not in ("-", "/dev/stdout"):
             print(as_text(evaluation))
 
@@ -95,7 +88,7 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def _names(paths: Sequence[str]) -> list[str]:
-    """The paths, numbered where one repeats: only -names makes files seeds of one system."""
+    """Names systems by their paths. A repeated path gets a number, or it would count as a seed."""
     return [f"{p} ({n + 1})" if p in paths[:n] else p for n, p in enumerate(paths)]
 
 
@@ -103,13 +96,14 @@ def _read(options: argparse.Namespace) -> dict[str, list[str]]:
     """The lines of each file, by its path. A file is read once, so that it may be a pipe."""
     paths = dict.fromkeys(filter(None, [*options.ref, *options.hyp, options.src]))
     texts = {path: list(read_lines(path)) for path in paths}
-    if len(set(map(len, texts.values()))) > 1:
+    shortest = min(map(len, texts.values()))
+    if any(any(lines[shortest:]) for lines in texts.values()):  # Extra blank lines are harmless.
         counts = ", ".join(f"{path} has {len(lines)}" for path, lines in texts.items())
         raise InputError(f"the files differ in their number of lines: {counts}")
     for path in options.ref:
         if not any(texts[path]):
             raise InputError(f"{path} has no text")
-    return texts
+    return {path: lines[:shortest] for path, lines in texts.items()}
 
 
 def _analyser(options: argparse.Namespace, texts: dict[str, list[str]]) -> Analyser | None:
@@ -122,6 +116,6 @@ def _analyser(options: argparse.Namespace, texts: dict[str, list[str]]) -> Analy
 def _scores(
     checkpoint: str, device: str, source: Sequence[str], reference: Sequence[str]
 ) -> list[SentenceScore | None]:
-    from onmt_lmm.api import load  # brings in torch, which nothing else here needs
+    from onmt_lmm.api import load  # This imports torch, which nothing else here needs.
 
     return score_references(load(checkpoint, device), source, reference)

@@ -12,8 +12,8 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, load_analyser
 from onmt_lmm.evaluation.conllu import Treebank
 from onmt_lmm.evaluation.terminal import table_lines
-from onmt_lmm.experiment.features.files import FILES, write_study
-from onmt_lmm.experiment.features.study import study
+from onmt_lmm.study.files import FILES, write_study
+from onmt_lmm.study.findings import study
 from onmt_lmm.text.files import read_lines
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> None:
     found = study(load(options.model, options.device), sources, targets, parsed, analyser)
     write_study(found, options.out)
     print("\n".join(line for table in found.tables() for line in (*table_lines(table), "")))
-    if found.transplants is None:
+    if found.figures.transplants is None:
         log.info("Transplant accuracy needs lemmas: add -analyser or -conllu.")
 
 

@@ -1,4 +1,4 @@
-"""`onmt_lmm inflect`: the upper half of the paper's Table 3, for a word of your choice."""
+"""`onmt_lmm inflect`: list the forms of a word, as in the upper half of the paper's Table 3."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import partial
 from onmt_lmm.api import LatentWord, load
 from onmt_lmm.cli.options import add_flag, add_model, count
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.features.study import pattern
+from onmt_lmm.study.findings import pattern
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.words import has_letter
 

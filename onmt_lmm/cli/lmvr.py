@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _REPORT_LINES = 100_000
 _THRESHOLDS = ("perplexity", "length")
-# What each action needs, and what else it takes.
+# Each action's required flags, and then its optional ones.
 _ACTIONS = {
     "learn": (("model", "size"), _THRESHOLDS),
     "apply": (("model",), ("output",)),

@@ -16,7 +16,7 @@ from onmt_lmm.text.files import PathLike, refuse_overwriting
 
 
 def add_flag(parser: argparse._ActionsContainer, name: str, summary: str, **settings: Any) -> None:
-    """Spelled both ways, as OpenNMT-py's flags are."""
+    """Adds the flag with one dash and with two, as OpenNMT-py does."""
     parser.add_argument(f"-{name}", f"--{name}", help=summary, **settings)
 
 
@@ -49,7 +49,7 @@ def check_files(
 
 
 def path(text: str) -> Path:
-    """No shell expands the `~` of a path in a config."""
+    """Expands `~`, which no shell does for a path in a config."""
     return Path(text).expanduser()
 
 

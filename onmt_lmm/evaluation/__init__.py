@@ -1,1 +1,1 @@
-"""Scoring translations. `suite.evaluate` is the way in, and needs no torch."""
+"""Scoring translations. The entry point is `suite.evaluate`, which needs no torch."""

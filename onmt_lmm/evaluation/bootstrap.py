@@ -1,8 +1,8 @@
 """Confidence intervals and paired tests, over test sentences and training seeds together.
 
-Every system sees the same resamples of the sentences (Koehn 2004). With several seeds a sample is
-their mean, plus noise as large as the seeds' own effect, so a gain that rests on one lucky seed is
-not significant however large the test set.
+Every system sees the same resamples of the sentences (Koehn 2004). With several seeds, a sample is
+their mean plus noise that matches the variation between them. A gain that comes from one lucky seed
+is therefore not significant, however large the test set is.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onmt_lmm.evaluation.metric import Metric
+from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.records import Estimate, System
 
-SEED = 12345  # sacreBLEU's, so that one run's interval is the one `sacrebleu --confidence` gives
+SEED = 12345  # This is sacreBLEU's seed, so one run's interval equals `sacrebleu --confidence`.
 
 
 class _Sampled(NamedTuple):
@@ -31,7 +31,7 @@ class Bootstrap:
         self.signature = f"two-sided paired bootstrap, {resamples} resamples, seed {SEED}"
 
     def estimate(self, metric: Metric, systems: Sequence[System]) -> dict[str, Estimate]:
-        """An estimate for each system that has one, by name."""
+        """Returns the estimates by system name, leaving out those that are undefined."""
         found = {s.name: sampled for s in systems if (sampled := self._sample(metric, s))}
         estimates = {}
         for name, own in found.items():
@@ -63,10 +63,10 @@ class Bootstrap:
 
 
 def _seed_noise(name: str, runs: np.ndarray, table: np.ndarray) -> np.ndarray | float:
-    """How other seeds would move the mean, beyond what resampling the sentences shows already.
+    """Samples how far other training seeds would move the mean score.
 
-    Runs differ partly by luck on single sentences, and that part is in `table`. The rest of their
-    variance is estimated from n runs only, hence Student's t.
+    Part of the variance between runs is chance on single sentences, which `table` already holds, so
+    it is subtracted. The rest is estimated from only n runs, so the noise follows Student's t.
     """
     n = len(runs)
     moves = (table - runs[:, None])[:, ~np.isnan(table).any(0)]
@@ -82,7 +82,7 @@ def _defined(samples: np.ndarray) -> np.ndarray:
 
 
 def _p_value(a: _Sampled, b: _Sampled) -> float | None:
-    """How often resampling moves the difference by as much as the difference itself."""
+    """Returns the share of resamples that move the difference by at least its own size."""
     difference = a.runs.mean() - b.runs.mean()
     moves = np.abs(_defined(a.samples - b.samples) - difference)
     if not moves.size:

@@ -82,7 +82,7 @@ class Treebank:
 def conllu_analyser(
     texts: Sequence[tuple[PathLike, Sequence[str]]], analyses: Sequence[PathLike]
 ) -> Analyser:
-    """An analyser that knows only these texts. Each is a file's name with its lines."""
+    """Returns an analyser that knows only these texts, each given as its path and lines."""
     documents = {}
     tagged = set()
     for (text, lines), treebank in zip(texts, map(Treebank, analyses)):

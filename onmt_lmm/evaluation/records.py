@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from pydantic import TypeAdapter
+
+from onmt_lmm.errors import refuse_later_format
+
 FORMAT = 1
-ALPHA = 0.05  # a difference is called significant under this p-value
+ALPHA = 0.05  # A difference is significant if its p-value is below this.
 
 
 class SentenceScore(Protocol):
@@ -26,7 +30,7 @@ class Run:
     """One trained model's translations, and optionally its scores of the references."""
 
     hypotheses: Sequence[str]
-    scores: Sequence[SentenceScore | None] | None = None  # from `perplexity.score_references`
+    scores: Sequence[SentenceScore | None] | None = None  # from `score_references`
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,13 @@ class System:
 
 @dataclass(frozen=True)
 class Measure:
+    """The description of a score, which is stored with it."""
+
     key: str
     label: str
     group: Literal["quality", "vocabulary", "rare", "frequency", "copying"]
-    better: Literal["higher", "lower"] | None
     signature: str  # how the figure was made
+    better: Literal["higher", "lower"] | None = "higher"
     support: int | None = None  # how many reference words or sentences it rests on
     decimals: int = 2
 
@@ -74,21 +80,10 @@ class Evaluation:
     systems: tuple[SystemResult, ...]
 
     def to_json(self) -> dict[str, Any]:
-        """Plain data for `json.dump`."""
-        return {"format": FORMAT, **asdict(self)}
+        """Returns plain data for `json.dump`."""
+        return {"format": FORMAT, **TypeAdapter(Evaluation).dump_python(self)}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Evaluation:
-        """The inverse of `to_json`, and of `dataclasses.asdict`."""
-        systems = tuple(
-            SystemResult(
-                system["name"],
-                {
-                    key: Estimate(**{**score, "runs": tuple(score["runs"])})
-                    for key, score in system["scores"].items()
-                },
-            )
-            for system in data["systems"]
-        )
-        measures = tuple(Measure(**measure) for measure in data["measures"])
-        return cls(data["sentences"], data["significance"], measures, systems)
+        refuse_later_format("the evaluation", data.get("format", FORMAT), FORMAT)
+        return TypeAdapter(cls).validate_python(data)

@@ -1,8 +1,4 @@
-"""Every measure that the given material allows, for several systems on one test set.
-
-evaluation = evaluate(reference, [System("bpe", [Run(lines)]), System("lmm", [Run(others)])])
-evaluation.systems[1].scores["chrf3"].p_values["bpe"]
-"""
+"""Scores several systems on one test set, with every measure that the given material allows."""
 
 from __future__ import annotations
 
@@ -13,14 +9,14 @@ from typing import Any
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import Analyser
 from onmt_lmm.evaluation.bootstrap import Bootstrap
-from onmt_lmm.evaluation.copying import copy_metrics
 from onmt_lmm.evaluation.languages import is_unspaced
-from onmt_lmm.evaluation.metric import Metric
-from onmt_lmm.evaluation.overlap import analysed_metric, surface_metrics
-from onmt_lmm.evaluation.perplexity import perplexity_metrics, score_references
+from onmt_lmm.evaluation.metrics import Metric
+from onmt_lmm.evaluation.metrics.copying import copy_metrics
+from onmt_lmm.evaluation.metrics.overlap import analysed_metric, surface_metrics
+from onmt_lmm.evaluation.metrics.perplexity import perplexity_metrics, score_references
+from onmt_lmm.evaluation.metrics.trigram_kl import trigram_metric
+from onmt_lmm.evaluation.metrics.vocabulary import count_words, word_metrics
 from onmt_lmm.evaluation.records import Evaluation, Run, System, SystemResult
-from onmt_lmm.evaluation.trigram_kl import trigram_metric
-from onmt_lmm.evaluation.vocabulary import count_words, word_metrics
 from onmt_lmm.text.files import clean
 
 __all__ = ["Evaluation", "Run", "System", "count_words", "evaluate", "score_references"]
@@ -49,10 +45,10 @@ def evaluate(
     if resamples < _FEWEST_RESAMPLES:
         raise InputError(f"a 95% interval needs {_FEWEST_RESAMPLES} resamples, not {resamples}")
     documents: Any = [reference] if all(isinstance(s, str) for s in reference) else reference
-    references = list(map(_cleaned, documents))
+    references = [list(map(clean, document)) for document in documents]
     _check(references, systems, source)
     systems = [
-        System(s.name, [replace(run, hypotheses=_cleaned(run.hypotheses)) for run in s.runs])
+        System(s.name, [replace(run, hypotheses=[*map(clean, run.hypotheses)]) for run in s.runs])
         for s in systems
     ]
     metrics = surface_metrics(references, language)
@@ -64,7 +60,7 @@ def evaluate(
         others = _noted(others, "each character is a word")
     others += [*perplexity_metrics(first, runs, frequencies), trigram_metric(first)]
     if source is not None:
-        others += copy_metrics(_cleaned(source), first)
+        others += copy_metrics(list(map(clean, source)), first)
     metrics += _noted(others, "first reference only") if len(references) > 1 else others
 
     bootstrap = Bootstrap(len(first), resamples)
@@ -77,10 +73,6 @@ def evaluate(
     return Evaluation(len(first), bootstrap.signature, measures, results)
 
 
-def _cleaned(sentences: Sequence[str]) -> list[str]:
-    return [clean(sentence) for sentence in sentences]
-
-
 def _noted(metrics: Sequence[Metric], note: str) -> list[Metric]:
     return [
         replace(m, measure=replace(m.measure, signature=f"{m.measure.signature}; {note}"))
@@ -91,7 +83,7 @@ def _noted(metrics: Sequence[Metric], note: str) -> list[Metric]:
 def _check(
     references: Sequence[Sequence[str]], systems: Sequence[System], source: Sized | None
 ) -> None:
-    if not all(map(any, references)):
+    if not any(references[0]):
         raise InputError("the reference has no text")
     names, reference = [system.name for system in systems], references[0]
     lists = [("the source", source), *(("another reference", each) for each in references)]

@@ -45,7 +45,7 @@ def plain_table(
 
 
 def legend(evaluation: Evaluation, intervals: bool = True) -> list[str]:
-    """How to read the score tables."""
+    """Returns the lines that explain the score tables."""
     lines = [f"{evaluation.sentences:,} sentences; {evaluation.significance}."]
     if intervals:
         lines.append("Brackets hold 95% confidence intervals. A dash means nothing to measure.")
@@ -66,7 +66,7 @@ def legend(evaluation: Evaluation, intervals: bool = True) -> list[str]:
 
 
 def score_tables(evaluation: Evaluation) -> dict[str, Table]:
-    """A table for each group of measures that has any, with tests against the first system."""
+    """Returns a table for each group of measures, with tests against the first system."""
     tables = {}
     for group, title in _TITLES.items():
         if measures := [m for m in evaluation.measures if m.group == group]:
@@ -77,7 +77,7 @@ def score_tables(evaluation: Evaluation) -> dict[str, Table]:
 
 
 def pair_table(evaluation: Evaluation) -> Table:
-    """The differences between every two systems on the main measures."""
+    """Returns the differences between every two systems on the main measures."""
     measures = [measure for measure in evaluation.measures if measure.key in _PAIRED]
     rows = []
     for other, own in combinations(evaluation.systems, 2):
@@ -88,7 +88,9 @@ def pair_table(evaluation: Evaluation) -> Table:
             text = f"{gain:+.{measure.decimals}f}"
             cells.append(Cell(text, _mark(measure, gain, p), details=_p_text(p)))
         rows.append(tuple(cells))
-    note = "The first system's score less the second's, with the marks against the second."
+    note = (
+        "The first system's score minus the second's. The marks compare the first with the second."
+    )
     return Table("Every pair", _header("Systems", measures), tuple(rows), (note,))
 
 

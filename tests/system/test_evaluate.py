@@ -65,7 +65,7 @@ def test_files_saved_another_way_score_the_same(as_json):
     expected = as_json(EVERYTHING)
     for name in ("src", "ref", "good", "train"):
         text = unicodedata.normalize("NFD", "\r\n".join(TEXTS[name])).replace(" ", "\u00a0")
-        Path(name).write_bytes(text.encode("utf-8-sig"))
+        Path(name).write_bytes((text + "\n \n" * (name == "ref")).encode("utf-8-sig"))
     assert as_json(EVERYTHING) == expected
 
 

@@ -15,7 +15,7 @@ from sacrebleu.significance import PairedTest
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.bootstrap import Bootstrap
-from onmt_lmm.evaluation.metric import Metric
+from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.suite import (
     Evaluation,
     Run,

@@ -3,7 +3,6 @@ import os
 import sys
 import unicodedata
 from importlib.util import find_spec
-from types import SimpleNamespace
 
 import pytest
 from sacrebleu.metrics import BLEU
@@ -159,14 +158,8 @@ def test_a_positional_tag_gives_a_unit_for_each_filled_place():
     assert _positions("NNS") == ["NNS"]
 
 
-def test_a_slow_analyser_reports_its_progress(monkeypatch, caplog):
-    now = [0]
-
-    def slow(sentence):
-        now[0] += 20
-        return [sentence]
-
-    monkeypatch.setattr(analysers, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    with caplog.at_level(logging.INFO, "onmt_lmm"):
-        assert analysers._analyse_all(slow, ["a", "", "b", "c"]) == [["a"], [], ["b"], ["c"]]
-    assert caplog.messages == ["Analysed 3 of 4"]
+def test_a_slow_analyser_reports_its_progress_on_standard_error(monkeypatch, capsys):
+    monkeypatch.setattr(analysers, "_REPORT_SECONDS", 0)
+    assert analysers._analyse_all(str.split, ["a", "", "b", "c"]) == [["a"], [], ["b"], ["c"]]
+    printed = capsys.readouterr()
+    assert "3/4" in printed.err and not printed.out

@@ -7,10 +7,10 @@ import pytest
 
 from onmt_lmm.api import LatentWord, Spelled
 from onmt_lmm.evaluation.conllu import Treebank
-from onmt_lmm.evaluation.morphology import Morphology, from_treebank
-from onmt_lmm.evaluation.probes import probe
-from onmt_lmm.evaluation.transplant import measure_transplants
-from onmt_lmm.evaluation.zeroing import measure_zeroing
+from onmt_lmm.study.morphology import Morphology, from_treebank
+from onmt_lmm.study.probes import probe
+from onmt_lmm.study.transplants import Tally, measure_transplants
+from onmt_lmm.study.zeroing import measure_zeroing
 
 STEMS, ENDINGS = ["ev", "göl", "iş"], ["de", "den", "e"]
 
@@ -38,18 +38,18 @@ def speller(ending_of):
 def test_transplants_tell_who_carries_the_ending(ending_of, within, across, tags):
     words = [word(*each, tags=tags) for each in itertools.product(range(3), range(3))]
     words += [word(2, 0, "İşde", tags), word(0, 0, "evlerde", tags), word(0, 0, ".", tags)]
-    found = measure_transplants(speller(ending_of), words)
-    assert found.spelled == (10, 11)
-    assert found.by_token == (10 * within, 10)
-    assert found.by_type == (18 * within, 18)
-    assert found.across_stems == (10 * across, 10)
+    found = measure_transplants(speller(ending_of), words, "a test")
+    assert found.spelled == Tally(right=10, tried=11)
+    assert found.by_token == Tally(right=10 * within, tried=10)
+    assert found.by_type == Tally(right=18 * within, tried=18)
+    assert found.across_stems == Tally(right=10 * across, tried=10)
 
 
 def test_stem_bleu_forgives_endings_and_not_stems():
     reference = ["Çocuklar bahçede kitapları okudular."]
     bare = measure_zeroing(reference, reference, ["Çocuk bahçe kitap okud."])
     assert bare.bleu.normal == pytest.approx(100) and bare.bleu.zeroed < 15
-    assert bare.stem_bleu == pytest.approx((100, 100))
+    assert (bare.stem_bleu.normal, bare.stem_bleu.zeroed) == pytest.approx((100, 100))
     assert measure_zeroing(reference, reference, ["Çocuk bahar kitap okud."]).stem_bleu.zeroed < 50
 
 

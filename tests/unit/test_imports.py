@@ -11,7 +11,7 @@ import onmt_lmm
 ROOT = Path(onmt_lmm.__file__).parent
 LAYERS = [
     *("errors", "text", "model", "search", "host", "api", "evaluation"),
-    *("corpora", "report", "compare", "experiment", "bench", "demo", "cli"),
+    *("corpora", "report", "compare", "study", "bench", "demo", "cli"),
 ]
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from onmt_lmm.cli import main
+from onmt_lmm.corpora.iwslt import read_set, read_training
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment.iwslt import read_set, read_training
 from tests.iwslt_release import write_parallel, write_set, write_training
 
 LANGUAGES = ("en", "tr")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+from onmt_lmm.corpora import iwslt
 from onmt_lmm.corpora.bitext import Bitext, Pair, usable_pairs
 from onmt_lmm.errors import InputError
-from onmt_lmm.experiment import iwslt
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onmt_lmm.evaluation.metric import Metric
+from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.records import Measure, Run
 
 _ADDED = 0.5
@@ -19,14 +19,14 @@ def _trigrams(sentences: Sequence[str]) -> Counter[str]:
 
 
 def trigram_metric(reference: Sequence[str]) -> Metric:
-    """Not resampled: repeating sentences thins out the trigrams, which biases the divergence."""
-    due = _trigrams(reference)
+    """This is not resampled, because a resample has fewer distinct trigrams and so is biased."""
+    expected = _trigrams(reference)
 
     def divergence(run: Run) -> list[list[float]]:
-        said = _trigrams(run.hypotheses)
-        if not said:
+        found = _trigrams(run.hypotheses)
+        if not found:
             return [[np.nan]]
-        counts = np.array([(due[trigram], said[trigram]) for trigram in due | said]) + _ADDED
+        counts = np.array([(expected[each], found[each]) for each in expected | found]) + _ADDED
         p, q = (counts / counts.sum(0)).T
         return [[p @ np.log(p / q)]]
 
@@ -34,5 +34,7 @@ def trigram_metric(reference: Sequence[str]) -> Metric:
         f"KL(reference, output) of character trigrams in nats, with {_ADDED} added to both counts"
         " of each trigram that either has"
     )
-    measure = Measure("trigram_kl", "Trigram KL", "vocabulary", "lower", signature, decimals=4)
+    measure = Measure(
+        "trigram_kl", "Trigram KL", "vocabulary", signature, better="lower", decimals=4
+    )
     return Metric(measure, divergence, lambda totals: totals[:, 0], resampled=False)

@@ -3,38 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import BaseModel
 from torch import Tensor
 
-from onmt_lmm.evaluation.morphology import Morphology
-
-if TYPE_CHECKING:
-    from onmt_lmm.api import LatentWord
+from onmt_lmm.api import LatentWord
+from onmt_lmm.evaluation.tables import Table, plain_table
+from onmt_lmm.study.morphology import Morphology
 
 CATEGORIES = ("Case", "Number", "Person", "Tense")
 FOLDS = 5
 _WEIGHT_DECAY = 1e-3
 
 
-class Probe(NamedTuple):
-    """Accuracies, from 0 to 1, on words of types that the classifier was not fitted to."""
+class Probe(BaseModel):
+    """Accuracies, from 0 to 1, on word types that the classifier was not trained on."""
 
     category: str
     words: int
     commonest: float  # of always answering with the commonest value
     shuffled: float  # from other words' features
     features: float
-    predicted: float  # from the features that the model expects, which have not seen the word
-    lemma: float  # nor has this
+    predicted: float  # from the features that the model predicts before it sees the word
+    lemma: float  # from the lemma vector, which is also predicted before the word
+
+
+def probe_table(probes: Sequence[Probe]) -> Table:
+    columns = ("commonest", "shuffled", "features", "predicted", "lemma")
+    rows = [(p.category, f"{p.words:,}", *(f"{vars(p)[c]:.1%}" for c in columns)) for p in probes]
+    note = f"Accuracy of logistic regression, in {FOLDS} folds that share no word type."
+    return plain_table("Predicting gold categories", ("", "words", *columns), rows, note)
 
 
 def labelled(
     analysed: Iterable[tuple[LatentWord, Morphology | None]], category: str
 ) -> list[tuple[LatentWord, str]]:
-    """The words that have a tag of this category, each with that tag."""
+    """Returns the words that have a tag of this category, each with that tag."""
     return [
         (word, tag)
         for word, morphology in analysed
@@ -44,7 +50,7 @@ def labelled(
 
 
 def probe(analysed: Sequence[tuple[LatentWord, Morphology | None]]) -> list[Probe]:
-    """One for each category that has two values or more, and a word type for each fold."""
+    """Probes each category that has at least two values, and as many word types as folds."""
     probes, generator = [], np.random.default_rng(0)
     for category in CATEGORIES:
         examples = labelled(analysed, category)
@@ -53,16 +59,18 @@ def probe(analysed: Sequence[tuple[LatentWord, Morphology | None]]) -> list[Prob
         if len(values) < 2 or len(types) < FOLDS:
             continue
         folds = generator.permutation(len(types))[kinds] % FOLDS
-        latents = ((word.features, word.predicted, word.lemma) for word, _ in examples)
-        features, predicted, lemmas = map(np.stack, zip(*latents))
-        inputs = (generator.permutation(features), features, predicted, lemmas)
-        accuracies = (_cross_validated(*map(torch.tensor, (x, labels, folds))) for x in inputs)
-        commonest = float(np.bincount(labels).max() / len(labels))
-        probes.append(Probe(category, len(examples), commonest, *accuracies))
+        inputs = {
+            name: np.stack([getattr(word, name) for word, _ in examples])
+            for name in ("features", "predicted", "lemma")
+        }
+        inputs["shuffled"] = generator.permutation(inputs["features"])
+        found = {k: _accuracy(*map(torch.tensor, (x, labels, folds))) for k, x in inputs.items()}
+        found["commonest"] = np.bincount(labels).max() / len(labels)
+        probes.append(Probe(category=category, words=len(examples), **found))
     return probes
 
 
-def _cross_validated(inputs: Tensor, labels: Tensor, folds: Tensor) -> float:
+def _accuracy(inputs: Tensor, labels: Tensor, folds: Tensor) -> float:
     inputs = (inputs - inputs.mean(0)) / (inputs.std(0) + 1e-6)
     inputs = torch.cat([inputs, torch.ones(len(inputs), 1)], 1).float()
     right = 0

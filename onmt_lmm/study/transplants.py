@@ -6,40 +6,54 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from onmt_lmm.evaluation.morphology import Morphology
+from pydantic import BaseModel
+
+from onmt_lmm.api import LatentWord, Spelled
+from onmt_lmm.evaluation.tables import Table, plain_table
+from onmt_lmm.study.morphology import Morphology
 from onmt_lmm.text.words import has_letter, lower_initial
 
-if TYPE_CHECKING:
-    from onmt_lmm.api import LatentWord, Spelled
 
-
-class Tally(NamedTuple):
+class Tally(BaseModel):
     right: int
     tried: int
 
+    def cells(self) -> tuple[str, str]:
+        return f"{self.right / self.tried:.1%}" if self.tried else "-", f"{self.tried:,}"
 
-class Transplants(NamedTuple):
-    spelled: Tally  # words that the model spells from their own latents; only those are used
+
+class Transplants(BaseModel):
+    lemmas: str  # the analyser or file that they come from
+    spelled: Tally  # Only words that the model spells from their own latents take part in trials.
     by_token: Tally
     by_type: Tally
     across_stems: Tally
+
+    def table(self) -> Table:
+        rows = [
+            ("spelled from own latents", *self.spelled.cells()),
+            ("by token", *self.by_token.cells()),
+            ("by type", *self.by_type.cells()),
+            ("across stems", *self.across_stems.cells()),
+        ]
+        note = f"Lemmas are from {self.lemmas}."
+        return plain_table("Transplant accuracy", ("", "right", "of"), rows, note)
 
 
 class _Token(NamedTuple):
     word: LatentWord
     form: str
     lemma: str
-    ending: Hashable  # the tags or, from an analyser with none, what follows the lemma's letters
+    ending: Hashable  # the tags, or without tags the letters after those shared with the lemma
 
 
 def _token(word: LatentWord, morphology: Morphology) -> _Token:
     form, lemma = lower_initial(word.text), lower_initial(morphology.lemma)
     shared = sum(takewhile(bool, map(str.__eq__, form, lemma)))
-    return _Token(
-        word._replace(features=word.predicted), form, lemma, morphology.tags or form[shared:]
-    )
+    ending = morphology.tags or form[shared:]
+    return _Token(word._replace(features=word.predicted), form, lemma, ending)
 
 
 def _grouped(tokens: Iterable[_Token], *fields: str) -> dict[tuple, list[_Token]]:
@@ -52,11 +66,9 @@ def _grouped(tokens: Iterable[_Token], *fields: str) -> dict[tuple, list[_Token]
 def measure_transplants(
     spell: Callable[[Sequence[LatentWord]], Sequence[Spelled]],
     analysed: Iterable[tuple[LatentWord, Morphology | None]],
+    lemmas: str,
 ) -> Transplants:
-    """Each trial spells from one token's lemma and context with another token's features.
-
-    They are the predicted features, which have not seen the word.
-    """
+    """Each trial spells from a host's lemma and context, with a donor's predicted features."""
     tokens = [_token(w, m) for w, m in analysed if m and has_letter(w.text)]
     own = spell([token.word for token in tokens])
     usable = [token for token, found in zip(tokens, own) if lower_initial(found.text) == token.form]
@@ -77,11 +89,14 @@ def measure_transplants(
                 across.append((host, choose(strangers), expected))
 
     def tally(trials: list[tuple[_Token, _Token, set[str]]]) -> Tally:
-        found = spell(
-            [host.word._replace(features=donor.word.features) for host, donor, _ in trials]
-        )
-        return Tally(
-            sum(lower_initial(f.text) in trial[2] for f, trial in zip(found, trials)), len(trials)
-        )
+        found = spell([host.word._replace(features=d.word.features) for host, d, _ in trials])
+        right = sum(lower_initial(f.text) in forms for f, (_, _, forms) in zip(found, trials))
+        return Tally(right=right, tried=len(trials))
 
-    return Transplants(Tally(len(usable), len(tokens)), *map(tally, (by_token, by_type, across)))
+    return Transplants(
+        lemmas=lemmas,
+        spelled=Tally(right=len(usable), tried=len(tokens)),
+        by_token=tally(by_token),
+        by_type=tally(by_type),
+        across_stems=tally(across),
+    )

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from onmt_lmm.api import LatentWord
-from onmt_lmm.evaluation.probes import CATEGORIES, labelled
-from onmt_lmm.experiment.features.study import Study, pattern
 from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.report.document import document, table_parts
 from onmt_lmm.report.markup import Html, tag
+from onmt_lmm.study.findings import Study, pattern
+from onmt_lmm.study.probes import CATEGORIES, labelled
 from onmt_lmm.text.words import has_letter
 
 _INK, _PALE = "#0072b2", "#e69f00"

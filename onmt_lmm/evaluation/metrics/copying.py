@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from onmt_lmm.evaluation.languages import words_of
-from onmt_lmm.evaluation.metric import Metric
+from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.records import Measure
 
 _NUMBER = re.compile(r"\d+(?:[.,\u066b\u066c]\d+| \d{3}(?!\d))*")
 
 
 def _numbers(sentence: str) -> Counter[str]:
-    """By their digits alone, as languages differ in separators and in the digits' script."""
+    """Reduces each number to its digits, since languages differ in separators and scripts."""
     return Counter(
         "".join(str(int(digit)) for digit in number if digit.isdecimal())
         for number in _NUMBER.findall(sentence)
@@ -22,21 +22,22 @@ def _numbers(sentence: str) -> Counter[str]:
 
 
 def _names(sentence: str) -> Counter[str]:
-    """Capitalised words of two characters or more, less a suffix after an apostrophe."""
+    """Finds capitalised words of two or more characters, and drops what follows an apostrophe."""
     stems = (re.split("['’]", word)[0] for word in words_of(sentence))
     return Counter(stem for stem in stems if len(stem) > 1 and stem[0].isupper())
 
 
 def copy_metrics(source: Sequence[str], reference: Sequence[str]) -> list[Metric]:
     def metric(kind: str, find: Callable[[str], Counter[str]]) -> Metric:
-        copied = [find(given) & find(due) for given, due in zip(source, reference)]
+        copied = [find(src) & find(ref) for src, ref in zip(source, reference)]
         sizes = [sum(items.values()) for items in copied]
         signature = f"% of the {kind} in both source and reference that the output has"
+        label = f"{kind.title()} kept %"
         return Metric(
-            Measure(kind, f"{kind.title()} kept %", "copying", "higher", signature, sum(sizes)),
+            Measure(kind, label, group="copying", signature=signature, support=sum(sizes)),
             lambda run: [
-                (sum((items & find(said)).values()) if size else 0, size)
-                for items, size, said in zip(copied, sizes, run.hypotheses)
+                (sum((items & find(hyp)).values()) if size else 0, size)
+                for items, size, hyp in zip(copied, sizes, run.hypotheses)
             ],
         )
 

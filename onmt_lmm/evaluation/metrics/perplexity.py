@@ -1,15 +1,18 @@
-"""Perplexity per character of the raw reference, which compares across unit types."""
+"""Perplexity per character of the raw reference, which is comparable between tokenisations."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from onmt_lmm.evaluation.languages import words_of
-from onmt_lmm.evaluation.metric import Metric, ratio
+from onmt_lmm.evaluation.metrics import Metric, ratio
 from onmt_lmm.evaluation.records import Measure, Run, SentenceScore
+
+_measure = partial(Measure, group="vocabulary", better="lower", decimals=3)
 
 
 class Scorer(Protocol):
@@ -19,7 +22,7 @@ class Scorer(Protocol):
 def score_references(
     model: Scorer, source: Sequence[str], reference: Sequence[str]
 ) -> list[SentenceScore | None]:
-    """The model's score of each reference; None where either side is blank."""
+    """Returns the model's score of each reference, or None where either side is blank."""
     kept = [n for n, pair in enumerate(zip(source, reference)) if all(map(str.strip, pair))]
     scores = dict(zip(kept, model.score([source[n] for n in kept], [reference[n] for n in kept])))
     return [scores.get(n) for n in range(len(reference))]
@@ -28,16 +31,16 @@ def score_references(
 def perplexity_metrics(
     reference: Sequence[str], runs: Sequence[Run], frequencies: Mapping[str, int] | None
 ) -> list[Metric]:
-    """On all sentences and on those with unseen words, if any run has scores.
+    """Measures all sentences and those with unseen words, if any run has scores.
 
-    A model pays once for an <unk>, whatever it stands for, so a sentence in which any model meets
-    one is left out for every model.
+    An <unk> costs the same whatever text it replaces, which would flatter its model. So a sentence
+    in which any model meets one is left out for every model.
     """
     rows = zip(*(run.scores for run in runs if run.scores is not None))
     spelled = np.array([all(s is not None and not s.unknown for s in row) for row in rows])
     if not spelled.size:
         return []
-    lengths = np.array([len(sentence) + 1 for sentence in reference])  # the end counts as one
+    lengths = np.array([len(sentence) + 1 for sentence in reference])  # + 1 for the end symbol
 
     def metric(key: str, label: str, which: str, chosen: np.ndarray) -> Metric:
         kept = chosen & spelled
@@ -52,8 +55,8 @@ def perplexity_metrics(
             f"perplexity per character on {which}, less {chosen.sum() - kept.sum()} of"
             f" {chosen.sum()} that are blank or hold a unit some model only knows as <unk>"
         )
-        measure = Measure(key, label, "vocabulary", "lower", signature, int(kept.sum()), 3)
-        return Metric(measure, count, lambda totals: np.exp(ratio(totals)), (1, np.inf))
+        measure = _measure(key, label, signature=signature, support=int(kept.sum()))
+        return Metric(measure, count, lambda totals: np.exp(ratio(totals)), limits=(1, np.inf))
 
     metrics = [metric("perplexity", "Ppl", "all sentences", np.ones_like(spelled))]
     if frequencies is not None:

@@ -10,7 +10,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from onmt_lmm.evaluation.analysers import Analyser
 from onmt_lmm.evaluation.languages import bleu_tokeniser
-from onmt_lmm.evaluation.metric import Metric
+from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.records import Measure
 
 
@@ -47,9 +47,9 @@ def _metric(
     prefix: str = "",
     prepare: Callable[[Sequence[str]], Sequence[str]] = list,
 ) -> Metric:
-    # The two underscored methods are the ones sacreBLEU's own significance module is built on.
+    # sacreBLEU's own significance tests use these two private methods in the same way.
     return Metric(
-        Measure(key, label, "quality", "higher", f"{prefix}{scorer.get_signature()}"),
+        Measure(key, label, group="quality", signature=f"{prefix}{scorer.get_signature()}"),
         lambda run: scorer._extract_corpus_statistics(prepare(run.hypotheses), None),
         lambda totals: np.array(
             [scorer._compute_score_from_stats(row).score for row in totals.astype(int).tolist()]

@@ -16,7 +16,7 @@ class Morphology(NamedTuple):
 
 
 def from_analyser(words: Sequence[str], analyser: Analyser) -> list[Morphology | None]:
-    """Each word by itself, so that the analyser cannot split the text in its own way."""
+    """Analyses each word alone, so that the analyser cannot split the text in its own way."""
     return [
         Morphology(units[0], tuple(units[1:])) if units else None
         for units in analyser.analyse(words)
@@ -24,15 +24,15 @@ def from_analyser(words: Sequence[str], analyser: Analyser) -> list[Morphology |
 
 
 def from_treebank(words: Sequence[str], parsed: Sequence[ParsedWord]) -> list[Morphology | None]:
-    """For one sentence. A word has none unless it starts and ends where parsed words do.
+    """Analyses one sentence. A word gets None unless its edges are also edges of parsed words.
 
-    Of several parsed words in one of ours, that with the longest lemma is taken for the stem.
-    It gives the lemma, and the others add the categories that it lacks.
+    If a word spans several parsed words, the one with the longest lemma is its stem. The stem
+    gives the lemma and tags, and the other parts add the categories that the stem lacks.
     """
     ends = list(accumulate(len(word.surface) for word in parsed))
     found: list[Morphology | None] = []
-    for word, end in zip(words, accumulate(map(len, words))):
-        start = end - len(word)
+    edges = list(accumulate(len(word.replace(" ", "")) for word in words))
+    for start, end in zip([0, *edges], edges):
         if end not in ends or start not in (0, *ends):
             found.append(None)
             continue

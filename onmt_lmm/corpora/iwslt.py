@@ -90,7 +90,7 @@ def _find(release: Path, pattern: str, languages: Sequence[str]) -> list[Path]:
         if all(found):
             for paths in found:
                 if len(paths) > 1:
-                    raise InputError(f"{' and '.join(map(str, paths))} are rivals: keep one")
+                    raise InputError(f"{' and '.join(map(str, paths))} both match: keep one")
             return [paths[0] for paths in found]
     wanted = (pattern.format(pair=directions[0], language=language) for language in languages)
     raise InputError(f"{release} does not hold both {' and '.join(wanted)}")

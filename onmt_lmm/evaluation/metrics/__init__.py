@@ -1,4 +1,4 @@
-"""A measure in the form that can be resampled: counts a sentence, and a score of their sums."""
+"""A metric counts statistics for each sentence and scores their sums, so it can be resampled."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from onmt_lmm.evaluation.records import Measure, Run
 
 
 def ratio(totals: np.ndarray) -> np.ndarray:
-    """The first column over the second; NaN where the second is zero."""
+    """Divides the first column by the second, and gives NaN where the second is zero."""
     part, whole = totals.T
     return part / np.where(whole > 0, whole, np.nan)
 
@@ -27,4 +27,4 @@ class Metric:
     count: Callable[[Run], ArrayLike]  # [sentences, counts]
     score: Callable[[np.ndarray], np.ndarray] = percentage  # [samples, counts] -> [samples]
     limits: tuple[float, float] = (0, 100)  # of an interval
-    resampled: bool = True  # if not, `count` gives a single row for the whole test set
+    resampled: bool = True  # If false, `count` gives a single row for the whole test set.

@@ -1,1 +1,0 @@
-"""Whole experiments: preparing corpora, comparing systems and reporting on them."""
