@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(
             f"{source_file} has {len(sources)} sources and {target_file} {len(targets)} targets"
         )
-    parsed = treebank and treebank.align(targets, target_file)
+    parsed = treebank.align(targets, target_file) if treebank else None
     analyser = options.analyser and load_analyser(options.analyser)
     found = study(load(options.model, options.device), sources, targets, parsed, analyser)
     write_study(found, options.out)

@@ -12,6 +12,7 @@ from onmt_lmm.evaluation.bootstrap import Bootstrap
 from onmt_lmm.evaluation.languages import is_unspaced
 from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.metrics.copying import copy_metrics
+from onmt_lmm.evaluation.metrics.length import length_metric, repeat_metric
 from onmt_lmm.evaluation.metrics.overlap import analysed_metric, surface_metrics
 from onmt_lmm.evaluation.metrics.perplexity import perplexity_metrics, score_references
 from onmt_lmm.evaluation.metrics.trigram_kl import trigram_metric
@@ -54,8 +55,10 @@ def evaluate(
     metrics = surface_metrics(references, language)
     if analyser is not None:
         metrics.insert(1, analysed_metric(references, analyser))
+    metrics.append(length_metric(bleu=metrics[0]))
     first, runs = references[0], [run for system in systems for run in system.runs]
     others = word_metrics(first, frequencies) if frequencies is not None else []
+    others.append(repeat_metric(first))
     if is_unspaced(first):
         others = _noted(others, "each character is a word")
     others += [*perplexity_metrics(first, runs, frequencies), trigram_metric(first)]

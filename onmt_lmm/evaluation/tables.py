@@ -14,7 +14,7 @@ _TITLES = {
     "vocabulary": "Open vocabulary",
     "rare": "Accuracy on unseen and rare words",
     "frequency": "Word F1 by frequency in training",
-    "copying": "Numbers and names",
+    "copying": "Length, repeats and copying",
 }
 _PAIRED = ("bleu", "t_bleu", "lemma_bleu", "chrf3", "rare_recall", "rare_f1")
 

@@ -146,6 +146,19 @@ def test_numbers_and_names_count_only_where_the_reference_copies_them():
     assert (found["numbers"], found["names"]) == approx((200 / 3, 50))
 
 
+def test_length_and_repeats():
+    reference = ["Yavaş yavaş geldi.", "Eve gitti.", "Bir, iki, 3, 3."]
+    output = ["Geldi.", "İyi bir ev, iyi bir ev.", "Ev evde ev"]
+    evaluation = evaluate(reference, systems(only=output, same=reference))
+    only, same = (system.scores for system in evaluation.systems)
+    assert (only["repeats"].value, same["repeats"].value) == (2, 1)
+    assert (
+        "1 in the reference" in next(m for m in evaluation.measures if m.key == "repeats").signature
+    )
+    assert (only["length_ratio"].value, same["length_ratio"].value) == approx((13 / 15, 1))
+    assert only["length_ratio"].value == approx(BLEU().corpus_score(output, [reference]).ratio)
+
+
 def test_perplexity_leaves_out_for_all_what_one_model_cannot_spell():
     reference = ["ev", "evde", "ξ", "el"]
     chars = [Score(-3.0, 0), Score(-10.0, 0), Score(-20.0, 0), None]
