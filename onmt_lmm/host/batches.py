@@ -15,11 +15,11 @@ import torch
 from onmt.constants import DefaultTokens
 from torch import Tensor
 
+from onmt_lmm.data.layout import Targets, WordList
 from onmt_lmm.host.checkpoint import paradigms
 from onmt_lmm.host.composition import carrying
 from onmt_lmm.host.settings import Kind
 from onmt_lmm.host.tokenisation import Pair
-from onmt_lmm.model.layout import Targets, WordList
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
 

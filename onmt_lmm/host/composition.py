@@ -10,8 +10,8 @@ from __future__ import annotations
 from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 
-from onmt_lmm.model.composer import Composer
-from onmt_lmm.model.layout import WordList
+from onmt_lmm.data.layout import WordList
+from onmt_lmm.model.characters.composer import Composer
 
 _ATTRIBUTE = "onmt_lmm_words"
 

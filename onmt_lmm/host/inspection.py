@@ -16,8 +16,8 @@ from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.host.tokenisation import Pair
 from onmt_lmm.host.translator import TextTranslator
 from onmt_lmm.model.hard_kuma import HardKuma
-from onmt_lmm.search.character_beam import Choice
-from onmt_lmm.search.stepper import VectorStepper
+from onmt_lmm.search.character_beam import BeamState
+from onmt_lmm.search.stepper import SpellerStepper
 from onmt_lmm.search.word_beam import Beam
 from onmt_lmm.text.words import join_words
 
@@ -67,13 +67,14 @@ class Inspector:
 
     def _latents(self, batch: Batch, pairs: list[Pair]) -> list[list[tuple[np.ndarray, ...]]]:
         encoded, _ = self._model(batch["src"], None, batch["srclen"])
-        _, drawn, context = self._model.follow(encoded, batch["targets"])
-        assert drawn is not None
-        own, prior = drawn.features, drawn.shapes
+        states = self._model.teacher_force(encoded, batch["targets"]).words
+        sample, context = states.sample, states.context
+        assert sample is not None
+        own, prior = sample.features, sample.shapes
         if self._patterns is not None:
-            own, prior = self._patterns[batch["targets"].patterns], drawn.pattern_log_probs
+            own, prior = self._patterns[batch["targets"].patterns], sample.pattern_log_probs
         assert prior is not None
-        parts = (drawn.lemma, own, context, drawn.features, prior)
+        parts = (sample.lemma, own, context, sample.features, prior)
         sentences: list[list[tuple[np.ndarray, ...]]] = [[] for _ in pairs]
         rows = zip(*(part.float().cpu().numpy() for part in parts))
         for sentence, row in zip(batch["targets"].words.owner.tolist(), rows):
@@ -92,13 +93,15 @@ class Inspector:
                 torch.tensor(np.stack(part), dtype=torch.float32, device=generator.weight.device)
                 for part in zip(*given)
             )
-            vectors = decoder.replan(*latents)
-            speller = VectorStepper(decoder, generator, vectors)
+            vectors = decoder.from_latents(*latents)
+            speller = SpellerStepper(decoder, generator)
             best_word = Beam(size=1, char_size=_BEAM).inside_words(speller)
             nothing = torch.zeros(len(vectors), 1, device=speller.device)
             rows = np.arange(len(vectors))
-            for (best,) in best_word(Choice(nothing, rows, [None] * len(rows), rows < 0)):
-                spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.merit))
+            for (best,) in best_word(
+                BeamState(vectors, nothing, rows, [None] * len(rows), rows < 0)
+            ):
+                spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.score))
         return spelled
 
     def inflect(self, word: LatentWord) -> list[Form]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from argparse import Namespace
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
 
 import torch
 from onmt import model_builder
@@ -12,15 +12,15 @@ from onmt.decoders.decoder import DecoderBase
 from onmt.models.model import NMTModel
 from torch import Tensor, nn
 
+from onmt_lmm.data.layout import Packing, Targets
 from onmt_lmm.host.composition import compose_source, embedded
 from onmt_lmm.host.settings import Kind, decoder_shape
-from onmt_lmm.model.attention import Source, State
-from onmt_lmm.model.latents import Drawing, Drawn
-from onmt_lmm.model.layout import Packing, Targets
-from onmt_lmm.model.lexical import LexicalShortcut
+from onmt_lmm.model.attention import Source
+from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.shape import DecoderShape
-from onmt_lmm.model.stacked_gru import UPPER_LAYERS, StackedGRU
-from onmt_lmm.model.word_decoder import WordDecoder
+from onmt_lmm.model.shortcut import LexicalShortcut
+from onmt_lmm.model.stacked_gru import StackedGRU
+from onmt_lmm.model.word_decoder import Decoded, Encoded, WordDecoder
 
 
 class _Adapter(DecoderBase):
@@ -48,34 +48,23 @@ class _Adapter(DecoderBase):
                 module.p = dropout
 
 
-class Encoded(NamedTuple):
-    memory: Tensor  # (B, L, H)
-    lengths: Tensor  # (B,)
-
-
-class Followed(NamedTuple):
-    log_probs: Tensor  # (symbols, V) in float32
-    drawn: Drawn | None
-    context: Tensor
-
-
 class WordNMTModel(NMTModel):
     """An encoder and a `WordDecoder`.
 
     The trainer shows a batch's word layout to the loss and not to the model. So `forward` only
-    encodes, and the loss goes on with `follow`.
+    encodes, and the loss goes on with `teacher_force`.
     """
 
     def forward(self, src: Tensor, tgt: Tensor | None, src_len: Tensor, **_: Any) -> tuple:
         memory, _, lengths = self.encoder(src, src_len)
         return Encoded(memory, lengths), {}
 
-    def follow(
+    def teacher_force(
         self, encoded: Encoded, targets: Targets, features: Tensor | None = None
-    ) -> Followed:
+    ) -> Decoded:
         """The latents are sampled in training, and deterministic otherwise."""
-        output, *rest = self.decoder.network(*encoded, targets, Drawing(self.training, features))
-        return Followed(self.generator(output).float().log_softmax(-1), *rest)
+        options = LatentOptions(self.training, features)
+        return self.decoder.network.teacher_force(self.generator, encoded, targets, options)
 
 
 class StackedGRUDecoder(_Adapter):
@@ -101,21 +90,17 @@ class StackedGRUDecoder(_Adapter):
         """One step of a search or, with no `step`, whole sentences (B, T, 1)."""
         rnn = self.network.rnn
         if step is None:
-            return self._follow(tgt[:, :, 0], rnn.read(enc_out, src_len)), {"std": None}
+            return self._teacher_force(tgt[:, :, 0], rnn.read(enc_out, src_len)), {"std": None}
         # A beam's rows change places only within a sentence, until a sentence leaves the batch.
         if self._source is None or len(self._source.keys) != len(enc_out):
             self._source = rnn.read(enc_out, src_len)
-        if not self.state:
-            hidden, fed = rnn.start(self._source)
-            self.state = {"hidden": hidden, "fed": fed, "upper": fed.expand(-1, UPPER_LAYERS, -1)}
-        state = State(self.state["hidden"], self.state["fed"])
-        output, weights, state, upper = self.network.step(
-            self.embeddings.word_lut(tgt[:, :, 0]), self._source, state, self.state["upper"]
+        state = self.state["layers"] if self.state else self.network.start(self._source)
+        output, weights, self.state["layers"] = self.network.step(
+            self.embeddings.word_lut(tgt[:, 0, 0]), state, self._source
         )
-        self.state = {**state._asdict(), "upper": upper}
-        return output, {"std": weights}
+        return output[:, None], {"std": weights[:, None]}
 
-    def _follow(self, tokens: Tensor, source: Source) -> Tensor:
+    def _teacher_force(self, tokens: Tensor, source: Source) -> Tensor:
         """(B, T, H), with nothing computed on the padding that ends a row."""
         places = torch.arange(tokens.numel()).view_as(tokens)
         real = (tokens != self.embeddings.word_padding_idx).cpu()

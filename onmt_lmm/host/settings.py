@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 from onmt.utils.logging import logger
 
+from onmt_lmm.data.layout import STEM_PATTERN
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import flags
 from onmt_lmm.host.checkpoint import paradigms
-from onmt_lmm.model.layout import STEM_PATTERN
-from onmt_lmm.model.loss import Objective
-from onmt_lmm.model.shape import DecoderShape, LatentShape
+from onmt_lmm.model.shape import DecoderShape, LatentShape, Objective
 from onmt_lmm.text.units import SourceUnits
 
 # The penalty waits for this share of the run, up to this many steps, and then ramps for as long.

@@ -8,9 +8,11 @@ from onmt.utils import Statistics
 from torch import Tensor
 
 from onmt_lmm.host.batches import Batch
-from onmt_lmm.host.models import Encoded, WordNMTModel
+from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.model.feature_use import FeatureUse
-from onmt_lmm.model.loss import Objective, loss
+from onmt_lmm.model.loss import loss
+from onmt_lmm.model.shape import Objective
+from onmt_lmm.model.word_decoder import Encoded
 
 
 class WordLoss:
@@ -22,10 +24,11 @@ class WordLoss:
 
     def __call__(self, batch: Batch, encoded: Encoded, *_: Any, **__: Any) -> tuple[Tensor, Any]:
         targets = batch["targets"]
-        log_probs, drawn, _context = self._model.follow(encoded, targets)
-        total, nll, correct = loss(log_probs, targets, drawn, self._objective, self._step())
-        if drawn is not None:
-            self._use.add(drawn)
+        decoded = self._model.teacher_force(encoded, targets)
+        latents = self._model.decoder.network.latents
+        total, nll, correct = loss(decoded, targets, latents, self._objective, self._step())
+        if decoded.words.sample is not None:
+            self._use.add(decoded.words.sample)
         return total, Statistics(nll.item(), 1, len(encoded.lengths), targets.size, int(correct))
 
     def report(self, step: int) -> dict[str, float]:

@@ -16,12 +16,13 @@ from torch import Tensor
 from onmt_lmm.errors import InputError
 from onmt_lmm.host import flags
 from onmt_lmm.host.batches import Batch
-from onmt_lmm.host.models import Encoded, WordNMTModel
+from onmt_lmm.host.models import WordNMTModel
 from onmt_lmm.host.searches import Attention, LengthLimit, Translation, repeats
 from onmt_lmm.host.tokenisation import Codec, Pair
 from onmt_lmm.model.loss import sentence_log_probs
-from onmt_lmm.search.ensemble import Ensemble, averaged
-from onmt_lmm.search.interface import WordModel
+from onmt_lmm.model.state import State, select_rows
+from onmt_lmm.model.word_decoder import Encoded
+from onmt_lmm.search.ensemble import Ensemble, averaged_forcing
 from onmt_lmm.search.retry import search_with_retry
 from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
@@ -84,19 +85,17 @@ class WordSearch:
         copies = opt.beam_size if self._beam.sampling else 1  # as in the host, each drawn alone
         encoded = self._encoded(batch)
 
-        def read(numbers: Sequence[int]) -> WordModel:
-            rows = [number // copies for number in numbers]
-            steppers = [
-                stepper.read(*(part[rows] for part in parts))
-                for stepper, parts in zip(self._steppers, encoded)
-            ]
-            return Ensemble(steppers, opt.avg_raw_probs) if steppers[1:] else steppers[0]
+        model = Ensemble(self._steppers, opt.avg_raw_probs)
+
+        def start(numbers: Sequence[int]) -> State:
+            rows = torch.tensor(numbers, device=model.device) // copies
+            return tuple(s.start(select_rows(e, rows)) for s, e in zip(self._steppers, encoded))
 
         retry_reward = 0 if self._beam.sampling else flags.value(opt, "retry_reward")
         limits = self._limit.words(batch["srclen"]).tolist()
         goals = [Goal(n, p.target or ()) for n, p in zip(limits, pairs) for _ in range(copies)]
         with torch.inference_mode():
-            found = search_with_retry(read, goals, self._beam, retry_reward)
+            found = search_with_retry(model, start, goals, self._beam, retry_reward)
         pooled = (chain(*found[start : start + copies]) for start in range(0, len(found), copies))
         ranked = (sorted(each, key=lambda done: -done.score)[: opt.n_best] for each in pooled)
         return [[*map(self._translation, best)] for best in ranked]
@@ -111,12 +110,8 @@ class WordSearch:
     def log_probs(self, batch: Batch) -> Tensor:
         targets, raw = batch["targets"], self._opt.avg_raw_probs
         encoded = zip(self._models, self._encoded(batch))
-        symbols, drawn, _ = zip(*(m.follow(each, targets, self._features) for m, each in encoded))
-        first = drawn[0]
-        if first and first.pattern_log_probs is not None:
-            patterns = averaged([each.pattern_log_probs for each in drawn], raw)
-            first = first._replace(pattern_log_probs=patterns)
-        return sentence_log_probs(averaged(symbols, raw), targets, first)
+        decoded = [model.teacher_force(each, targets, self._features) for model, each in encoded]
+        return sentence_log_probs(averaged_forcing(decoded, raw), targets)
 
     def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
         return self._beam.score(log_prob, sum(map(len, words)))

@@ -7,14 +7,13 @@ from collections import deque
 import torch
 from torch import Tensor
 
-from onmt_lmm.model.latents import Drawn
-from onmt_lmm.model.loss import continuous_features
+from onmt_lmm.model.latents import LatentSample
 
 _BATCHES = 100  # a report covers at most this many of the latest batches
 
 
 class FeatureUse:
-    """Gathers on the device, which is waited for only in `report`."""
+    """Keeps its counts on the device, so that only `report` waits for it."""
 
     def __init__(self) -> None:
         self._outcomes: deque[Tensor] = deque(maxlen=_BATCHES)
@@ -22,12 +21,13 @@ class FeatureUse:
         self._continuous = False
 
     @torch.no_grad()
-    def add(self, drawn: Drawn) -> None:
-        kuma = drawn.kuma
+    def add(self, sample: LatentSample) -> None:
+        kuma = sample.kuma
         self._continuous = kuma is not None
-        likeliest = drawn.features if kuma is None else torch.stack(kuma.outcomes, -1).argmax(-1)
+        likeliest = sample.features if kuma is None else torch.stack(kuma.outcomes, -1).argmax(-1)
         self._outcomes.append(likeliest.to(torch.int8))
-        self._sums.append(torch.stack([continuous_features(drawn), drawn.scale.mean(-1)]).sum(-1))
+        noise = sample.scale.mean(-1).sum()
+        self._sums.append(torch.stack([kuma.outcomes.between.sum() if kuma else 0 * noise, noise]))
 
     def report(self) -> dict[str, float]:
         """The figures since the last report, of the features that prediction would choose."""

@@ -10,20 +10,20 @@ from torch.distributions import Normal
 from torch.nn.functional import softplus
 
 from onmt_lmm.model.hard_kuma import HardKuma
-from onmt_lmm.model.shape import LatentShape
+from onmt_lmm.model.shape import LatentShape, Objective
 
 _SMALLEST_SCALE = 1e-6
 
 
-class Drawing(NamedTuple):
+class LatentOptions(NamedTuple):
     """How to draw the latents: one sample for training (§3.3), or as for prediction (§3.5)."""
 
     sample: bool = False
     features: Tensor | None = None  # (K,) to use for every word instead
-    scaled: bool = True  # whether the lemma's scale is wanted. Search leaves it at 0
+    with_scale: bool = True  # whether the lemma's scale is wanted. Search leaves it at 0
 
 
-class Drawn(NamedTuple):
+class LatentSample(NamedTuple):
     """The latents of some words, and the parameters of the distributions they came from."""
 
     lemma: Tensor  # (..., D) z
@@ -37,6 +37,10 @@ class Drawn(NamedTuple):
     def kuma(self) -> HardKuma | None:
         return None if self.shapes is None else _kuma(self.shapes)
 
+    @staticmethod
+    def concatenated(samples: list[LatentSample]) -> LatentSample:
+        return LatentSample._make(p[0] if p[0] is None else torch.cat(p) for p in zip(*samples))
+
 
 def _kuma(shapes: Tensor) -> HardKuma:
     return HardKuma(shapes[..., 0, :], shapes[..., 1, :], validate_args=False)
@@ -47,7 +51,7 @@ def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 class Latents(nn.Module):
-    """The perceptrons of §4.3. Checking their distributions' arguments would stall a GPU."""
+    """The perceptrons of §4.3. A subclass is a family of features."""
 
     def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
         super().__init__()
@@ -56,26 +60,42 @@ class Latents(nn.Module):
         self.scale = _mlp(hidden, shape.mlp, shape.lemma)
         self.word = nn.Linear(shape.lemma + shape.features, hidden)
 
-    def lemma(self, state: Tensor, scaled: bool) -> Normal:
+    def lemma(self, state: Tensor, with_scale: bool) -> Normal:
         """Eq. 4."""
         location = self.location(state)
         if self.shortcut is not None:
             location = location + self.shortcut(state)
-        scale = softplus(self.scale(state).float()) + _SMALLEST_SCALE if scaled else 0
+        scale = softplus(self.scale(state).float()) + _SMALLEST_SCALE if with_scale else 0
         return Normal(location.float(), scale, validate_args=False)
 
     def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        """`Drawn`'s features, shapes and pattern_log_probs, from [z, h]."""
+        """`LatentSample`'s features, shapes and pattern_log_probs, from [z, h]."""
         raise NotImplementedError
 
-    def draw(self, state: Tensor, how: Drawing) -> Drawn:
-        normal = self.lemma(state, how.scaled)
-        lemma = normal.rsample() if how.sample else normal.mean
+    def draw(self, state: Tensor, options: LatentOptions) -> LatentSample:
+        normal = self.lemma(state, options.with_scale)
+        lemma = normal.rsample() if options.sample else normal.mean
         both = torch.cat([lemma.to(state.dtype), state], -1)
-        features, shapes, pattern_log_probs = self._features(both, how.sample)
-        if how.features is not None:  # they are no choice, and so have no price
-            features, pattern_log_probs = how.features.expand_as(features), None
-        return Drawn(lemma, features, normal.loc, normal.scale, shapes, pattern_log_probs)
+        features, shapes, pattern_log_probs = self._features(both, options.sample)
+        if options.features is not None:  # fixed features add nothing to the log-probability
+            features, pattern_log_probs = options.features.expand_as(features), None
+        return LatentSample(lemma, features, normal.loc, normal.scale, shapes, pattern_log_probs)
+
+    def query(self, state: Tensor, options: LatentOptions, samples: list[LatentSample]) -> Tensor:
+        """Draws the latents, appends them to `samples` and returns t."""
+        samples.append(sample := self.draw(state, options))
+        return self(sample.lemma, sample.features)
+
+    def features_for(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
+        """The features that some rows (M,) of a sample are spelled with."""
+        return sample.features.index_select(0, rows)
+
+    def loss_terms(
+        self, sample: LatentSample, objective: Objective, step: int
+    ) -> dict[str, Tensor]:
+        """What this family adds to the negative log-likelihood: weighted, and summed over words."""
+        divergence = (sample.location**2 + sample.scale**2 - 1) / 2 - sample.scale.log()
+        return {"lemma_kl": objective.lemma_kl * divergence.sum(-1).sum()}
 
     def forward(self, lemma: Tensor, features: Tensor) -> Tensor:
         """t = dense([z, f])."""
@@ -95,6 +115,14 @@ class KumaLatents(Latents):
         kuma = _kuma(shapes)
         return kuma.rsample() if sample else kuma.mode, shapes, None
 
+    def loss_terms(
+        self, sample: LatentSample, objective: Objective, step: int
+    ) -> dict[str, Tensor]:
+        """Eq. 11 charges ρ for each feature that is expected to be neither 0 nor 1."""
+        assert sample.kuma is not None
+        penalty = objective.rho_at(step) * sample.kuma.outcomes.between.sum(-1).sum()
+        return {"penalty": penalty, **super().loss_terms(sample, objective, step)}
+
 
 class PatternLatents(Latents):
     """Features that are one of P patterns. A word's ending says which, so none is ever sampled."""
@@ -111,6 +139,9 @@ class PatternLatents(Latents):
         log_probs = self.prior(both).float().log_softmax(-1)
         return self.patterns[log_probs.argmax(-1)].float(), None, log_probs
 
+    def features_for(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
+        return sample.features[rows] if patterns is None else self.patterns[patterns]
+
     def nearest(self, features: Tensor) -> Tensor:
         """The place of the pattern that is nearest to each of some features (..., K)."""
         return ((2 * features - 1).to(self.patterns.dtype) @ self.patterns.T).argmax(-1)
@@ -121,5 +152,5 @@ class PatternLatents(Latents):
         return super().forward(lemma, self.patterns[places]) + self.embedding(places)
 
 
-def latents(hidden: int, shape: LatentShape, residual: bool) -> Latents:
+def build_latents(hidden: int, shape: LatentShape, residual: bool) -> Latents:
     return (PatternLatents if shape.patterns else KumaLatents)(hidden, shape, residual)

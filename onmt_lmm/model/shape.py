@@ -1,4 +1,4 @@
-"""The sizes and switches that decide which parameters a decoder has."""
+"""The sizes and switches of a decoder, and the weights of its loss terms."""
 
 from __future__ import annotations
 
@@ -31,3 +31,18 @@ class DecoderShape:
     heads: int = 0
     # None gives the hierarchical baseline.
     latents: LatentShape | None = None
+
+
+@dataclass(frozen=True)
+class Objective:
+    rho: float = 0.0
+    # ρ is 0 up to step `rho_start` and reaches its value `rho_ramp` steps later. Applied from the
+    # first step, it freezes the features before they mean anything.
+    rho_start: int = 0
+    rho_ramp: int = 0
+    # With no cost on the lemma, its noise vanishes and nothing needs the features.
+    lemma_kl: float = 0.0
+    label_smoothing: float = 0.0
+
+    def rho_at(self, step: int) -> float:
+        return self.rho * min(1.0, max(0.0, (step - self.rho_start) / max(1, self.rho_ramp)))

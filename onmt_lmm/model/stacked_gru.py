@@ -7,19 +7,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.attention import AttentionalGRU, Source, State, layer_norm
-from onmt_lmm.model.gru import GRU
-from onmt_lmm.model.layout import Packing
+from onmt_lmm.data.layout import Packing
+from onmt_lmm.model.attention import Source, layer_norm
+from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU, GRUState
+from onmt_lmm.model.recurrent.gru import GRU
 from onmt_lmm.model.shape import DecoderShape
+from onmt_lmm.model.state import select_rows
 
-UPPER_LAYERS = 2
+_UPPER_LAYERS = 2
 
 
-class Stacked(NamedTuple):
-    output: Tensor  # (B, 1, H)
-    weights: Tensor  # (B, 1, L)
-    state: State  # of the first layer, (B, 1, H)
-    upper: Tensor  # (B, UPPER_LAYERS, H)
+class TokenStep(NamedTuple):
+    output: Tensor  # (B, H)
+    attention: Tensor  # (B, L)
+    state: Tensor  # (B, ·, H) the first layer's `GRUState`, and then the other layers' states
 
 
 class _Layer(nn.Module):
@@ -37,27 +38,31 @@ class StackedGRU(nn.Module):
         size = shape.hidden
         self.residual = shape.norm
         self.rnn = AttentionalGRU(shape)
-        self.layers = nn.ModuleList(_Layer(size) for _ in range(UPPER_LAYERS))
+        self.layers = nn.ModuleList(_Layer(size) for _ in range(_UPPER_LAYERS))
         self.norm = layer_norm(size, shape.norm)
         self.dropout = nn.Dropout(shape.dropout)
 
     def _above(self, below: Tensor, output: Tensor) -> Tensor:
         return below + self.dropout(output) if self.residual else self.dropout(output)
 
-    def step(self, inputs: Tensor, source: Source, state: State, upper: Tensor) -> Stacked:
-        """Go on from `state` and `upper` by one embedded token (B, 1, E)."""
-        hidden = self.rnn.recur(self.rnn.gates(inputs), state)
-        attended = self.rnn.attend(hidden, source)
-        output, lasts = attended.vector, []
-        for layer, before in zip(self.layers, upper.unbind(1)):
-            lasts.append(layer.gru.step(layer.input(output[:, 0]), before).unsqueeze(1))
-            output = self._above(output, lasts[-1])
-        state = State(hidden, attended.vector)
-        return Stacked(self.norm(output), attended.weights, state, torch.cat(lasts, 1))
+    def start(self, source: Source) -> Tensor:
+        hidden, zeros = self.rnn.start(source)
+        return torch.stack([hidden, zeros, *[zeros] * _UPPER_LAYERS], 1)
+
+    def step(self, inputs: Tensor, state: Tensor, source: Source) -> TokenStep:
+        """Advances each sentence by one embedded token (B, E)."""
+        hidden, fed, *upper = state.unbind(1)
+        first, attended = self.rnn.step(self.rnn.project(inputs), GRUState(hidden, fed), source)
+        output, states = attended.vector, [*first]
+        for layer, before in zip(self.layers, upper):
+            states.append(layer.gru.step(layer.input(output), before))
+            output = self._above(output, states[-1])
+        assert attended.weights is not None
+        return TokenStep(self.norm(output), attended.weights, torch.stack(states, 1))
 
     def forward(self, inputs: Tensor, source: Source, packing: Packing) -> Tensor:
         """The outputs (N, H) for whole sentences of packed, embedded tokens (N, E)."""
-        output, _ = self.rnn(inputs, source.select(packing.order), packing)
+        output = self.rnn(inputs, select_rows(source, packing.order), packing).vector
         for layer in self.layers:
             output = self._above(output, layer.gru(packing.sizes, layer.input(output)))
         return self.norm(output)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Callable, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from onmt_lmm.model.state import State
 from onmt_lmm.search.interface import SpellingModel
 from onmt_lmm.text.inventory import (
     END_OF_SENTENCE,
@@ -26,17 +28,29 @@ from onmt_lmm.text.inventory import (
 _SYMBOLS_OF_GRACE = 2
 
 
+@lru_cache
+def transitions(symbols: int) -> np.ndarray:
+    """Row s has 0 for what may follow the special symbol s, else −∞. The last is for characters."""
+    character = len(SPECIALS)
+    table = np.full((character + 1, symbols), -np.inf, np.float32)
+    table[[START, JOIN_LEFT, character], character:] = 0
+    table[START, JOIN_LEFT] = table[character, JOIN_RIGHT] = 0
+    table[[JOIN_RIGHT, character], END_OF_WORD] = 0
+    return table
+
+
 class Candidate(NamedTuple):
     prefix: int  # the one that the word extends
     word: Spelling
-    merit: float  # of the prefix and the word together
+    score: float  # of the prefix and the word together
     cut: bool = False  # whether the limit on a word's length stopped a better one
 
 
-class Choice(NamedTuple):
+class BeamState(NamedTuple):
     """Where S sentences stand, with N prefixes in all."""
 
-    merits: Tensor  # (N, P) of each prefix with each pattern
+    state: State  # the model's, of the prefixes
+    scores: Tensor  # (N, P) of each prefix with each pattern
     owners: np.ndarray  # (N,) each prefix's sentence, in order
     forced: Sequence[Spelling | None]  # each sentence's next word, if it is given
     must_end: np.ndarray  # (N,) whether each prefix has reached a limit
@@ -50,7 +64,7 @@ class CharacterBeam:
 
     A sentence's prefixes share one beam. A word's first move is its prefix and its pattern.
     A word is an optional left joiner, one or more characters, an optional right joiner and the
-    end-of-word symbol. Other symbols are ruled out without renormalising, so a word's merit is
+    end-of-word symbol. Other symbols are ruled out without renormalising, so a word's score is
     its log-probability under the model, plus `reward` for each symbol. A word that falls `margin`
     behind its sentence's best, finished or not, is dropped.
     """
@@ -62,59 +76,55 @@ class CharacterBeam:
     reward: float = 0.0
     margin: float = math.inf
 
-    def __post_init__(self) -> None:
-        self.grace = _SYMBOLS_OF_GRACE * self.reward
-        # Row s says what may follow the special symbol s; the last row is for all characters.
-        character = len(SPECIALS)
-        follows = self._follows = np.full((character + 1, self.model.symbols), -np.inf, np.float32)
-        follows[[START, JOIN_LEFT, character], character:] = 0
-        follows[START, JOIN_LEFT] = follows[character, JOIN_RIGHT] = 0
-        follows[[JOIN_RIGHT, character], END_OF_WORD] = 0
+    @property
+    def grace(self) -> float:
+        return _SYMBOLS_OF_GRACE * self.reward
 
-    def __call__(self, choice: Choice) -> list[list[Candidate]]:
+    def __call__(self, beam: BeamState) -> list[list[Candidate]]:
         """Each sentence's candidates, best first."""
         raise NotImplementedError
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.model.device)
 
-    def _first_moves(self, choice: Choice) -> Tensor:
-        """The merits (N, P), with −∞ for what is ruled out."""
-        merits = choice.merits.clone()
-        merits[:, 1:].masked_fill_(self._tensor(choice.must_end)[:, None], -torch.inf)
-        return merits
+    def _first_moves(self, beam: BeamState) -> Tensor:
+        """The scores (N, P), with −∞ for what is ruled out."""
+        scores = beam.scores.clone()
+        scores[:, 1:].masked_fill_(self._tensor(beam.must_end)[:, None], -torch.inf)
+        return scores
 
-    def _ruled_out(
+    def _allowed(
         self,
-        choice: Choice,
+        log_probs: Tensor,
+        beam: BeamState,
         step: int,
         prefixes: np.ndarray,
         last: np.ndarray,
         patterns: np.ndarray,
     ) -> np.ndarray:
-        """(M, V) 0 or −∞, for partial words of these prefixes, last symbols and patterns."""
-        rules = self._follows[np.minimum(last, len(SPECIALS))]
+        """The log-probabilities (M, V), with −∞ for what may not follow each partial word."""
+        rules = transitions(log_probs.size(1))[np.minimum(last, len(SPECIALS))]
         if step == 0:
-            must_end = choice.must_end[prefixes]
+            must_end = beam.must_end[prefixes]
             rules[must_end] = -np.inf
-            rules[(must_end | choice.may_end) & (patterns == 0), END_OF_SENTENCE] = 0
-        if any(choice.forced):
-            symbols = [word[step] if word and step < len(word) else -1 for word in choice.forced]
-            given = np.array(symbols)[choice.owners[prefixes]]
+            rules[(must_end | beam.may_end) & (patterns == 0), END_OF_SENTENCE] = 0
+        if any(beam.forced):
+            symbols = [word[step] if word and step < len(word) else -1 for word in beam.forced]
+            given = np.array(symbols)[beam.owners[prefixes]]
             (rows,) = (given >= 0).nonzero()
             rules[rows] = -np.inf
             rules[rows, given[rows]] = 0
-        return rules
+        return rules + log_probs.cpu().numpy()
 
     def _kept(self, found: Iterable[Candidate], stopped: float) -> list[Candidate]:
         """The distinct candidates within the margin, of some that come best first.
 
-        `stopped` is the merit of the best partial word that ran into the limit.
+        `stopped` is the score of the best partial word that ran into the limit.
         """
         distinct: dict[tuple[int, Spelling], Candidate] = {}
         bar = -math.inf
         for each in found:
-            if each.merit > bar:
-                distinct.setdefault(each[:2], each._replace(cut=stopped > each.merit))
-                bar = max(bar, each.merit - self.margin)
+            if each.score > bar:
+                distinct.setdefault(each[:2], each._replace(cut=stopped > each.score))
+                bar = max(bar, each.score - self.margin)
         return [*distinct.values()]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import torch
-from torch import Tensor
 from torch.nn.functional import pad
 
-from onmt_lmm.model.layout import Grid
-from onmt_lmm.search.character_beam import Candidate, CharacterBeam, Choice
+from onmt_lmm.data.layout import Grid
+from onmt_lmm.model.state import select_rows
+from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam, transitions
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, SPECIALS, START
 
 _STEPS_BETWEEN_WAITS = 6  # to learn whether any partial word is left
@@ -16,13 +16,13 @@ _STEPS_BETWEEN_WAITS = 6  # to learn whether any partial word is left
 class DenseBeam(CharacterBeam):
     """It cannot be given words, and none can be barred."""
 
-    def __call__(self, choice: Choice) -> list[list[Candidate]]:
+    def __call__(self, beam: BeamState) -> list[list[Candidate]]:
         model, width, device = self.model, self.width, self.model.device
-        sentences, patterns = len(choice.forced), choice.merits.size(1)
-        must_end = self._tensor(choice.must_end)
-        follows, grid = self._tensor(self._follows), Grid.of(choice.owners).to(device)
-        merits = grid.padded(self._first_moves(choice), -torch.inf)
-        scores, begun = merits.flatten(1).topk(min(width, merits[0].numel()))
+        sentences, patterns = len(beam.forced), beam.scores.size(1)
+        must_end = self._tensor(beam.must_end)
+        grid = Grid.of(beam.owners).to(device)
+        first = grid.padded(self._first_moves(beam), -torch.inf)
+        scores, begun = first.flatten(1).topk(min(width, first[0].numel()))
         scores = pad(scores, (0, width - scores.size(1)), value=-torch.inf)  # (S, width)
         scores = scores.where(scores > scores[:, :1] - self.margin, -torch.inf)
         begun = pad(begun, (0, width - begun.size(1)))
@@ -32,18 +32,20 @@ class DenseBeam(CharacterBeam):
         history = []  # for each step (S, width): a partial word's parent · V + its last symbol
 
         first_rows = torch.arange(sentences, device=device)[:, None] * width
-        numbers = torch.arange(len(choice.owners), device=device)[:, None]
+        numbers = torch.arange(len(beam.owners), device=device)[:, None]
         prefixes = grid.padded(numbers)[..., 0].gather(1, begun // patterns)
         pattern = begun % patterns
-        states = model.begin(prefixes.flatten(), pattern.flatten())
-        words, symbols = (first_rows + places).flatten(), torch.full_like(begun, START)
+        symbols = torch.full_like(begun, START)
+        state = model.begin(beam.state, prefixes.flatten(), pattern.flatten())
+        log_probs, state = model.spell(state, symbols.flatten())
+        size = log_probs.size(1)
+        follows = self._tensor(transitions(size))
         for step in range(self.longest):
-            log_probs, states = model.spell(words, states, symbols.flatten())
             totals = log_probs.view(sentences, width, -1) + (scores[..., None] + self.reward)
             longer = totals + follows[symbols.clamp(max=len(SPECIALS))]
             if step == 0:
                 forced = must_end[prefixes]
-                endable = (forced | choice.may_end) & (pattern == 0)
+                endable = (forced | beam.may_end) & (pattern == 0)
                 ending = totals[..., END_OF_SENTENCE].where(endable, -torch.inf)
                 longer.masked_fill_(forced[..., None], -torch.inf)
             else:
@@ -58,27 +60,20 @@ class DenseBeam(CharacterBeam):
             scores = scores.where(alive, -torch.inf)
             if (step + 1) % _STEPS_BETWEEN_WAITS == 0 and not alive.any():
                 break
-            parents = (first_rows + moves // model.symbols).flatten()
-            symbols = moves % model.symbols
-            words, states = words[parents], states[parents]
-        return self._trace(best, best_at, torch.stack(history), prefixes, scores[:, 0])
+            parents, symbols = (first_rows + moves // size).flatten(), moves % size
+            log_probs, state = model.spell(select_rows(state, parents), symbols.flatten())
+        taken, prefix_of = torch.stack(history).cpu().numpy(), prefixes.tolist()
 
-    def _trace(
-        self, best: Tensor, best_at: Tensor, history: Tensor, prefixes: Tensor, stopped: Tensor
-    ) -> list[list[Candidate]]:
-        moves, prefix_of = history.cpu().numpy(), prefixes.tolist()
-
-        def traced(sentence: int, merit: float, at: int) -> Candidate:
-            steps, place = divmod(at, self.width)
+        def traced(sentence: int, score: float, at: int) -> Candidate:
+            steps, place = divmod(at, width)
             backwards = [END_OF_WORD if steps else END_OF_SENTENCE]
             for step in reversed(range(steps)):
-                place, symbol = divmod(moves.item(step, sentence, place), self.model.symbols)
+                place, symbol = divmod(taken.item(step, sentence, place), size)
                 backwards.append(symbol)
-            return Candidate(prefix_of[sentence][place], tuple(backwards[::-1]), merit)
+            return Candidate(prefix_of[sentence][place], tuple(backwards[::-1]), score)
 
+        kept = zip(best.tolist(), best_at.tolist(), scores[:, 0].tolist())
         return [
-            self._kept((traced(sentence, *each) for each in zip(merits, places)), merit)
-            for sentence, (merits, places, merit) in enumerate(
-                zip(best.tolist(), best_at.tolist(), stopped.tolist())
-            )
+            self._kept((traced(sentence, *each) for each in zip(values, ats)), stopped)
+            for sentence, (values, ats, stopped) in enumerate(kept)
         ]

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from onmt_lmm.search.interface import Advanced, Spelt, WordModel
+from onmt_lmm.model.state import State
+from onmt_lmm.model.word_decoder import Decoded
+from onmt_lmm.search.interface import SymbolStep, WordModel, WordStep
 from onmt_lmm.text.inventory import Spelling
 
 
@@ -19,23 +21,36 @@ def averaged(log_probs: Sequence[Tensor], raw: bool) -> Tensor:
     return (stacked.logsumexp(0) if raw else stacked.mean(0)).log_softmax(-1)
 
 
+def averaged_forcing(members: Sequence[Decoded], raw: bool) -> Decoded:
+    """What teacher forcing gives for an ensemble, from what it gives for each member."""
+    words, samples = members[0].words, [each.words.sample for each in members]
+    patterns = [s.pattern_log_probs for s in samples if s and s.pattern_log_probs is not None]
+    if words.sample and patterns:
+        sample = words.sample._replace(pattern_log_probs=averaged(patterns, raw))
+        words = words._replace(sample=sample)
+    return Decoded(averaged([each.log_probs for each in members], raw), words)
+
+
 class Ensemble:
+    """A `WordModel` whose state is a tuple of its members' states."""
+
     def __init__(self, models: Sequence[WordModel], raw: bool) -> None:
-        self._models, self._raw = models, raw
-        self.device, self.symbols = models[0].device, models[0].symbols
+        self._models, self._raw, self.device = models, raw, models[0].device
 
     def advance(
-        self, sentences: Sequence[int], parents: Sequence[int], words: Sequence[Spelling]
-    ) -> Advanced:
-        patterns, attention = zip(*(m.advance(sentences, parents, words) for m in self._models))
-        return Advanced(averaged(patterns, self._raw), torch.stack(attention).mean(0))
+        self,
+        state: State,
+        sentences: Sequence[int],
+        parents: Sequence[int],
+        words: Sequence[Spelling],
+    ) -> WordStep:
+        steps = (m.advance(own, sentences, parents, words) for m, own in zip(self._models, state))
+        patterns, attention, states = zip(*steps)
+        return WordStep(averaged(patterns, self._raw), torch.stack(attention).mean(0), states)
 
-    def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
-        states = [model.begin(prefixes, patterns) for model in self._models]
-        self._widths = [each.size(1) for each in states]
-        return torch.cat(states, 1)
+    def begin(self, state: State, prefixes: Tensor, patterns: Tensor) -> State:
+        return tuple(m.begin(own, prefixes, patterns) for m, own in zip(self._models, state))
 
-    def spell(self, words: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
-        each = zip(self._models, states.split(self._widths, 1))
-        log_probs, after = zip(*(model.spell(words, own, symbols) for model, own in each))
-        return Spelt(averaged(log_probs, self._raw), torch.cat(after, 1))
+    def spell(self, state: State, symbols: Tensor) -> SymbolStep:
+        log_probs, states = zip(*(m.spell(own, symbols) for m, own in zip(self._models, state)))
+        return SymbolStep(averaged(log_probs, self._raw), states)

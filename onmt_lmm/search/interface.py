@@ -1,4 +1,4 @@
-"""All that search knows of a model."""
+"""All that search knows of a model. Each method is a function of its arguments alone."""
 
 from __future__ import annotations
 
@@ -8,40 +8,41 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from onmt_lmm.model.state import State
 from onmt_lmm.text.inventory import Spelling
 
 
-class Spelt(NamedTuple):
-    log_probs: Tensor  # (N, V) of the next symbol, in float32
-    states: Tensor  # (N, ...)
+class SymbolStep(NamedTuple):
+    log_probs: Tensor  # (M, V) of the next symbol, in float32
+    state: State  # of the M partial words
 
 
-class Advanced(NamedTuple):
-    # A sentence ends with pattern 0, and P is 1 if the features are no choice.
+class WordStep(NamedTuple):
+    # A sentence ends with pattern 0. P is 1 for a model that does not choose among patterns.
     patterns: Tensor  # (N, P) the log-probabilities of the next word's patterns
     attention: Tensor  # (N, L) on the source, for that word
+    state: State  # of the N prefixes
 
 
 class SpellingModel(Protocol):
-    """A model that is ready to spell the next word of some prefixes."""
-
     device: torch.device
-    symbols: int
 
-    def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
-        """Begin N words, each of a prefix (N,) and with a pattern (N,). Returns their states."""
+    def begin(self, state: State, prefixes: Tensor, patterns: Tensor) -> State:
+        """Begins M words, each after one of the state's prefixes (M,) and with a pattern (M,)."""
 
-    def spell(self, words: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
-        """Give partial words their last symbol (M,). `words` (M,) says how each was begun."""
+    def spell(self, state: State, symbols: Tensor) -> SymbolStep:
+        """Adds a symbol (M,) to each partial word. Search reorders the state between steps."""
 
 
 class WordModel(SpellingModel, Protocol):
-    """A model at work on some sentences. At first it holds one empty prefix of each."""
-
     def advance(
-        self, sentences: Sequence[int], parents: Sequence[int], words: Sequence[Spelling]
-    ) -> Advanced:
-        """Hold N new prefixes: each of a sentence, and one of the old prefixes with a word added.
+        self,
+        state: State,
+        sentences: Sequence[int],
+        parents: Sequence[int],
+        words: Sequence[Spelling],
+    ) -> WordStep:
+        """Makes N prefixes, in the order of their sentences, by adding a word to each parent.
 
-        They come in the order of their sentences.
+        A parent is a row of the state. The first state has one empty prefix for each sentence.
         """

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Callable
 
+from onmt_lmm.model.state import State
 from onmt_lmm.search.interface import WordModel
 from onmt_lmm.search.word_beam import Beam, Goal, Hypothesis, search
 
@@ -21,13 +22,19 @@ def _stutters(found: Hypothesis) -> bool:
 
 
 def search_with_retry(
-    read: Callable[[Sequence[int]], WordModel], goals: Sequence[Goal], beam: Beam, reward: float
+    model: WordModel,
+    start: Callable[[Sequence[int]], State],
+    goals: Sequence[Goal],
+    beam: Beam,
+    reward: float,
 ) -> list[list[Hypothesis]]:
-    """The best of both searches, by score. `read` gives the model for some of the sentences."""
-    found = search(read(range(len(goals))), goals, beam)
+    """The best of both searches, by score. `start` gives some sentences' first state."""
+    found = search(model, start(range(len(goals))), goals, beam)
     again = [number for number, best in enumerate(found) if best and _stutters(best[0])]
     if reward > beam.reward and again:
-        second = search(read(again), [goals[n] for n in again], replace(beam, reward=reward))
+        second = search(
+            model, start(again), [goals[n] for n in again], replace(beam, reward=reward)
+        )
         for number, more in zip(again, second):
             distinct: dict[object, Hypothesis] = {}
             for each in sorted([*found[number], *more], key=lambda done: -done.score):

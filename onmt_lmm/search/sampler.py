@@ -1,4 +1,4 @@
-"""In the place of the character beam: each sentence's next word, drawn a symbol at a time."""
+"""In the place of the character beam: each sentence's next word, sampled a symbol at a time."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from onmt_lmm.search.character_beam import Candidate, CharacterBeam, Choice
+from onmt_lmm.model.state import select_rows
+from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START
 
 
@@ -34,32 +35,31 @@ class Sampling(NamedTuple):
 
 @dataclass
 class Sampler(CharacterBeam):
-    """For one prefix of each sentence. A word's merit is the model's own log-probability."""
+    """For one prefix of each sentence. A word's score is the model's own log-probability."""
 
     sampling: Sampling = Sampling()  # noqa: RUF009
 
-    def __call__(self, choice: Choice) -> list[list[Candidate]]:
-        tensor, first = self._tensor, self._first_moves(choice).cpu().numpy()
+    def __call__(self, beam: BeamState) -> list[list[Candidate]]:
+        tensor, first = self._tensor, self._first_moves(beam).cpu().numpy()
         patterns, rows = self.sampling.draw(first), np.arange(len(first))
-        merits, spelt = first[rows, patterns], [[] for _ in rows]  # type: ignore[var-annotated]
-        states = self.model.begin(tensor(rows), tensor(patterns))
+        scores, spelt = first[rows, patterns], [[] for _ in rows]  # type: ignore[var-annotated]
+        state = self.model.begin(beam.state, tensor(rows), tensor(patterns))
         symbols, cut = np.full_like(rows, START), np.zeros(len(rows), bool)
         for step in count():
-            log_probs, states = self.model.spell(tensor(rows), states, tensor(symbols))
-            scores = self._ruled_out(choice, step, rows, symbols, patterns)
-            scores += log_probs.cpu().numpy()
-            symbols = self.sampling.draw(scores)
+            log_probs, state = self.model.spell(state, tensor(symbols))
+            allowed = self._allowed(log_probs, beam, step, rows, symbols, patterns)
+            symbols = self.sampling.draw(allowed)
             if step + 1 >= self.longest:
-                stopped = np.isfinite(scores[:, END_OF_WORD]) & (symbols != END_OF_WORD)
+                stopped = np.isfinite(allowed[:, END_OF_WORD]) & (symbols != END_OF_WORD)
                 symbols[stopped], cut[rows[stopped]] = END_OF_WORD, True
-            merits[rows] += scores[np.arange(len(rows)), symbols]
+            scores[rows] += allowed[np.arange(len(rows)), symbols]
             for row, symbol in zip(rows.tolist(), symbols.tolist()):
                 spelt[row].append(symbol)
-            going = (symbols != END_OF_WORD) & (symbols != END_OF_SENTENCE)
-            if not going.any():
+            (going,) = ((symbols != END_OF_WORD) & (symbols != END_OF_SENTENCE)).nonzero()
+            if not len(going):
                 break
-            rows, symbols, states = rows[going], symbols[going], states[tensor(going)]
+            rows, symbols, state = rows[going], symbols[going], select_rows(state, tensor(going))
         return [
-            [Candidate(row, (*word,), merits.item(row), cut.item(row))]
+            [Candidate(row, (*word,), scores.item(row), cut.item(row))]
             for row, word in enumerate(spelt)
         ]

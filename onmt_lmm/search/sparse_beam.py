@@ -1,6 +1,6 @@
 """The character beam for a CPU: only partial words that can still win are spelled.
 
-They are few, so NumPy keeps the books: its calls cost a fraction of torch's.
+They are few, so their scores are kept in NumPy, whose calls cost a fraction of torch's.
 """
 
 from __future__ import annotations
@@ -10,51 +10,51 @@ from itertools import count
 
 import numpy as np
 
-from onmt_lmm.search.character_beam import Candidate, CharacterBeam, Choice
+from onmt_lmm.model.state import select_rows
+from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START, Spelling
 
 
 class SparseBeam(CharacterBeam):
-    def __call__(self, choice: Choice) -> list[list[Candidate]]:
-        tensor, barred = self._tensor, choice.barred
-        bars = np.full(len(choice.forced), -np.inf, np.float32)  # for a finished word to beat
-        found: list[list[tuple[float, int, Spelling]]] = [[] for _ in choice.forced]
-        longest = max(self.longest, *(len(word or ()) for word in choice.forced))
+    def __call__(self, beam: BeamState) -> list[list[Candidate]]:
+        tensor, barred = self._tensor, beam.barred
+        bars = np.full(len(beam.forced), -np.inf, np.float32)  # for a finished word to beat
+        found: list[list[tuple[float, int, Spelling]]] = [[] for _ in beam.forced]
+        longest = max(self.longest, *(len(word or ()) for word in beam.forced))
 
         # Each partial word is a row, in the order of their sentences.
-        first = self._first_moves(choice).cpu().numpy()
-        prefixes, patterns, scores = self._best(first, choice.owners, bars)
-        owners = choice.owners[prefixes]
-        states = self.model.begin(tensor(prefixes), tensor(patterns))
-        words, symbols = np.arange(len(owners)), np.full(len(owners), START)
+        first = self._first_moves(beam).cpu().numpy()
+        prefixes, patterns, scores = self._best(first, beam.owners, bars)
+        owners = beam.owners[prefixes]
+        state = self.model.begin(beam.state, tensor(prefixes), tensor(patterns))
+        symbols = np.full(len(owners), START)
         spelt: list[Spelling] = [()] * len(owners)
         for step in count():
-            log_probs, states = self.model.spell(tensor(words), states, tensor(symbols))
-            totals = self._ruled_out(choice, step, prefixes[words], symbols, patterns)
-            totals += log_probs.cpu().numpy()
+            log_probs, state = self.model.spell(state, tensor(symbols))
+            totals = self._allowed(log_probs, beam, step, prefixes, symbols, patterns)
             totals += scores[:, None] + self.reward
             end = END_OF_WORD if step else END_OF_SENTENCE
             ending = totals[:, end]
             for row in (ending > bars[owners]).nonzero()[0].tolist():
-                owner, prefix = owners.item(row), prefixes.item(words[row])
+                owner, prefix = owners.item(row), prefixes.item(row)
                 word = (*spelt[row], end)
-                if not (barred and not choice.forced[owner] and barred(prefix, word)):
+                if not (barred and not beam.forced[owner] and barred(prefix, word)):
                     insort(best := found[owner], (-ending.item(row), prefix, word))
                     last = -best[self.keep - 1][0] if len(best) >= self.keep else -np.inf
                     bars[owner] = max(last, -best[0][0] - self.margin)
             ending[:] = -np.inf
             # Log-probabilities only fall, so with no reward or margin this loses no winner.
             rows, symbols, scores = self._best(totals, owners, bars - self.grace)
-            owners, words = owners[rows], words[rows]
+            owners, prefixes = owners[rows], prefixes[rows]
             if step + 1 == longest or not len(rows):
                 break
-            states = states.index_select(0, tensor(rows))
+            state = select_rows(state, tensor(rows))
             spelt = [(*spelt[row], last) for row, last in zip(rows.tolist(), symbols.tolist())]
         stopped = np.full_like(bars, -np.inf)
         np.maximum.at(stopped, owners, scores)
         return [
-            self._kept((Candidate(p, word, -cost) for cost, p, word in best[: self.keep]), merit)
-            for best, merit in zip(found, stopped.tolist())
+            self._kept((Candidate(p, word, -cost) for cost, p, word in best[: self.keep]), score)
+            for best, score in zip(found, stopped.tolist())
         ]
 
     def _best(

@@ -3,98 +3,104 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.attention import State
-from onmt_lmm.model.latents import Drawing
-from onmt_lmm.model.layout import Grid, WordList
-from onmt_lmm.model.word_decoder import WordDecoder
-from onmt_lmm.search.interface import Advanced, Spelt
+from onmt_lmm.data.layout import Grid, WordList
+from onmt_lmm.model.characters.speller import SpellerInput
+from onmt_lmm.model.latents import LatentOptions
+from onmt_lmm.model.state import State, select_rows
+from onmt_lmm.model.word_decoder import DecoderMemory, Encoded, WordDecoder, WordStates
+from onmt_lmm.search.interface import SymbolStep, WordStep
 from onmt_lmm.text.inventory import Spelling
 
-_REMEMBERED = 8192  # composed words, each of three times the hidden size
+_CACHED_WORDS = 8192  # each takes three times the hidden size
+
+
+class _PartialWords(NamedTuple):
+    hidden: Tensor  # (M, H)
+    words: Tensor  # (M,) each one's row of `given`
+    given: SpellerInput
+
+
+@dataclass(frozen=True)
+class _Prefixes:
+    sentences: np.ndarray  # those that are still being searched
+    memory: DecoderMemory  # with a row for each of them
+    backbone: State  # with a row for each prefix
+    next_words: WordStates | None = None
 
 
 class SpellerStepper:
-    """A decoder's speller. A subclass says what its words begin from."""
+    """A decoder's speller as a `SpellingModel`, whose state is the prefixes' word vectors."""
 
     def __init__(self, decoder: WordDecoder, generator: nn.Module) -> None:
         self.device = decoder.characters.weight.device
-        self.symbols = decoder.shape.symbols
         self._decoder, self._generator = decoder, generator
         self._projected = decoder.speller.input(decoder.characters.weight)
 
-    def _start(self, vectors: Tensor) -> Tensor:
-        """Start a word from each vector (N, H), and return the first states."""
-        self._cue = self._decoder.speller.cue(vectors)
-        return self._cue.first
+    def _vectors(self, state: State, prefixes: Tensor, patterns: Tensor) -> Tensor:
+        return state[prefixes]
 
-    def spell(self, words: Tensor, states: Tensor, symbols: Tensor) -> Spelt:
-        speller = self._decoder.speller
-        gates = speller.gates(self._projected, symbols, self._cue, words)
-        states = speller.gru.step(gates, states)
-        logits = self._generator(speller.output(states, self._cue, words))
-        return Spelt(logits.float().log_softmax(-1), states)
+    def begin(self, state: State, prefixes: Tensor, patterns: Tensor) -> _PartialWords:
+        given = self._decoder.speller.prepare(self._vectors(state, prefixes, patterns))
+        return _PartialWords(given.first, torch.arange(len(prefixes), device=self.device), given)
 
-
-class VectorStepper(SpellerStepper):
-    """The `SpellingModel` of given word vectors (N, H), one for each prefix."""
-
-    def __init__(self, decoder: WordDecoder, generator: nn.Module, vectors: Tensor) -> None:
-        super().__init__(decoder, generator)
-        self._vectors = vectors
-
-    def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
-        return self._start(self._vectors[prefixes])
+    def spell(self, state: _PartialWords, symbols: Tensor) -> SymbolStep:
+        speller, gates = self._decoder.speller, self._projected.index_select(0, symbols)
+        hidden = speller.step(gates, state.hidden, state.given, state.words)
+        outputs = speller.output(hidden, state.given, state.words)
+        log_probs = self._decoder.head(self._generator, outputs)
+        return SymbolStep(log_probs, state._replace(hidden=hidden))
 
 
 class Stepper(SpellerStepper):
-    """The `WordModel` of a decoder, for one encoded batch after another while its weights stay."""
+    """A decoder as a `WordModel`. It caches composed words, so the weights must not change."""
 
     def __init__(
         self, decoder: WordDecoder, generator: nn.Module, features: Tensor | None = None
     ) -> None:
         super().__init__(decoder, generator)
-        self._how = Drawing(features=features, scaled=False)
-        self._composed: dict[Spelling, Tensor] = {}
+        self._options = LatentOptions(features=features, with_scale=False)
+        self._cache: dict[Spelling, Tensor] = {}
 
-    def read(self, memory: Tensor, lengths: Tensor) -> Stepper:
-        self._source = self._decoder.rnn.read(memory, lengths)
-        self._reread = self._decoder.reread(self._source)
-        self._state = State(*(part[:, 0] for part in self._decoder.rnn.start(self._source)))
-        self._sentences = np.arange(len(memory))
-        if len(self._composed) > _REMEMBERED:
-            self._composed.clear()
-        return self
+    def start(self, encoded: Encoded) -> _Prefixes:
+        if len(self._cache) > _CACHED_WORDS:
+            self._cache.clear()
+        memory = self._decoder.read(encoded)
+        first = self._decoder.rnn.start(memory.backbone)
+        return _Prefixes(np.arange(len(encoded.lengths)), memory, first)
 
-    def _gates(self, words: Sequence[Spelling]) -> Tensor:
-        if new := [word for word in dict.fromkeys(words) if word not in self._composed]:
+    def _inputs(self, words: Sequence[Spelling]) -> Tensor:
+        if new := [word for word in dict.fromkeys(words) if word not in self._cache]:
             vectors = self._decoder.compose(WordList.of(new).to(self.device))
-            self._composed.update(zip(new, self._decoder.rnn.gates(vectors)))
-        return torch.stack([self._composed[word] for word in words])
+            self._cache.update(zip(new, self._decoder.rnn.project(vectors)))
+        return torch.stack([self._cache[word] for word in words])
 
     def advance(
-        self, sentences: Sequence[int], parents: Sequence[int], words: Sequence[Spelling]
-    ) -> Advanced:
-        going, rows = np.unique(sentences, return_inverse=True)
-        if len(going) < len(self._sentences):
-            left = torch.from_numpy(self._sentences.searchsorted(going)).to(self.device)
-            self._source, self._reread = self._source.select(left), self._reread.select(left)
-            self._sentences = going
-        grid, kept = Grid.of(rows).to(self.device), torch.tensor(parents, device=self.device)
-        state = State(*(part.index_select(0, kept) for part in self._state))
-        decoder = self._decoder
-        self._state, turn = decoder.step(self._gates(words), state, self._source, self._how, grid)
-        self._plan = decoder.plan(turn, self._reread, self._how, grid)
-        patterns = self._plan.drawn and self._plan.drawn.pattern_log_probs
+        self,
+        state: State,
+        sentences: Sequence[int],
+        parents: Sequence[int],
+        words: Sequence[Spelling],
+    ) -> WordStep:
+        (going, rows), memory = np.unique(sentences, return_inverse=True), state.memory
+        if len(going) < len(state.sentences):
+            left = torch.from_numpy(state.sentences.searchsorted(going))
+            memory = select_rows(memory, left.to(self.device))
+        before = select_rows(state.backbone, torch.tensor(parents, device=self.device))
+        grid = Grid.of(rows).to(self.device)
+        after, found = self._decoder.step(self._inputs(words), before, memory, self._options, grid)
+        patterns = found.sample and found.sample.pattern_log_probs
         if patterns is None:
             patterns = torch.zeros(len(words), 1, device=self.device)
-        assert turn.weights is not None
-        return Advanced(patterns, turn.weights)
+        assert found.attention is not None
+        return WordStep(patterns, found.attention, _Prefixes(going, memory, after, found))
 
-    def begin(self, prefixes: Tensor, patterns: Tensor) -> Tensor:
-        chosen = patterns if self._how.features is None else None
-        return self._start(self._decoder.vectors(self._plan, prefixes, chosen))
+    def _vectors(self, state: State, prefixes: Tensor, patterns: Tensor) -> Tensor:
+        chosen = patterns if self._options.features is None else None
+        return self._decoder.word_vectors(state.next_words, prefixes, chosen)

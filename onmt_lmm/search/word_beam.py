@@ -13,8 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD
-from onmt_lmm.search.character_beam import CharacterBeam, Choice
+from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD
+from onmt_lmm.model.state import State
+from onmt_lmm.search.character_beam import BeamState, CharacterBeam
 from onmt_lmm.search.dense_beam import DenseBeam
 from onmt_lmm.search.interface import SpellingModel, WordModel
 from onmt_lmm.search.sampler import Sampler, Sampling
@@ -97,7 +98,7 @@ class _Prefix(NamedTuple):
     parent: int  # its place among the prefixes before
     words: Words = (FIRST_WORD,)
     symbols: int = 0  # in the words after that one
-    merit: float = 0.0  # the log-probability, with the reward for the symbols
+    total: float = 0.0  # the log-probability, with the reward for the symbols
     attention: tuple[Tensor, ...] = ()
     characters: int = 0
     cut: Cut | None = None
@@ -110,7 +111,7 @@ class _Prefix(NamedTuple):
         )
 
     def ended(self, beam: Beam) -> Hypothesis:
-        log_prob = self.merit - beam.reward * self.symbols
+        log_prob = self.total - beam.reward * self.symbols
         score = beam.score(log_prob, self.symbols)
         if beam.coverage_penalty:
             score -= beam.coverage_penalty(torch.stack(self.attention).sum(0))
@@ -133,23 +134,27 @@ def _settled(finished: list[Hypothesis], alive: list[_Prefix], beam: Beam) -> bo
     return sum(done.score >= bar for done in finished) >= beam.n_best
 
 
-def search(model: WordModel, goals: Sequence[Goal], beam: Beam) -> list[list[Hypothesis]]:
-    """Up to `n_best` translations of each sentence, best first."""
+def search(
+    model: WordModel, state: State, goals: Sequence[Goal], beam: Beam
+) -> list[list[Hypothesis]]:
+    """Up to `n_best` translations of each sentence, best first, from the model's first state."""
     next_words = beam.inside_words(model, any([beam.barred, *(goal.start for goal in goals)]))
     finished: list[list[Hypothesis]] = [[] for _ in goals]
-    prefixes = [_Prefix(sentence, sentence) for sentence in range(len(goals))]
+    prefixes = [_Prefix(sentence, parent=sentence) for sentence in range(len(goals))]
     attends = beam.keep_attention or beam.coverage_penalty
     for length in count():
         if not prefixes:
             break
         sentences, parents = [p.sentence for p in prefixes], [p.parent for p in prefixes]
-        patterns, weights = model.advance(sentences, parents, [p.words[-1] for p in prefixes])
+        words = [p.words[-1] for p in prefixes]
+        patterns, weights, state = model.advance(state, sentences, parents, words)
         must_end = [
             goals[p.sentence].reached(length, p.characters, beam.min_words) for p in prefixes
         ]
         going, owners = np.unique(sentences, return_inverse=True)
-        choice = Choice(
-            patterns + patterns.new_tensor([p.merit for p in prefixes])[:, None],
+        standing = BeamState(
+            state,
+            patterns + patterns.new_tensor([p.total for p in prefixes])[:, None],
             owners,
             [goals[sentence].forced(length) for sentence in going],
             np.array(must_end),
@@ -157,21 +162,21 @@ def search(model: WordModel, goals: Sequence[Goal], beam: Beam) -> list[list[Hyp
             barred=partial(_barred, beam, prefixes) if beam.barred else None,
         )
         old, prefixes, weights = prefixes, [], weights.float().cpu() if attends else weights
-        for sentence, candidates in zip(going.tolist(), next_words(choice)):
+        for sentence, candidates in zip(going.tolist(), next_words(standing)):
             alive = []
-            for parent, word, merit, cut in candidates:
+            for parent, word, total, cut in candidates:
                 before = old[parent]
                 after = before._replace(
                     parent=parent,
-                    merit=merit,
+                    total=total,
                     attention=(*before.attention, weights[parent]) if attends else (),
                     cut="word" if cut else before.cut,
                 )
                 if word != LAST_WORD:
                     alive.append(after.extended(word))
                     continue
-                after = after._replace(merit=merit - beam.reward)
-                if must_end[parent] and after.merit - before.merit < math.log(0.5):
+                after = after._replace(total=total - beam.reward)
+                if must_end[parent] and after.total - before.total < math.log(0.5):
                     after = after._replace(cut="sentence")
                 finished[sentence].append(after.ended(beam))
             if not _settled(finished[sentence], alive, beam):

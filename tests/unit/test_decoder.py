@@ -7,16 +7,19 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import softplus
 from torch.nn.utils.rnn import pack_sequence
 
-from onmt_lmm.model.attention import AttentionalGRU, Rereader, Source
-from onmt_lmm.model.composer import Composer
+from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Packing, Targets, WordList
+from onmt_lmm.model.attention import CrossAttention, Source
+from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
+from onmt_lmm.model.characters.composer import Composer
 from onmt_lmm.model.feature_use import FeatureUse
-from onmt_lmm.model.gru import GRU
 from onmt_lmm.model.hard_kuma import HardKuma
-from onmt_lmm.model.latents import Drawing, Drawn
-from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Packing, Targets, WordList
-from onmt_lmm.model.loss import Objective, lemma_kl, sentence_log_probs
-from onmt_lmm.model.shape import DecoderShape
+from onmt_lmm.model.latents import LatentOptions, LatentSample
+from onmt_lmm.model.loss import sentence_log_probs
+from onmt_lmm.model.recurrent.gru import GRU
+from onmt_lmm.model.shape import DecoderShape, Objective
+from onmt_lmm.model.shortcut import LexicalShortcut
 from onmt_lmm.model.stacked_gru import StackedGRU
+from onmt_lmm.model.state import select_rows
 from onmt_lmm.text.inventory import START
 from tests.unit.tiny import HIDDEN, PATTERNS, TEXTS, VARIANTS, Tiny, sources, spelt
 
@@ -62,7 +65,7 @@ def test_a_gru_over_a_table_equals_its_single_steps(given):
 
 
 def test_a_step_with_no_gradient_equals_one_with():
-    gru, gates, hidden = GRU(5), torch.randn(2, 3, 15), torch.randn(2, 3, 5)
+    gru, gates, hidden = GRU(5), torch.randn(6, 15), torch.randn(6, 5)
     expected = gru.step(gates, hidden)
     with torch.no_grad():
         torch.testing.assert_close(gru.step(gates, hidden), expected)
@@ -79,8 +82,8 @@ def test_the_attention_loop_equals_its_plain_twin_under_the_same_dropout(lengths
     words = torch.randn(sum(lengths), HIDDEN, dtype=torch.double, requires_grad=True)
     memory = memory.double().requires_grad_()
     source = rnn.read(memory, source_lengths)
-    found = torch.cat(rnn(words, source, packing))
-    expected = torch.cat(rnn.stepwise(rnn.gates(words), rnn.start(source), source, packing))
+    found = torch.cat(rnn(words, source, packing)[:2])
+    expected = torch.cat(rnn.stepwise(rnn.project(words), source, packing)[:2])
     weights, inputs = torch.randn_like(found), [words, memory, *rnn.parameters()]
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
@@ -111,11 +114,11 @@ def test_the_packed_stacked_gru_equals_its_single_steps(norm):
     source, sentences = model.rnn.read(*sources()), [torch.randn(n, 6) for n in (2, 5, 1, 3)]
     expected = []
     for i, sentence in enumerate(sentences):
-        own = source.select(torch.tensor([i]))
-        state, upper = model.rnn.start(own), torch.zeros(1, 2, HIDDEN)
+        own = select_rows(source, torch.tensor([i]))
+        state = model.start(own)
         for token in sentence:
-            output, _, state, upper = model.step(token[None, None], own, state, upper)
-            expected.append(output[0, 0])
+            output, _, state = model.step(token[None], state, own)
+            expected.append(output[0])
     packing = Packing.of(sentences)
     found = model(torch.cat(sentences)[packing.source], source, packing)
     expected, weights = torch.stack(expected)[packing.source], torch.randn_like(found)
@@ -181,7 +184,7 @@ def test_every_parameter_learns(variant):
 @with_kuma
 def test_features_vary_and_the_likelihood_trains_them(variant):
     model = Tiny(variant)
-    features = model(*sources(), TEXTS, sample=True)[2].features
+    features = model.sample(*sources(), TEXTS, sample=True).features
     assert (features == 0).any() and (features == 1).any() and len(features.unique()) > 2
     nll = model.loss(*sources(), TEXTS, objective=Objective(), sample=True).total
     assert all(g.any() for g in gradients(nll, model.decoder.latents.a.parameters()))
@@ -193,7 +196,7 @@ def test_the_penalty_is_eq_11_and_its_gradient_makes_features_binary(variant):
     optimiser = torch.optim.Adam(model.parameters(), 0.05)
 
     def between():
-        return model(*batch)[2].kuma.outcomes.between
+        return model.sample(*batch).kuma.outcomes.between
 
     loss = model.loss(*batch, objective=Objective(rho=0.4))
     torch.testing.assert_close(loss.total - loss.nll, 0.4 * between().sum())
@@ -208,26 +211,30 @@ def test_the_penalty_is_eq_11_and_its_gradient_makes_features_binary(variant):
 
 
 def test_each_dimension_has_its_own_noise():
-    drawn = Tiny("kuma").decoder.latents.draw(torch.zeros(20_000, HIDDEN), Drawing(sample=True))
-    noise = (drawn.lemma - drawn.location) / drawn.scale
+    sample = Tiny("kuma").decoder.latents.draw(
+        torch.zeros(20_000, HIDDEN), LatentOptions(sample=True)
+    )
+    noise = (sample.lemma - sample.location) / sample.scale
     torch.testing.assert_close(noise.T.cov(), torch.eye(5), atol=0.05, rtol=0)
-    torch.testing.assert_close(drawn.features.T.corrcoef(), torch.eye(4), atol=0.05, rtol=0)
+    torch.testing.assert_close(sample.features.T.corrcoef(), torch.eye(4), atol=0.05, rtol=0)
 
 
 @with_kuma
 def test_prediction_takes_the_lemmas_mean_and_draws_nothing(variant):
     model, batch = Tiny(variant), (*sources(), TEXTS)
     before = torch.get_rng_state()
-    drawn = model(*batch)[2]
-    assert torch.equal(drawn.lemma, drawn.location)
+    sample = model.sample(*batch)
+    assert torch.equal(sample.lemma, sample.location)
     assert torch.equal(torch.get_rng_state(), before)
 
 
 def test_lemma_kl_and_label_smoothing_equal_torchs():
     model, batch = Tiny("kuma"), (*sources(), TEXTS)
-    log_probs, targets, drawn = model(*batch)
-    expected = kl_divergence(Normal(drawn.location, drawn.scale), Normal(0, 1)).sum(1)
-    torch.testing.assert_close(lemma_kl(drawn), expected)
+    (log_probs, words), targets = model(*batch)
+    sample = words.sample
+    expected = kl_divergence(Normal(sample.location, sample.scale), Normal(0, 1)).sum(1)
+    terms = model.decoder.latents.loss_terms(sample, Objective(lemma_kl=0.5), 1)
+    torch.testing.assert_close(terms["lemma_kl"], 0.5 * expected.sum())
     torch.testing.assert_close(
         model.loss(*batch, objective=Objective(label_smoothing=0.1)).total,
         nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.1)(log_probs, targets.outputs),
@@ -235,7 +242,7 @@ def test_lemma_kl_and_label_smoothing_equal_torchs():
 
 
 def test_the_second_attention_equals_torchs():
-    ours, plain = Rereader(HIDDEN, 3, 0.0), nn.MultiheadAttention(HIDDEN, 3, batch_first=True)
+    ours, plain = CrossAttention(HIDDEN, 3, 0.0), nn.MultiheadAttention(HIDDEN, 3, batch_first=True)
     plain.in_proj_weight.data = torch.cat([ours.query.weight, ours.memory.weight])
     plain.in_proj_bias.data[:HIDDEN] = ours.query.bias
     plain.out_proj.load_state_dict(ours.output.state_dict())
@@ -250,8 +257,15 @@ def test_the_second_attention_equals_torchs():
         return torch.cat([row[:n] for row, n in zip(rows, (1, 3, 2, 3))])[packing.source]
 
     packing = Packing.of([range(n) for n in (1, 3, 2, 3)])
-    found = ours(packed(queries), ours.read(source.select(packing.order)), packing.grid)
+    found = ours(packed(queries), ours.read(select_rows(source, packing.order)), packing.grid)
     torch.testing.assert_close(found, packed(expected))
+
+
+def test_the_lexical_shortcut_adds_each_tokens_own_embedding_to_its_position():
+    shortcut, memory, embedded = LexicalShortcut(6, HIDDEN, 0.0), sources()[0], torch.randn(4, 5, 6)
+    normed = [nn.functional.layer_norm(x, x.shape[-1:]) for x in (memory, embedded)]
+    expected = normed[0] + normed[1] @ shortcut.linear.weight.T
+    torch.testing.assert_close(shortcut(memory, embedded), expected)
 
 
 def test_a_swap_is_spelled_in_its_hosts_place_and_is_no_part_of_the_likelihood():
@@ -260,7 +274,7 @@ def test_a_swap_is_spelled_in_its_hosts_place_and_is_no_part_of_the_likelihood()
     plain = model.loss(memory, lengths, ["c ab"])
     swapped = model.loss(memory, lengths, ["c ab"], swap={host: other}.get)
     torch.testing.assert_close(swapped[1:], plain[1:])
-    log_probs, targets, _ = model(memory, lengths, ["c abc"])
+    (log_probs, _), targets = model(memory, lengths, ["c abc"])
     own = targets.symbols.owner == 1
     expected = nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.1)
     torch.testing.assert_close(
@@ -279,9 +293,9 @@ def test_a_stemmed_sentence_follows_its_source_with_the_last_pattern_and_is_not_
         for how in ({}, {"stemmed": stemmed})
     )
     torch.testing.assert_close(added[1:], plain[1:])
-    targets, fixed = Targets.of([spelt("a b")]), Drawing(features=torch.tensor(PATTERNS[-1]))
-    output, drawn, _ = model.decoder(memory[3:], lengths[3:], targets, fixed)
-    (expected,) = sentence_log_probs(model.generator(output).log_softmax(1), targets, drawn)
+    targets = Targets.of([spelt("a b")])
+    decoded = model.force(memory[3:], lengths[3:], targets, features=torch.tensor(PATTERNS[-1]))
+    (expected,) = sentence_log_probs(decoded, targets)
     torch.testing.assert_close(plain.total - added.total, expected, atol=1e-4, rtol=1e-4)
 
 
@@ -302,7 +316,7 @@ def test_feature_use_counts_outcomes_and_patterns():
     zero, one, between = (0.01, 5.0), (5.0, 0.01), (1.0, 1.0)
     shapes = torch.tensor([[zero, one], [zero, one], [zero, between], [zero, zero]]).mT
     use = FeatureUse()
-    use.add(Drawn(None, None, None, torch.full((4, 3), 0.5), shapes))
+    use.add(LatentSample(None, None, None, torch.full((4, 3), 0.5), shapes))
     expected = {"at_0": 5 / 8, "at_1": 2 / 8, "between": 1 / 8, "patterns": 3, "lemma_noise": 0.5}
     assert use.report() == {**expected, "penalty": pytest.approx(10 / 12 / 4, abs=0.01)}
     assert use.report() == {}

@@ -10,7 +10,7 @@ import onmt_lmm
 
 ROOT = Path(onmt_lmm.__file__).parent
 LAYERS = [
-    *("errors", "text", "model", "search", "host", "api", "evaluation"),
+    *("errors", "text", "data", "model", "search", "host", "api", "evaluation"),
     *("corpora", "report", "compare", "study", "bench", "demo", "cli"),
 ]
 

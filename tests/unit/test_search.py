@@ -9,11 +9,11 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from onmt_lmm.model.latents import Drawing
-from onmt_lmm.model.layout import FIRST_WORD, LAST_WORD, Targets
+from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Targets
 from onmt_lmm.model.loss import sentence_log_probs
+from onmt_lmm.model.word_decoder import Encoded
 from onmt_lmm.search import word_beam
-from onmt_lmm.search.interface import Advanced, Spelt
+from onmt_lmm.search.interface import SymbolStep, WordStep
 from onmt_lmm.search.retry import search_with_retry
 from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
@@ -41,35 +41,43 @@ def distribution(size, *before):
 
 
 class Fake:
-    device, symbols = torch.device("cpu"), len(AB)
+    """A prefix is (sentence, words). A partial word is its place in `partials`."""
+
+    device = torch.device("cpu")
 
     def __init__(self, sentences, patterns=2):
-        self.prefixes = [(sentence, ()) for sentence in sentences]
-        self.patterns, self.partials = patterns, [()]
+        self.first = [(sentence, ()) for sentence in sentences]
+        self.patterns, self.partials = patterns, []
 
-    def advance(self, sentences, parents, words):
-        old = (self.prefixes[parent] for parent in parents)
-        self.prefixes = [(s, (*before, word)) for (s, before), word in zip(old, words)]
-        patterns = torch.stack([distribution(self.patterns, *prefix) for prefix in self.prefixes])
-        return Advanced(patterns, torch.stack([attention(p[1]) for p in self.prefixes]))
+    def advance(self, state, sentences, parents, words):
+        prefixes = [(state[p][0], (*state[p][1], word)) for p, word in zip(parents, words)]
+        patterns = torch.stack([distribution(self.patterns, *prefix) for prefix in prefixes])
+        return WordStep(patterns, torch.stack([attention(p[1]) for p in prefixes]), prefixes)
 
-    def begin(self, prefixes, patterns):
-        self.begun = [(*self.prefixes[p], f) for p, f in zip(prefixes.tolist(), patterns.tolist())]
-        return torch.zeros_like(prefixes)
+    def _kept(self, partials):
+        self.partials += partials
+        return torch.arange(len(self.partials))[-len(partials) :]
 
-    def spell(self, words, states, symbols):
-        grown = [(*self.partials[i], s) for i, s in zip(states.tolist(), symbols.tolist())]
-        self.partials += grown
-        rows = [distribution(len(AB), *self.begun[w], g) for w, g in zip(words.tolist(), grown)]
-        return Spelt(torch.stack(rows), torch.arange(len(self.partials))[-len(grown) :])
+    def begin(self, state, prefixes, patterns):
+        return self._kept([(*state[p], f, ()) for p, f in zip(prefixes, patterns.tolist())])
+
+    def spell(self, state, symbols):
+        old = (self.partials[place] for place in state.tolist())
+        grown = [(*each[:3], (*each[3], s)) for each, s in zip(old, symbols.tolist())]
+        rows = torch.stack([distribution(len(AB), *each) for each in grown])
+        return SymbolStep(rows, self._kept(grown))
 
 
 def attention(prefix):
     return distribution(3, prefix).exp()
 
 
+def run(model, goals, beam):
+    return word_beam.search(model, model.first, goals, beam)
+
+
 def search(model, limits, beam):
-    return word_beam.search(model, [*map(Goal, limits)], beam)
+    return run(model, [*map(Goal, limits)], beam)
 
 
 def exhaustive(sentence, fewest, most, patterns=2):
@@ -136,7 +144,7 @@ def test_barring_words_equals_exhaustive_search_without_them():
 
 def test_a_given_start_is_kept_even_past_the_limit():
     goals = [Goal(2, [WORDS[7]]), Goal(1), Goal(1, WORDS[3:5])]
-    found = word_beam.search(Fake(range(3)), goals, Beam(80, 10, 5, 0, LONGEST))
+    found = run(Fake(range(3)), goals, Beam(80, 10, 5, 0, LONGEST))
     for sentence, (most, start, _) in enumerate(goals):
         every = exhaustive(sentence, 0, max(most, len(start)))
         assert_same(found[sentence], best_of(e for e in every if [*e[0][: len(start)]] == [*start]))
@@ -209,30 +217,30 @@ def test_a_limit_in_characters_ends_each_prefix_by_itself(monkeypatch, dense, mi
     every = exhaustive(0, min_words, 2, 1)
     allowed = [(words, p) for words, p in every if min_words or characters(words[:-1]) < 2]
     beam = Beam(len(every), 4, len(allowed), min_words, LONGEST)
-    (found,) = word_beam.search(Fake([0], 1), [Goal(most_characters=2)], beam)
+    (found,) = run(Fake([0], 1), [Goal(most_characters=2)], beam)
     assert_same(found, best_of(allowed, len(allowed)))
 
 
 class Scripted:
     """It is nearly sure of one translation."""
 
-    device, symbols = torch.device("cpu"), len(AB)
+    device, first = torch.device("cpu"), -1
 
     def __init__(self, *words):
-        self.script, self.length = [*words, LAST_WORD], -1
+        self.script = [*words, LAST_WORD]
 
-    def advance(self, sentences, parents, words):
-        self.length += 1
-        return Advanced(torch.zeros(len(words), 1), torch.ones(len(words), 1))
+    def advance(self, state, sentences, parents, words):
+        return WordStep(torch.zeros(len(words), 1), torch.ones(len(words), 1), state + 1)
 
-    def begin(self, prefixes, patterns):
-        return torch.zeros_like(prefixes)
+    def begin(self, state, prefixes, patterns):
+        return min(state, len(self.script) - 1), torch.zeros_like(prefixes)
 
-    def spell(self, words, states, symbols):
-        word = torch.tensor(self.script[min(self.length, len(self.script) - 1)])
-        logits = 30.0 * torch.eye(len(AB))[word[states.clamp(max=len(word) - 1)]]
-        logits[:, END_OF_WORD] += states / 100  # the longest piece of a word is the best
-        return Spelt(logits.log_softmax(1), states + 1)
+    def spell(self, state, symbols):
+        number, places = state
+        word = torch.tensor(self.script[number])
+        logits = 30.0 * torch.eye(len(AB))[word[places.clamp(max=len(word) - 1)]]
+        logits[:, END_OF_WORD] += places / 100  # the longest piece of a word is the best
+        return SymbolStep(logits.log_softmax(1), (number, places + 1))
 
 
 @pytest.fixture(params=["sparse", "dense", "sampler"])
@@ -246,7 +254,7 @@ def test_the_longest_word_is_spelled_whole_and_a_longer_one_is_reported(any_beam
     fits, too_long = (AB.spell(Word("a" * (LONGEST_SPELLING - n), True)) for n in (2, 1))
     assert len(fits) == LONGEST_SPELLING
     for word, cut in ((fits, None), (too_long, "word")):
-        ((best,),) = word_beam.search(Scripted(word, WORDS[0]), [Goal()], any_beam)
+        ((best,),) = run(Scripted(word, WORDS[0]), [Goal()], any_beam)
         assert (best.words, best.cut) == ((fits, WORDS[0]), cut)
 
 
@@ -262,7 +270,7 @@ def test_the_longest_word_is_spelled_whole_and_a_longer_one_is_reported(any_beam
 )
 def test_a_sentence_is_cut_only_where_the_model_would_have_gone_on(any_beam, goal, words, cut):
     script = [AB.spell(Word("ab", True, True))] * 3
-    ((best,),) = word_beam.search(Scripted(*script), [goal], any_beam)
+    ((best,),) = run(Scripted(*script), [goal], any_beam)
     assert (best.words, best.cut) == (tuple(script[:words]), cut)
 
 
@@ -280,10 +288,12 @@ def test_a_margin_spares_work_but_is_not_used_for_several_translations():
 def test_only_a_translation_that_stutters_is_searched_again_and_the_best_are_kept(n_best):
     beam = Beam(3, 2, n_best, min_words=4, longest_word=5, length_penalty=math.sqrt)
     goals = [Goal(5)] * 40
-    first = word_beam.search(Fake(range(40)), goals, beam)
-    second = word_beam.search(Fake(range(40)), goals, replace(beam, reward=1.5))
+    first = run(Fake(range(40)), goals, beam)
+    second = run(Fake(range(40)), goals, replace(beam, reward=1.5))
     outcomes = set()
-    for found, one, two in zip(search_with_retry(Fake, goals, beam, 1.5), first, second):
+    for found, one, two in zip(
+        search_with_retry(Fake([]), lambda some: Fake(some).first, goals, beam, 1.5), first, second
+    ):
         stutters = len(set(one[0].words)) <= len(one[0].words) - 2
         scores = {each.words: each.score for each in sorted(one + two, key=lambda h: h.score)}
         both = sorted(scores.items(), key=lambda each: -each[1])[:n_best]
@@ -291,13 +301,14 @@ def test_only_a_translation_that_stutters_is_searched_again_and_the_best_are_kep
         assert [(each.words, each.score) for each in found] == expected
         outcomes.add((stutters, both[0][0] != one[0].words))
     assert len(outcomes) == 4
-    assert search_with_retry(Fake, goals, beam, 0) == first
+    assert search_with_retry(Fake([]), lambda some: Fake(some).first, goals, beam, 0) == first
 
 
 def searched(model, memory, lengths, beam, limit=4):
     with torch.no_grad():
-        stepper = Stepper(model.decoder, model.generator).read(memory, lengths)
-        return search(stepper, [limit] * len(lengths), beam)
+        stepper = Stepper(model.decoder, model.generator)
+        state = stepper.start(Encoded(memory, lengths))
+        return word_beam.search(stepper, state, [Goal(limit)] * len(lengths), beam)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -311,9 +322,7 @@ def test_search_reports_the_log_probability_that_scoring_gives(variant):
                 patterns = iter([*choice, 0])
                 targets = Targets.of([words], lambda word, patterns=patterns: next(patterns))
                 one = memory[i : i + 1], lengths[i : i + 1]
-                output, drawn, _ = model.decoder(*one, targets, Drawing())
-                log_probs = model.generator(output).log_softmax(1)
-                scores.append(sentence_log_probs(log_probs, targets, drawn).item())
+                scores.append(sentence_log_probs(model.force(*one, targets), targets).item())
             assert pytest.approx(log_prob, abs=1e-4) in scores
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from onmt_lmm.model.latents import Drawing
-from onmt_lmm.model.layout import Targets
-from onmt_lmm.model.loss import Objective, loss
-from onmt_lmm.model.shape import DecoderShape, LatentShape
-from onmt_lmm.model.word_decoder import WordDecoder
+from onmt_lmm.data.layout import Targets
+from onmt_lmm.model.latents import LatentOptions
+from onmt_lmm.model.loss import loss
+from onmt_lmm.model.shape import DecoderShape, LatentShape, Objective
+from onmt_lmm.model.word_decoder import Encoded, WordDecoder
 from onmt_lmm.text.inventory import Inventory
 from onmt_lmm.text.words import split_words
 
@@ -46,11 +46,19 @@ class Tiny(nn.Module):
 
     def forward(self, memory, lengths, texts, sample=False, **added):
         targets = Targets.of([spelt(text) for text in texts], pattern, **added).to(memory.device)
-        output, drawn, _ = self.decoder(memory, lengths, targets, Drawing(sample))
-        return self.generator(output).float().log_softmax(-1), targets, drawn
+        return self.force(memory, lengths, targets, sample=sample), targets
+
+    def force(self, memory, lengths, targets, **options):
+        encoded = Encoded(memory, lengths)
+        return self.decoder.teacher_force(
+            self.generator, encoded, targets, LatentOptions(**options)
+        )
+
+    def sample(self, *batch, **how):
+        return self(*batch, **how)[0].words.sample
 
     def loss(self, *batch, objective=OBJECTIVE, **how):
-        return loss(*self(*batch, **how), objective, step=1)
+        return loss(*self(*batch, **how), self.decoder.latents, objective, step=1)
 
 
 def sources(lengths=(3, 5, 1, 4), device="cpu"):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.gru import GRU
-from onmt_lmm.model.layout import Trie, WordList
+from onmt_lmm.data.layout import Trie, WordList
+from onmt_lmm.model.recurrent.gru import GRU
 
 
 class _Direction(nn.Module):

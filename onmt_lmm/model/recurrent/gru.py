@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from onmt_lmm.model import gru_cell
+from onmt_lmm.model.recurrent import gru_cell
 
 
 class GRU(nn.Module):
@@ -23,14 +23,11 @@ class GRU(nn.Module):
         self.recurrent = nn.Linear(size, 3 * size)
 
     def step(self, gates: Tensor, hidden: Tensor) -> Tensor:
-        """(..., 3H) and (..., H) to (..., H)."""
+        """Returns the next state (N, H), from the gates (N, 3H) and the last state."""
         own = self.recurrent(hidden)
         if torch.is_grad_enabled():
             return gru_cell.plain(gates, own, hidden)
-        if own.dim() == 2 and gates.dtype == own.dtype == hidden.dtype:
-            return gru_cell.forward(gates, own, hidden)[0]
-        flat = (part.flatten(0, -2).to(own.dtype) for part in (gates, own, hidden))
-        return gru_cell.forward(*flat)[0].view_as(hidden)
+        return gru_cell.forward(gates.to(own.dtype), own, hidden.to(own.dtype))[0]
 
     def forward(
         self,

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from onmt_lmm.model import gru_cell
-from onmt_lmm.model.layout import Packing
+from onmt_lmm.data.layout import Packing
+from onmt_lmm.model.recurrent import gru_cell
 
 _aten = torch.ops.aten
 _EPSILON = 1e-5  # `torch.nn.LayerNorm`'s

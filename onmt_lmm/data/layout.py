@@ -19,18 +19,18 @@ from onmt_lmm.text.inventory import END_OF_SENTENCE, START, Spelling
 
 FIRST_WORD: Spelling = (START,)
 LAST_WORD: Spelling = (END_OF_SENTENCE,)
-STEM_PATTERN = -1  # the last, which is all zeros
+STEM_PATTERN = -1  # the last pattern, which is all zeros
 
-_T = TypeVar("_T", bound="_Indices")
+_T = TypeVar("_T", bound="Layout")
 
 
-class _Indices:
-    """Moves a dataclass's tensors together."""
+class Layout:
+    """A dataclass of index tensors that move between devices and processes together."""
 
     def to(self: _T, device: torch.device) -> _T:
         return type(self)(
             **{
-                name: value.to(device) if isinstance(value, (Tensor, _Indices)) else value
+                name: value.to(device) if isinstance(value, (Tensor, Layout)) else value
                 for name, value in vars(self).items()
             }
         )
@@ -46,7 +46,7 @@ class _Indices:
 
 
 @dataclass(frozen=True)
-class Grid(_Indices):
+class Grid(Layout):
     """Where N items lie in a padded table, in which each sentence has a row."""
 
     shape: tuple[int, int]
@@ -69,7 +69,7 @@ class Grid(_Indices):
 
 
 @dataclass(frozen=True)
-class Packing(_Indices):
+class Packing(Layout):
     """Where the N items of B sequences lie: all first items, longest sequence first, and so on."""
 
     sizes: list[int]  # how many sequences reach each step
@@ -99,7 +99,7 @@ class Packing(_Indices):
 
 
 @dataclass(frozen=True)
-class Trie(_Indices):
+class Trie(Layout):
     """The N distinct beginnings of B sequences, shortest first. A GRU reads each of them once."""
 
     sizes: list[int]  # how many there are of each length
@@ -122,7 +122,7 @@ class Trie(_Indices):
 
 
 @dataclass(frozen=True)
-class WordList(_Indices):
+class WordList(Layout):
     """Words for the composer, to be read in both directions."""
 
     units: Tensor  # the distinct symbols. The tries hold places in this
@@ -141,7 +141,7 @@ class WordList(_Indices):
 
 
 @dataclass(frozen=True)
-class Targets(_Indices):
+class Targets(Layout):
     """A batch of target sentences. Each ends with a word that is the end-of-sentence symbol.
 
     Training may add two things that are no part of the likelihood. A *stemmed* sentence is a copy
@@ -153,10 +153,10 @@ class Targets(_Indices):
     words: Packing  # of the sentences' words
     sources: Tensor  # (sentences,) each one's source, longest sentence first
     previous: Tensor  # (words,) the word before each word, as its place in `distinct`
-    hosts: Tensor  # (spellings,) the word in whose place each stands
+    positions: Tensor  # (spellings,) the packed word that each stands at
     patterns: Tensor  # (spellings,)
     counted: Tensor  # (spellings,) whether each is part of the likelihood
-    size: int  # how many symbols those have
+    size: int  # the number of symbols in the likelihood
     symbols: Packing  # of the spellings' symbols
     inputs: Tensor  # (symbols,) the symbol before each symbol
     outputs: Tensor  # (symbols,)
@@ -178,7 +178,7 @@ class Targets(_Indices):
         counted = (words.owner < len(sentences)).tolist()
         patterns = [pattern(w) if real else STEM_PATTERN for w, real in zip(spellings, counted)]
         others = (real and swap(word) for word, real in zip(spellings, counted))
-        swaps = {host: other for host, other in enumerate(others) if other}
+        swaps = {place: other for place, other in enumerate(others) if other}
         spellings += swaps.values()
         symbols = Packing.of(spellings)
         return cls(
@@ -186,7 +186,7 @@ class Targets(_Indices):
             words=words,
             sources=torch.tensor([*range(len(sentences)), *copies])[words.order],
             previous=words.pack(previous),
-            hosts=torch.tensor([*range(len(counted)), *swaps]),
+            positions=torch.tensor([*range(len(counted)), *swaps]),
             patterns=torch.tensor([*patterns, *map(pattern, swaps.values())]),
             counted=torch.tensor(counted + [False] * len(swaps)),
             size=sum(map(len, compress(spellings, counted))),

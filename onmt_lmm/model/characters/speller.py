@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.gru import GRU
-from onmt_lmm.model.layout import Packing
+from onmt_lmm.data.layout import Packing
+from onmt_lmm.model.recurrent.gru import GRU
 from onmt_lmm.model.shape import DecoderShape
 
 
-class Cue(NamedTuple):
+@dataclass(frozen=True)
+class SpellerInput:
     """What the speller knows of each word, computed once for all its characters."""
 
     vector: Tensor  # (words, H)
@@ -30,26 +31,27 @@ class Speller(nn.Module):
         self.norm = nn.LayerNorm(size) if shape.norm else None
         self.dropout = nn.Dropout(shape.dropout, inplace=shape.norm)  # on the norm's output
 
-    def cue(self, vector: Tensor) -> Cue:
+    def prepare(self, vector: Tensor) -> SpellerInput:
         first = vector if self.norm is None else torch.tanh(vector)
-        return Cue(vector, first, None if self.feed is None else self.feed(vector))
+        return SpellerInput(vector, first, None if self.feed is None else self.feed(vector))
 
-    def gates(self, projected: Tensor, symbols: Tensor, cue: Cue, words: Tensor) -> Tensor:
-        """The GRU's input (N, 3H) for N symbols of the given words, from `input(embeddings)`."""
-        gates = projected.index_select(0, symbols)
-        return gates if cue.gates is None else gates.add_(cue.gates.index_select(0, words))
+    def step(self, gates: Tensor, hidden: Tensor, given: SpellerInput, words: Tensor) -> Tensor:
+        """The next states (N, H). `gates` (N, 3H) is `input` of the last symbols' embeddings."""
+        if given.gates is not None:
+            gates = given.gates.index_select(0, words).add_(gates)
+        return self.gru.step(gates, hidden)
 
-    def output(self, hidden: Tensor, cue: Cue, words: Tensor) -> Tensor:
-        """What the generator sees of N states (N, H) of the given words."""
+    def output(self, hidden: Tensor, given: SpellerInput, words: Tensor) -> Tensor:
+        """The output head's input, for states (N, H) of some rows (N,) of `given`."""
         if self.norm is not None:
             if self.feed is not None:
-                hidden = cue.vector.index_select(0, words).add_(hidden)
+                hidden = given.vector.index_select(0, words).add_(hidden)
             hidden = self.norm(hidden)
         return self.dropout(hidden)
 
     def forward(self, table: Tensor, vectors: Tensor, inputs: Tensor, packing: Packing) -> Tensor:
         """Spell all words at once: (symbols, H), from their vectors in the packing's order and
         each symbol's predecessor."""
-        cue = self.cue(vectors)
-        hidden = self.gru(packing.sizes, self.input(table), inputs, cue.first, cue.gates)
-        return self.output(hidden, cue, packing.rank)
+        given = self.prepare(vectors)
+        hidden = self.gru(packing.sizes, self.input(table), inputs, given.first, given.gates)
+        return self.output(hidden, given, packing.rank)

@@ -1,0 +1,1 @@
+"""The word-level networks. Each is one file that implements `base.Backbone`."""
