@@ -16,6 +16,7 @@ from sacrebleu import corpus_bleu
 from onmt_lmm.bench.counting import Counts
 from onmt_lmm.bench.worker import Loop, Measurements, Worker, seconds
 from onmt_lmm.corpora.bitext import Bitext
+from onmt_lmm.evaluation.languages import bleu_tokeniser
 from onmt_lmm.host.workloads import Task
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ class Conditions:
     threads: int
     gpu: int  # −1 for the CPU
     fp16: bool
+    language: str | None = None  # of the target, for BLEU
 
     def __str__(self) -> str:
         device = torch.cuda.get_device_name(self.gpu) if self.gpu >= 0 else "CPU"
@@ -88,6 +90,7 @@ def race(loop: Loop, entrants: Sequence[Entrant], conditions: Conditions) -> lis
         results = []
         for each, worker, ((batches, output), counts) in zip(entrants, workers, counted):
             sources, targets = each.text.sources, each.text.targets
+            tokeniser = bleu_tokeniser(targets, conditions.language)
             words = sum(len(target.split()) for target in targets)
             results.append(
                 Result(
@@ -97,7 +100,7 @@ def race(loop: Loop, entrants: Sequence[Entrant], conditions: Conditions) -> lis
                     worker.ask(Measurements.peak_bytes),
                     batches,
                     counts,
-                    corpus_bleu(output, [targets]).score if output else None,
+                    corpus_bleu(output, [targets], tokenize=tokeniser).score if output else None,
                     worker.ask(Measurements.latency, sources[:_SINGLE_SENTENCES]),
                 )
             )

@@ -5,20 +5,23 @@ from __future__ import annotations
 import logging
 import multiprocessing
 import os
-import resource
+import signal
 import sys
 import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median
 from typing import Any, Callable
+from unittest.mock import patch
 
 import torch
 
 from onmt_lmm.bench.counting import Counts, counting
+from onmt_lmm.compare.jobs import visible_gpus
 from onmt_lmm.errors import InputError
 from onmt_lmm.host.workloads import Done, Task, Workload
 
@@ -54,6 +57,8 @@ class Measurements:
     def peak_bytes(self) -> int:
         if self._gpu >= 0:
             return torch.cuda.max_memory_allocated(self._gpu)
+        import resource  # Windows lacks it.
+
         unit = 1 if sys.platform == "darwin" else 1024
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
@@ -73,7 +78,7 @@ def _serve(pipe: Connection, loop: Loop, task: Task, folder: Path, threads: int)
 
     try:
         loop(task, answer)
-    except EOFError:  # the benchmark has ended
+    except (EOFError, ConnectionError):  # the benchmark has ended
         pass
     except (InputError, OSError, AssertionError, ValueError) as error:
         pipe.send(InputError(str(error)))
@@ -85,8 +90,17 @@ class Worker:
     def __init__(self, name: str, loop: Loop, task: Task, folder: Path, threads: int) -> None:
         context = multiprocessing.get_context("spawn")
         self._name, (self._pipe, theirs) = name, context.Pipe()
+        # OpenNMT-py takes a single rank to be on device 0, so the process sees only its own GPU.
+        visible = {"CUDA_VISIBLE_DEVICES": visible_gpus()[task.gpu] if task.gpu >= 0 else ""}
+        task = replace(task, gpu=min(task.gpu, 0))
         self._process = context.Process(target=_serve, args=(theirs, loop, task, folder, threads))
-        self._process.start()
+        # The process inherits this, and so leaves Ctrl-C to its parent, which then ends it.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            with patch.dict(os.environ, visible):
+                self._process.start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
         theirs.close()
 
     def ready(self) -> None:
@@ -107,5 +121,5 @@ class Worker:
         return answer
 
     def close(self) -> None:
-        self._process.terminate()
+        self._process.kill()
         self._process.join()

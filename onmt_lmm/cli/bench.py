@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from onmt_lmm.bench.rounds import Conditions, Entrant, race
 from onmt_lmm.bench.scaling import scaled
 from onmt_lmm.bench.table import LEGEND, table
 from onmt_lmm.cli.options import add_flag, count, languages, path
+from onmt_lmm.compare.jobs import visible_gpus
 from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
@@ -40,12 +42,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.gpu >= torch.cuda.device_count():
+    if sys.platform == "win32":
+        raise InputError("bench runs on Linux and macOS only. On Windows, use WSL.")
+    if options.gpu >= len(visible_gpus()):
         raise InputError(f"there is no GPU {options.gpu}")
     if options.fp16 and options.gpu < 0:
         raise InputError("-fp16 needs -gpu")
     models, (train, dev) = _models(options), _text(options)
-    conditions = Conditions(options.rounds, options.threads, options.gpu, options.fp16)
+    conditions = Conditions(
+        options.rounds, options.threads, options.gpu, options.fp16, options.tgt_lang
+    )
     search = {"beam_size": options.beam_size, "batch_size": options.batch_size}
     pairs, sentences = train.sample(options.pairs), dev.sample(options.sentences)
     trained = [Entrant(*model, pairs) for model in models]

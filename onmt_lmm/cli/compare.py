@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from onmt_lmm.cli.options import (
     add_flag,
     add_languages,
     count,
+    folder,
     languages,
     mapping,
     path,
@@ -19,6 +19,7 @@ from onmt_lmm.cli.options import (
     probability,
 )
 from onmt_lmm.compare.comparison import compare
+from onmt_lmm.compare.folder import refuse_inputs_inside
 from onmt_lmm.compare.jobs import Machine
 from onmt_lmm.compare.runs import LENGTH_PENALTIES
 from onmt_lmm.compare.settings import Data, Decoding, Settings, System, Training
@@ -51,8 +52,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = partial(add_flag, group := parser.add_argument_group("Data"))
     add("data", "a folder of train, dev and test .<language> files", type=path, required=True)
     add_languages(group)
-    add("out", "the comparison's folder: new, or one to go on with", type=path, required=True)
+    add("out", "the comparison's folder: new, or one to go on with", type=folder, required=True)
     add("tests", "further test sets, each NAME=PATH without .<language>", nargs="+", default=[])
+    add("references", "further references, each NAME=FILE for a test set", nargs="+", default=[])
     add("max_words", "leave out longer training sentences (100)", type=count, default=100)
     add("overwrite", "discard models whose data or settings have changed", action="store_true")
 
@@ -91,23 +93,28 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    try:
-        results = compare(_settings(options), Machine.find(options.gpus, options.jobs))
-    except KeyboardInterrupt:
-        sys.exit("Interrupted. The same command resumes.")
+    refuse_inputs_inside(options.out, map(Path, options.config))
+    results = compare(_settings(options), Machine.find(options.gpus, options.jobs))
     for test in results.tests:
         print(f"{test.name}\n\n{as_text(test.evaluation)}\n")
+    if results.overlap and results.overlap.trained_on:
+        print(results.overlap.note)
     print(f"The report and results.json are in {options.out}")
 
 
 def _settings(options: argparse.Namespace) -> Settings:
     if options.width and options.width % 4:
         raise InputError(f"-width is {options.width}, which is no multiple of 4")
-    folder = options.data
+    tests = _tests(options)
     return Settings(
         out=options.out,
         data=Data(
-            folder / "train", folder / "dev", _tests(options), languages(options), options.max_words
+            options.data / "train",
+            options.data / "dev",
+            tests,
+            languages(options),
+            options.max_words,
+            _references(options.references, tests),
         ),
         systems=_systems(options),
         seeds=options.seeds,
@@ -135,6 +142,18 @@ def _tests(options: argparse.Namespace) -> dict[str, Path]:
         tests.append((check_name(name), path(prefix)))
     _check_distinct((name for name, _ in tests), "test sets")
     return dict(tests)
+
+
+def _references(given: Iterable[str], tests: Iterable[str]) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {name: [] for name in tests}
+    for each in given:
+        name, _, file = each.partition("=")
+        if not file or name not in files:
+            raise InputError(
+                f"-references takes NAME=FILE, where NAME is {' or '.join(files)}, not {each}"
+            )
+        files[name].append(path(file))
+    return files
 
 
 def _systems(options: argparse.Namespace) -> list[System]:

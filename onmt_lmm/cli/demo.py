@@ -7,7 +7,7 @@ import shlex
 from functools import partial
 
 from onmt_lmm.api import load
-from onmt_lmm.cli.options import add_flag, count, path
+from onmt_lmm.cli.options import add_flag, count, folder
 from onmt_lmm.demo import grammar, showing
 from onmt_lmm.demo.training import CONFIG, MODEL, train
 from onmt_lmm.evaluation.terminal import table_lines
@@ -34,7 +34,7 @@ With no config, compare it with the baselines on a folder of train, dev and test
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = partial(add_flag, parser)
-    add("out", "the folder for the models and the report (demo)", type=path, default="demo")
+    add("out", "the folder for the models and the report (demo)", type=folder, default="demo")
     add("seed", "of the synthetic corpus (1)", type=count, default=1)
     add("steps", "of training (1500)", type=count, default=1500)
     add("overwrite", "discard models of another seed or number of steps", action="store_true")

@@ -3,47 +3,61 @@
 from __future__ import annotations
 
 import logging
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import chain
 
-from onmt_lmm.compare.folder import Folder, open_folder
+from onmt_lmm.compare.folder import WAYS_OUT, open_folder, refuse_inputs_inside
 from onmt_lmm.compare.jobs import Job, Machine, run_jobs
 from onmt_lmm.compare.planning import BASELINE, Planner
 from onmt_lmm.compare.runs import HeldOut, Run
 from onmt_lmm.compare.scoring import score_test, summarise
 from onmt_lmm.compare.settings import Settings
 from onmt_lmm.compare.sizing import Sizes, choose_sizes
-from onmt_lmm.compare.subwords import TRAIN
+from onmt_lmm.compare.training_data import overlap, store
 from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.report import write_report
-from onmt_lmm.report.results import Results
+from onmt_lmm.report.results import Overlap, Results
 
 log = logging.getLogger(__name__)
-
-_WAYS_OUT = "Give -out a new folder, or add -overwrite to discard what no longer fits."
 
 
 def compare(settings: Settings, machine: Machine) -> Results:
     """Writes `results.json` and the report in `settings.out`."""
+    try:
+        return _compare(settings, machine)
+    except KeyboardInterrupt as interruption:
+        interruption.args = ("The same command resumes.",)
+        raise
+
+
+def _compare(settings: Settings, machine: Machine) -> Results:
     data = settings.data
-    train = read_bitext(data.train, data.languages, data.max_words)
+    refuse_inputs_inside(settings.out, data.files())
+    given = read_bitext(data.train, data.languages, data.max_words)
     whole_dev = read_bitext(data.dev, data.languages)
-    tests = {
-        name: HeldOut(f"data/tests/{name}", read_bitext(prefix, data.languages))
+    texts = {
+        name: read_bitext(prefix, data.languages, None, data.other_references.get(name, ()))
         for name, prefix in data.tests.items()
     }
-    words = sum(line.count(" ") + 1 for line in train.targets)
-    sizes = choose_sizes(len(train), words, settings.training)
-    sample = whole_dev.sample(sizes.dev_size)
-    dev = HeldOut(f"data/dev-{len(sample)}", sample)
-    shared = _shared_settings(settings, sizes, train, sample)
-    log.info(", ".join(f"{name} {value}" for name, value in shared.items()))
+    tests = {
+        name: HeldOut(f"data/tests/{name}", text, data.languages[1]) for name, text in texts.items()
+    }
 
     with open_folder(settings.out) as folder:
-        _store_training_data(folder, train, whole_dev, settings.overwrite)
+        train = store(folder, given, whole_dev, list(texts.values()), settings.overwrite)
+        shared_pairs = Overlap(
+            left_out=len(given) - len(train),
+            trained_on=len(overlap(train, whole_dev, *texts.values())),
+        )
+        log.log(logging.WARNING if shared_pairs.trained_on else logging.INFO, shared_pairs.note)
+        words = sum(line.count(" ") + 1 for line in train.targets)
+        sizes = choose_sizes(len(train), words, settings.training)
+        sample = whole_dev.sample(sizes.dev_size)
+        dev = HeldOut(f"data/dev-{len(sample)}", sample, data.languages[1])
+        shared = _shared_settings(settings, sizes, train, sample)
+        log.info(", ".join(f"{name} {value}" for name, value in shared.items()))
         for held_out in (dev, *tests.values()):
             held_out.text.write(folder / held_out.prefix)
 
@@ -65,7 +79,7 @@ def compare(settings: Settings, machine: Machine) -> Results:
         systems = summarise(runs)
         order = [system.name for system in systems]
         scored = (score_test(test, order, runs, train, settings.analyser) for test in tests)
-        results = Results(*data.languages, shared, systems, tuple(chain(*scored)))
+        results = Results(*data.languages, shared, systems, tuple(chain(*scored)), shared_pairs)
         results.write(folder / "results.json")
         write_report(results, folder.root)
     return results
@@ -89,27 +103,10 @@ def _shared_settings(
     }
 
 
-def _store_training_data(folder: Folder, train: Bitext, dev: Bitext, overwrite: bool) -> None:
-    """Everything in a folder comes from one training set and one dev set."""
-    digests = {"train": train.digest, "dev": dev.digest}
-    if not folder.recall("data", digests):
-        if not overwrite and any(folder.root.glob("runs/*/seed*/model_*")):
-            raise InputError(
-                f"the models in {folder.root} come from other train or dev sentences. {_WAYS_OUT}"
-            )
-        folder.forget("data")
-        for name in ("runs", "scores", "subwords", "data"):
-            if (folder / name).exists():
-                shutil.rmtree(folder / name)
-        # Training shuffles within a bucket only, and a corpus is often in order of its topics.
-        train.shuffled().write(folder / TRAIN)
-        folder.record("data", digests)
-
-
 def _discard_changed(runs: Sequence[Run], overwrite: bool) -> None:
     for run in runs:
         if changes := "; ".join(run.changes()):
             if not overwrite:
-                raise InputError(f"{run.folder / run.name} has changed: {changes}. {_WAYS_OUT}")
+                raise InputError(f"{run.folder / run.name} has changed: {changes}. {WAYS_OUT}")
             log.info(f"Discarding {run.label}: {changes}")
             run.discard()

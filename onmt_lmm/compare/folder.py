@@ -5,9 +5,10 @@ Every path inside it is relative to it, so it can be moved.
 
 from __future__ import annotations
 
-import fcntl
 import json
-from collections.abc import Callable, Iterator, Mapping
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +16,14 @@ from typing import Any
 
 import yaml
 
-from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import write_text
+from onmt_lmm.compare.migration import migrate
+from onmt_lmm.errors import InputError, refuse_later_format
+from onmt_lmm.text.files import refuse_overwriting, write_text
 
-FORMAT = 1
+FORMAT = 2
+WAYS_OUT = "Give -out a new folder, or add -overwrite to discard what no longer fits."
+_WORK = ("runs", "scores", "subwords", "data")  # the subfolders that new data empties
+_REPORT = ("results.json", "report.html", "tables.md", "tables.tex")
 _MARKER = "comparison.json"
 _LOCK = ".lock"
 
@@ -64,14 +69,33 @@ class Folder:
     def forget(self, name: str) -> None:
         (self / f"{name}.done.json").unlink(missing_ok=True)
 
+    def clear(self) -> None:
+        for name in _WORK:
+            if (self / name).exists():
+                shutil.rmtree(self / name)
+
     def _write_text(self, name: str, text: str) -> None:
         (self / name).parent.mkdir(parents=True, exist_ok=True)
         write_text(self / name, text)
 
 
+def refuse_inputs_inside(root: Path, inputs: Iterable[Path]) -> None:
+    """Raises if a comparison in `root` could overwrite or delete one of these files."""
+    for path in inputs:
+        refuse_overwriting([root / name for name in (*_REPORT, _MARKER, _LOCK)], [path])
+        parents = {*path.resolve().parents, *(path.parent.resolve() / path.name).parents}
+        for own in (root / name for name in _WORK):
+            if own.exists() and any(p.exists() and p.samefile(own) for p in parents):
+                raise InputError(f"{path} is in {own}, which compare overwrites. Move it out.")
+
+
 @contextmanager
 def open_folder(root: Path) -> Iterator[Folder]:
     """Takes a new, empty or earlier comparison's folder for this process and its children."""
+    if sys.platform == "win32":
+        raise InputError("comparisons run on Linux and macOS only. On Windows, use WSL.")
+    import fcntl
+
     root.mkdir(parents=True, exist_ok=True)
     if not (root / _MARKER).exists() and any(root.glob("[!.]*")):
         raise InputError(f"{root} holds other files than a comparison's. Give -out a new folder.")
@@ -82,11 +106,9 @@ def open_folder(root: Path) -> Iterator[Folder]:
             raise InputError(f"another onmt_lmm compare is at work in {root}") from None
         folder = Folder(root, lock.fileno())
         marker = folder.read(_MARKER)
-        if marker is None:
-            folder.write(_MARKER, {"format": FORMAT})
-        elif marker["format"] != FORMAT:
-            raise InputError(
-                f"{root} is a comparison of format {marker['format']}, and this version of "
-                f"onmt-lmm works with format {FORMAT}. Give -out a new folder."
-            )
+        if marker is not None:
+            refuse_later_format(f"the comparison in {root}", marker["format"], FORMAT)
+            if marker["format"] == 1:
+                migrate(root)
+        folder.write(_MARKER, {"format": FORMAT})
         yield folder

@@ -48,7 +48,7 @@ class Machine:
         """Uses all that this process may, unless given a number of GPUs or jobs."""
         linux = sys.platform == "linux"
         cores = len(os.sched_getaffinity(0)) if linux else os.cpu_count() or 1
-        visible = [] if gpus == 0 else _visible_gpus()
+        visible = [] if gpus == 0 else visible_gpus()
         if gpus and gpus > len(visible):
             raise InputError(f"-gpus is {gpus}, but torch finds {len(visible)}")
         return cls(cores, visible[:gpus], jobs or len(visible[:gpus]) or cores)
@@ -60,7 +60,7 @@ class Machine:
         return {"OMP_NUM_THREADS": str(threads), **os.environ, "CUDA_VISIBLE_DEVICES": gpu}
 
 
-def _visible_gpus() -> list[str]:
+def visible_gpus() -> list[str]:
     import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -107,8 +107,12 @@ def run_jobs(jobs: Sequence[Job], folder: Folder, machine: Machine) -> None:
             progress.report()
             time.sleep(_POLL_SECONDS if running else 0)
     finally:
+        # Closing its input makes a tether stop its command. All of them save at the same time.
         for each in running.values():
-            each.process.communicate()  # closes the pipe that its tether waits on
+            if each.process.stdin:
+                each.process.stdin.close()
+        for each in running.values():
+            each.process.wait()
     if failures:
         raise InputError(f"{', '.join(failures)} failed. All that finished is kept for next time.")
 

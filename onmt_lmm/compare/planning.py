@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from onmt_lmm.compare.folder import Folder
 from onmt_lmm.compare.settings import Options, System, Training
 from onmt_lmm.compare.sizing import Sizes
-from onmt_lmm.compare.subwords import TRAIN, Subwords, corpus_paths
+from onmt_lmm.compare.subwords import Subwords, corpus_paths
 from onmt_lmm.compare.systems import KINDS, budget_options, model_options, uses_lmvr
+from onmt_lmm.compare.training_data import TRAIN
 from onmt_lmm.compare.widths import match_width
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import read_parallel

@@ -17,6 +17,7 @@ from onmt_lmm.compare.settings import Decoding, Options, System
 from onmt_lmm.compare.systems import KINDS
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation import suite
+from onmt_lmm.evaluation.languages import bleu_tokeniser
 from onmt_lmm.host.schedule import Validation
 from onmt_lmm.report.results import TrainedRun
 from onmt_lmm.text.files import read_lines
@@ -36,6 +37,7 @@ class HeldOut:
 
     prefix: str
     text: Bitext
+    language: str  # of the target
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Run:
 
     def changes(self) -> list[str]:
         """How the options differ from those that the model in this run's folder has had."""
-        if not any((self.folder / self.name).glob("model_*")):
+        if not any((self.folder / self.name).glob("model_*.pt")):
             return []
         before = self.folder.read(f"{self.name}/options.json") or {}
         return [
@@ -161,7 +163,12 @@ class Run:
 
         def score() -> list[float]:
             output = suite.Run(list(read_lines(self.folder / command.config["output"])))
-            found = suite.evaluate(self.dev.text.targets, [suite.System(self.label, [output])])
+            systems = [suite.System(self.label, [output])]
+            found = suite.evaluate(self.dev.text.targets, systems, language=self.dev.language)
             return [found.systems[0].scores[key].value for key in ("bleu", "chrf3")]
 
-        return self.folder.once(f"{command.name}.scores", self._inputs(command, self.dev), score)
+        inputs = [
+            self._inputs(command, self.dev),
+            bleu_tokeniser(self.dev.text.targets, self.dev.language),
+        ]
+        return self.folder.once(f"{command.name}.scores", inputs, score)

@@ -9,9 +9,11 @@ from typing import NamedTuple, TypeVar
 
 from onmt_lmm.compare.runs import Run
 from onmt_lmm.compare.systems import describe
+from onmt_lmm.compare.training_data import overlap
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation import suite
 from onmt_lmm.evaluation.analysers import Analyser
+from onmt_lmm.evaluation.languages import bleu_tokeniser
 from onmt_lmm.report.results import HeldOutSet, TrainedSystem
 
 log = logging.getLogger(__name__)
@@ -51,10 +53,13 @@ def summarise(runs: Sequence[Run]) -> tuple[TrainedSystem, ...]:
 def score_test(
     test: str, order: Sequence[str], runs: Sequence[Run], train: Bitext, analyser: Analyser | None
 ) -> Iterator[HeldOutSet]:
-    """The whole set and, where systems differ in their source, its sentences with unseen words."""
-    folder, text = runs[0].folder, runs[0].tests[test].text
+    """Scores the whole set, and the parts of it that need a score of their own."""
+    folder, text, language = runs[0].folder, runs[0].tests[test].text, runs[0].tests[test].language
     by_system = _by_system(runs)
     parts: dict[str, Sequence[int]] = {test: range(len(text))}
+    if 0 < len(trained_on := overlap(text, train)) < len(text):
+        fresh = [row for row in range(len(text)) if row not in trained_on]
+        parts[f"{test}, without the sentences that training had"] = fresh
     if any(run.system.source for run in runs):
         seen = suite.count_words(train.sources).keys()
         unseen = [i for i, s in enumerate(text.sources) if suite.count_words([s]).keys() - seen]
@@ -67,15 +72,21 @@ def score_test(
             for name in order
         ]
         return suite.evaluate(
-            _some(text.targets, rows),
+            text.select(rows).references,
             systems,
+            language=language,
             source=_some(text.sources, rows),
             frequencies=suite.count_words(train.targets),
             analyser=analyser,
         ).to_json()
 
     origins = [run.origin(test) for name in order for run in by_system[name]]
-    inputs = {"translations": origins, "analyser": analyser.name if analyser else None}
+    inputs = {
+        "translations": origins,
+        "analyser": analyser.name if analyser else None,
+        "tokeniser": bleu_tokeniser(text.targets, language),
+        "references": [Bitext(text.sources, other).digest for other in text.other_references],
+    }
     for part, rows in parts.items():
         scores = folder.once(f"scores/{part}", inputs, partial(evaluate, rows))
         yield HeldOutSet(
@@ -84,6 +95,7 @@ def score_test(
             _some(text.targets, rows),
             {name: _some(by_system[name][0].output(test), rows) for name in order},
             suite.Evaluation.from_json(scores),
+            tuple(_some(other, rows) for other in text.other_references),
         )
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from onmt_lmm.corpora.bitext import data_file
 from onmt_lmm.evaluation.analysers import Analyser
 
 Options = Mapping[str, Any]  # of a stock command, as its config spells them
@@ -19,6 +21,12 @@ class Data:
     tests: Mapping[str, Path]
     languages: tuple[str, str]
     max_words: int
+    other_references: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # by test set
+
+    def files(self) -> list[Path]:
+        prefixes = (self.train, self.dev, *self.tests.values())
+        sides = (data_file(prefix, language) for prefix in prefixes for language in self.languages)
+        return [*sides, *chain(*self.other_references.values())]
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import pyonmttok
 from onmt_lmm.compare.folder import Folder
 from onmt_lmm.compare.jobs import Command
 from onmt_lmm.compare.settings import Options
+from onmt_lmm.compare.training_data import TRAIN
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import read_lines, replacing
 from onmt_lmm.text.lmvr import learning
 
 log = logging.getLogger(__name__)
 
-TRAIN = "data/train"
 _MODE = "aggressive"
 _DROPOUT_PASSES = 5  # BPE-dropout gives other pieces each time, and the vocabulary needs them all
 

@@ -29,10 +29,16 @@ class Bitext:
 
     sources: Sequence[str]
     targets: Sequence[str]
+    other_references: Sequence[Sequence[str]] = ()  # further translations, which may have blanks
 
     @classmethod
     def of(cls, pairs: Iterable[Pair]) -> Bitext:
-        return cls(*zip(*pairs))
+        sources, targets, *others = zip(*pairs)
+        return cls(sources, targets, tuple(others))
+
+    @property
+    def references(self) -> list[Sequence[str]]:
+        return [self.targets, *self.other_references]
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -44,13 +50,14 @@ class Bitext:
     def sample(self, size: int) -> Bitext:
         """At most `size` pairs, spread evenly so that every part of the text has its share."""
         size = min(size, len(self))
-        return self._rows([n * len(self) // size for n in range(size)])
+        return self.select([n * len(self) // size for n in range(size)])
 
     def shuffled(self) -> Bitext:
-        return self._rows(random.Random(0).sample(range(len(self)), len(self)))
+        return self.select(random.Random(0).sample(range(len(self)), len(self)))
 
-    def _rows(self, rows: Sequence[int]) -> Bitext:
-        return Bitext([self.sources[row] for row in rows], [self.targets[row] for row in rows])
+    def select(self, rows: Sequence[int]) -> Bitext:
+        sides = (self.sources, *self.references)
+        return Bitext.of(tuple(side[row] for side in sides) for row in rows)
 
     def write(self, prefix: Path, suffixes: Sequence[str] = ("src", "tgt")) -> None:
         prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -58,19 +65,38 @@ class Bitext:
             write_text(f"{prefix}.{suffix}", "".join(line + "\n" for line in lines))
 
 
-def read_bitext(prefix: Path, languages: Sequence[str], max_words: int | None = None) -> Bitext:
-    return Bitext.of(usable_pairs(prefix, languages, max_words))
+def data_file(prefix: Path, language: str) -> Path:
+    """Returns `<prefix>.<language>`, or its compressed form where there is no plain one."""
+    plain = Path(f"{prefix}.{language}")
+    packed = [path for kind in ("gz", "bz2", "xz") if (path := Path(f"{plain}.{kind}")).exists()]
+    if plain.exists() or not packed:
+        return plain
+    if packed[1:]:
+        raise InputError(f"{' and '.join(map(str, packed))} both exist. Keep only one of them.")
+    return packed[0]
+
+
+def read_bitext(
+    prefix: Path,
+    languages: Sequence[str],
+    max_words: int | None = None,
+    other_references: Sequence[Path] = (),
+) -> Bitext:
+    return Bitext.of(usable_pairs(prefix, languages, max_words, other_references))
 
 
 def usable_pairs(
-    prefix: Path, languages: Sequence[str], max_words: int | None = None
+    prefix: Path,
+    languages: Sequence[str],
+    max_words: int | None = None,
+    other_references: Sequence[Path] = (),
 ) -> Iterator[Pair]:
     """The pairs of `<prefix>.<language>` that every system can take. The log tells of the rest."""
-    paths = [f"{prefix}.{language}" for language in languages]
+    paths = [str(data_file(prefix, language)) for language in languages]
     counts: Counter[str | None] = Counter()
     first_line: dict[str | None, int] = {}
-    for number, pair in enumerate(read_parallel(*paths), 1):
-        fault = _fault(pair, max_words)
+    for number, pair in enumerate(read_parallel(*paths, *other_references), 1):
+        fault = _fault(pair[:2], max_words)
         counts[fault] += 1
         first_line.setdefault(fault, number)
         if fault is None:

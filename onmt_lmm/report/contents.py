@@ -20,6 +20,7 @@ def system_table(results: Results) -> Table:
     notes = (
         *(f"{system.name}: {system.description}" for system in results.systems),
         "Training time leaves out validation. It and the dev scores are means over seeds.",
+        *([results.overlap.note] if results.overlap else []),
         "Shared settings: " + ", ".join(f"{k} = {v}" for k, v in results.settings.items()),
     )
     return plain_table("Systems", (*header, "Dev BLEU", "Dev chrF3"), rows, *notes)

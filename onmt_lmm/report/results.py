@@ -13,7 +13,7 @@ from onmt_lmm.evaluation.records import Evaluation
 from onmt_lmm.host.schedule import Validation
 from onmt_lmm.text.files import write_text
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,25 @@ class HeldOutSet:
     references: tuple[str, ...]
     translations: Mapping[str, tuple[str, ...]]  # by system, from its first seed
     evaluation: Evaluation  # over all seeds
+    other_references: tuple[tuple[str, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Counts the training pairs whose source or target is also in dev or a test set."""
+
+    left_out: int
+    trained_on: int  # because the models are older than a test set, or of format 1
+
+    @property
+    def note(self) -> str:
+        note = f"Training pairs left out for a sentence of dev or a test set: {self.left_out:,}."
+        if self.trained_on:
+            note += (
+                f" The models were already trained on {self.trained_on:,} such pairs, which raises"
+                " their scores. A new folder would leave them out."
+            )
+        return note
 
 
 @dataclass(frozen=True)
@@ -60,6 +79,7 @@ class Results:
     settings: Mapping[str, object]  # what the systems share, such as train_pairs: 16441
     systems: tuple[TrainedSystem, ...]  # the first is the baseline
     tests: tuple[HeldOutSet, ...]
+    overlap: Overlap | None = None  # format 1 did not count it
 
     def write(self, path: Path) -> None:
         text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False)
@@ -69,13 +89,14 @@ class Results:
     def read(cls, path: Path) -> Results:
         try:
             data = json.loads(path.read_bytes())
-            if (found := data["format"]) == FORMAT:
+            if (found := data["format"]) <= FORMAT:
                 return cls(
                     data["source_language"],
                     data["target_language"],
                     data["settings"],
                     tuple(map(_system, data["systems"])),
                     tuple(map(_held_out_set, data["tests"])),
+                    Overlap(**data["overlap"]) if data.get("overlap") else None,
                 )
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is not the results of a comparison: {error!r}") from error
@@ -97,4 +118,5 @@ def _held_out_set(data: Mapping[str, Any]) -> HeldOutSet:
         tuple(data["references"]),
         {name: tuple(lines) for name, lines in data["translations"].items()},
         Evaluation.from_json(data["evaluation"]),
+        tuple(map(tuple, data.get("other_references", ()))),
     )

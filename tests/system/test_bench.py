@@ -1,16 +1,21 @@
 """`onmt_lmm bench`: what it counts and prints, and never how fast anything is."""
 
+import os
 import re
+from contextlib import closing
 
 import pytest
 import torch
 
+from onmt_lmm.bench import worker
 from onmt_lmm.bench.counting import Counts, counting
 from onmt_lmm.bench.rounds import Entrant, Result
 from onmt_lmm.bench.scaling import scaled
 from onmt_lmm.bench.table import table
 from onmt_lmm.cli import main
 from onmt_lmm.corpora.bitext import Bitext
+from onmt_lmm.errors import InputError
+from onmt_lmm.host.workloads import Task
 from tests import toy
 
 
@@ -50,6 +55,18 @@ def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_pat
         assert re.search(r"^lmm +[\d,]+ +[\d,]+ +\d+% ", part, re.M)
         assert re.search(r"^stock +[\d,]+ +[\d.]+ \([\d.]+ to [\d.]+\) ", part, re.M)
     assert len([*tmp_path.glob("*.pt"), *trained().parent.glob("*.pt")]) == 2
+
+
+def tell_device(task, repeat):
+    raise InputError(f"device {task.gpu} of {os.environ['CUDA_VISIBLE_DEVICES']}")
+
+
+def test_a_worker_sees_only_its_gpu_and_calls_it_device_0(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "visible_gpus", lambda: ["4", "7"])
+    task = Task("model", "source", "target", gpu=1, fp16=False, options={})
+    second = worker.Worker("a", tell_device, task, tmp_path, threads=1)
+    with closing(second), pytest.raises(InputError, match="a: device 0 of 7"):
+        second.ready()
 
 
 def test_a_missing_model_is_named(tmp_path):

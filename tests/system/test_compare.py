@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -13,29 +14,32 @@ import yaml
 from onmt_lmm.cli import main
 from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.errors import InputError
-from onmt_lmm.report.results import Results
+from onmt_lmm.report.results import Overlap, Results
+from tests import toy
 from tests.iwslt_release import write_parallel
-from tests.system.comparing import call_in, run_in_process, toy_pairs
+from tests.system.comparing import call_in, run_in_process
 
 FORMAT_1 = Path(__file__).parents[1] / "data/comparison-1.zip"
+QUICK = ["-steps", "2", "-best_checkpoint", "ppl", "-length_penalties", "none", "avg"]
 LANGUAGES = ("en", "tr")
-SPLITS = {"train": 64, "dev": 4, "test": 5}
+PAIRS = {"train": toy.TRAIN[:64], "dev": toy.DEV[:4], "test": toy.DEV[4:9]}
 
 
 def write_data(folder):
-    for split, count in SPLITS.items():
-        write_parallel(folder / split, LANGUAGES, toy_pairs(count, seed=split))
+    """Training also has a pair of dev and a pair of test, which no system may see."""
+    leaked = {"train": [PAIRS["dev"][0], PAIRS["test"][0]]}
+    for split, pairs in PAIRS.items():
+        write_parallel(folder / split, LANGUAGES, pairs + leaked.get(split, []))
 
 
-def arguments(data, out):
+def arguments(home):
     flags = "-src_lang en -tgt_lang tr -width 48 -merges 20 -batch_size 8 -gpus 0"
-    return ["compare", "-data", str(data), "-out", str(out), *flags.split()]
+    return ["compare", "-data", str(home / "data"), "-out", str(home / "out"), *flags.split()]
 
 
 def compare(home, *more):
-    flags = ["-steps", "2", "-best_checkpoint", "ppl", "-length_penalties", "none", "avg"]
-    flags += [] if "-beam_size" in more else ["-beam_size", "2"]
-    main([*arguments(home / "data", home / "out"), *flags, *map(str, more)])
+    flags = [] if "-beam_size" in more else ["-beam_size", "2"]
+    main([*arguments(home), *QUICK, *flags, *map(str, more)])
     return Results.read(home / "out/results.json")
 
 
@@ -77,7 +81,7 @@ def test_systems_meet_on_equal_terms(finished):
 
 def test_the_results_hold_every_systems_output_and_scores(finished):
     (test,) = finished.results.tests
-    assert list(zip(test.sources, test.references)) == toy_pairs(5, seed="test")
+    assert list(zip(test.sources, test.references)) == PAIRS["test"]
     for system in test.evaluation.systems:
         output = finished.home / f"out/runs/{system.name}/seed1/tests/test.txt"
         assert list(test.translations[system.name]) == output.read_text("utf-8").splitlines()
@@ -98,10 +102,55 @@ def test_a_finished_comparison_repeats_nothing_after_a_move(finished, home, comm
 
 def test_a_new_or_changed_test_set_is_only_translated(home, commands):
     for count in (2, 3):
-        write_parallel(home / "news", LANGUAGES, toy_pairs(count, seed="news"))
+        write_parallel(home / "news", LANGUAGES, toy.DEV[-count:])
         results = compare(home, "-systems", "lmm", "-tests", f"news={home}/news")
         assert [test.evaluation.sentences for test in results.tests] == [5, count]
     assert commands == ["runs/lmm/seed1/tests/news"] * 2
+
+
+def test_held_out_sentences_are_left_out_of_training_and_counted(finished):
+    out = finished.home / "out"
+    assert sorted(toy.lines_of(out / "data/train.src")) == sorted(s for s, _ in PAIRS["train"])
+    assert finished.results.overlap == Overlap(left_out=2, trained_on=0)
+    for name in ("report.html", "tables.md", "tables.tex"):
+        assert "a sentence of dev or a test set: 2." in (out / name).read_text("utf-8")
+
+
+def test_a_later_test_set_is_also_scored_without_what_training_had(home, commands, caplog):
+    write_parallel(home / "news", LANGUAGES, [*PAIRS["train"][:3], *toy.DEV[-2:]])
+    results = compare(home, "-systems", "bpe", "-tests", f"news={home}/news", "-overwrite")
+    assert commands == ["runs/bpe/seed1/tests/news"]
+    assert results.overlap == Overlap(left_out=2, trained_on=3)
+    assert "already trained on 3 such" in caplog.text
+    _, whole, fresh = results.tests
+    assert fresh.sources == whole.sources[3:] and fresh.evaluation.sentences == 2
+
+
+def test_a_second_reference_counts(home, commands):
+    output = toy.write_lines(home / "out/runs/bpe/seed1/tests/test.txt", ["a b c d e"] * 5)
+    second = shutil.copy(output, home / "second.tr")
+    (test,) = compare(home, "-systems", "bpe", "-references", f"test={second}").tests
+    assert test.evaluation.systems[0].scores["bleu"].value == pytest.approx(100)
+    assert test.other_references == (("a b c d e",) * 5,)
+    (test,) = compare(home, "-systems", "bpe").tests
+    assert test.evaluation.systems[0].scores["bleu"].value == 0
+
+
+def test_the_target_language_chooses_the_tokeniser_of_bleu(home, commands):
+    for file in list(home.glob("data/*.tr")):
+        file.rename(file.with_suffix(".zh"))
+    flags = ["zh" if flag == "tr" else flag for flag in arguments(home)]
+    main([*flags, *QUICK, "-beam_size", "2", "-systems", "bpe"])
+    (test,) = Results.read(home / "out/results.json").tests
+    assert "tok:zh" in test.evaluation.measures[0].signature
+
+
+def test_no_is_norwegian_in_the_configs_that_are_written(home, commands):
+    variants = "no: {system: bpe, tgt_lang: no}"
+    results = compare(home, "-systems", "-variants", variants, "-train_options", "src_lang: no")
+    assert results.systems[0].name == "no"
+    opt = toy.stored(home / "out/runs/no/seed1/model_best.pt")["opt"]
+    assert opt.src_lang == opt.tgt_lang == "no"
 
 
 def test_another_beam_translates_again_without_training(home, commands):
@@ -113,7 +162,7 @@ def test_the_length_penalty_that_wins_on_dev_is_used_on_test(home, commands):
     dev = home / "out/runs/lmm/seed1/dev"
     for winner, loser in (("avg", "none"), ("none", "avg")):
         shutil.copy(home / "data/dev.tr", dev / f"{winner}.txt")
-        (dev / f"{loser}.txt").write_text("x\n" * SPLITS["dev"])
+        (dev / f"{loser}.txt").write_text("x\n" * len(PAIRS["dev"]))
         for cached in dev.glob("*.scores.*"):
             cached.unlink()
         assert compare(home, "-systems", "lmm").systems[0].runs[0].length_penalty == winner
@@ -180,7 +229,7 @@ def test_changed_settings_are_refused_until_overwrite(home, commands):
 
 def test_changed_data_is_refused_until_overwrite(home, commands):
     stored = (home / "out/data/train.tgt").read_bytes()
-    write_parallel(home / "data/train", LANGUAGES, toy_pairs(SPLITS["train"], seed="other"))
+    write_parallel(home / "data/train", LANGUAGES, toy.TRAIN[64:128])
     with pytest.raises(SystemExit, match="other train or dev sentences"):
         compare(home, "-systems", "bpe")
     assert (home / "out/data/train.tgt").read_bytes() == stored
@@ -212,23 +261,27 @@ def is_free(out):
         return False
 
 
-def test_a_killed_comparison_leaves_no_child_and_resumes(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_stopped_comparison_leaves_no_child_and_resumes(tmp_path, stop):
     write_data(tmp_path / "data")
     out, steps = tmp_path / "out", 240
     run = out / "runs/lmm/seed1"
-    flags = [*arguments(tmp_path / "data", out), "-steps", str(steps), "-learning_rate", "0.01"]
+    flags = [*arguments(tmp_path), "-steps", str(steps), "-learning_rate", "0.01"]
     flags += ["-systems", "lmm", "-same_width", "-length_penalties", "avg", "-beam_size", "2"]
     command = [sys.executable, "-m", "onmt_lmm", *flags]
     env = {**os.environ, "OMP_NUM_THREADS": "1"}
 
-    first = subprocess.Popen(command, env=env)
+    first = subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True)
     try:
         wait_until(lambda: any(run.glob("model_step_*.pt")) or first.poll() is not None)
         with pytest.raises(SystemExit, match="another onmt_lmm compare"):
             main(flags)
     finally:
-        first.kill()
-    assert first.wait() == -signal.SIGKILL
+        first.send_signal(stop)
+    said = first.communicate()[1]
+    if stop == signal.SIGTERM:
+        assert first.returncode == 143 and is_free(out)
+        assert said.endswith("Interrupted. The same command resumes.\n") and "Traceback" not in said
     # The training holds the lock too, so it has ended by then, and it has not reached its end.
     wait_until(lambda: is_free(out))
     reached = max(int(path.stem.rpartition("_")[2]) for path in run.glob("model_step_*.pt"))
@@ -250,6 +303,8 @@ def test_a_stored_comparison_of_format_1_opens_whole(tmp_path, commands, monkeyp
     main(["compare", "-config", "compare.yaml", "-tests", "again=data/test"])
     results = Results.read(Path("out/results.json"))
     assert results.systems == stored.systems
-    assert commands == [f"runs/{system.name}/seed1/tests/again" for system in stored.systems]
+    assert not [name for name in commands if name.endswith("train") or "subwords" in name]
+    assert results.overlap == Overlap(left_out=0, trained_on=2)
+    assert json.loads(Path("out/comparison.json").read_text()) == {"format": 2}
     translations = {test.name: test.translations for test in results.tests}
     assert translations["again"] == translations["test"] == stored.tests[0].translations

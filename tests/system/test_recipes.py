@@ -60,7 +60,9 @@ def test_recipe(path, tmp_path, monkeypatch):
     out, variants = Path(recipe["out"]), recipe.get("variants", {})
     results = Results.read(out / "results.json")
     assert [system.name for system in results.systems] == [*recipe["systems"], *variants]
-    assert (results.settings["train_pairs"] > 120) == ("multi-domain" in path.stem)
+    assert (results.settings["train_pairs"] + results.overlap.left_out > 120) == (
+        "multi-domain" in path.stem
+    )
     assert recipe["width"] == 512
     for system in results.systems:
         assert PAPER.items() <= load(out / system.runs[0].config).items()

@@ -1,5 +1,11 @@
 """What `compare` reads, and what it makes of it before anything trains."""
 
+import bz2
+import gzip
+import importlib
+import lzma
+import runpy
+import sys
 from dataclasses import replace
 
 import pytest
@@ -8,6 +14,7 @@ from onmt_lmm.cli import main
 from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.compare.settings import Training
 from onmt_lmm.compare.sizing import choose_sizes
+from onmt_lmm.compare.training_data import overlap, store
 from onmt_lmm.compare.widths import match_width
 from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
@@ -36,10 +43,58 @@ def test_pairs_that_some_system_cannot_take_are_left_out_and_told_of(tmp_path, c
     assert len(caplog.messages) == 4
 
 
+def test_compressed_files_are_found_and_two_forms_of_one_are_refused(tmp_path):
+    (tmp_path / "a.en.gz").write_bytes(gzip.compress(b"three\n"))
+    (tmp_path / "a.tr.xz").write_bytes(lzma.compress("üç\n".encode()))
+    assert read_bitext(tmp_path / "a", LANGUAGES) == Bitext.of([("three", "üç")])
+    (tmp_path / "a.en.bz2").write_bytes(bz2.compress(b"four\n"))
+    with pytest.raises(InputError, match=r"a\.en\.gz and .*a\.en\.bz2 both exist"):
+        read_bitext(tmp_path / "a", LANGUAGES)
+    (tmp_path / "a.en").write_text("five")
+    assert read_bitext(tmp_path / "a", LANGUAGES).sources == ("five",)
+
+
+def test_a_pair_is_left_out_for_either_side_and_for_any_reference(tmp_path):
+    given = Bitext.of(zip("abcde", "ABCDE"))
+    dev, test = Bitext.of([("a", "X")]), Bitext.of([("x", "B", "C"), ("D", "d", "")])
+    assert overlap(test, given) == {0}
+    with open_folder(tmp_path) as folder:
+        assert sorted(store(folder, given, dev, [], False).sources) == list("bcde")
+        assert sorted(store(folder, given, dev, [test], False).sources) == list("de")
+        assert sorted((folder / "data/train.tgt").read_text().split()) == list("DE")
+        with pytest.raises(InputError, match="every training pair"):
+            store(folder, given, dev, [given], False)
+
+
+@pytest.mark.parametrize("place", ["out/data", "out/runs/mine", "link"])
+def test_inputs_that_the_comparison_would_delete_are_refused(tmp_path, place):
+    with open_folder(tmp_path / "out"):
+        (tmp_path / "link").symlink_to("out/data")
+    for name in ("data", "runs/mine"):
+        for split in ("train", "dev", "test"):
+            write_parallel(tmp_path / "out" / name / split, LANGUAGES, [(split, split)])
+    flags = ["-src_lang", "en", "-tgt_lang", "tr", "-gpus", "0", "-overwrite"]
+    with pytest.raises(SystemExit, match="which compare overwrites"):
+        main(["compare", "-data", str(tmp_path / place), "-out", str(tmp_path / "out"), *flags])
+    assert (tmp_path / place / "train.en").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+def test_windows_imports_the_commands_and_is_told_where_they_run(tmp_path, monkeypatch):
+    importlib.import_module("onmt_lmm.cli.bench")  # Its libraries load while they still can.
+    for name in ("fcntl", "resource"):
+        monkeypatch.setitem(sys.modules, name, None)
+    for name in ("compare.folder", "compare.tether", "bench.worker"):
+        runpy.run_module(f"onmt_lmm.{name}")
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(InputError, match="Linux and macOS"), open_folder(tmp_path):
+        pass
+
+
 def test_a_sample_comes_from_all_over_the_text():
     text = Bitext("abcdefghi", "ABCDEFGHI")
-    assert text.sample(3) == Bitext(["a", "d", "g"], ["A", "D", "G"])
-    assert text.sample(100).sources == list("abcdefghi")
+    assert text.sample(3) == Bitext(tuple("adg"), tuple("ADG"))
+    assert text.sample(100).sources == tuple("abcdefghi")
 
 
 @pytest.mark.parametrize("schedule", ["linear", "plateau"])
@@ -84,6 +139,8 @@ def test_matching_ends_when_the_width_changes_nothing():
         (["-tests", "{data}/dev"], "NAME=PATH"),
         (["-tests", "Test={data}/dev"], "two test sets are named test"),
         (["-tests", "../up={data}/dev"], "cannot be a name"),
+        (["-references", "news={data}/dev.tr"], "NAME is test, not news="),
+        (["-references", "test={data}/short.en"], r"test\.tr has 1, .*short\.en has 2"),
         (["-systems"], "no system"),
         (["-variants", "lmm: {system: lmm}"], "two systems are named lmm"),
         (["-variants", "x: {lmm_rho: 0}"], "x needs `system:`"),
@@ -113,10 +170,10 @@ def test_a_folder_of_the_users_own_files_is_refused(tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     for name in ("comparison.json", "results.json"):
-        (tmp_path / name).write_text('{"format": 2}')
-    with pytest.raises(InputError, match="format 2"), open_folder(tmp_path):
+        (tmp_path / name).write_text('{"format": 3}')
+    with pytest.raises(InputError, match="format 3"), open_folder(tmp_path):
         pass
-    with pytest.raises(InputError, match="format 2"):
+    with pytest.raises(InputError, match="format 3"):
         Results.read(tmp_path / "results.json")
 
 

@@ -52,8 +52,8 @@ def test_jobs_share_the_cores_unless_the_user_sets_the_threads(monkeypatch):
     assert machine.environment(0, busy=2)["OMP_NUM_THREADS"] == "1"
 
 
-def test_a_command_and_its_workers_end_when_the_tether_is_let_go():
-    script = "(sleep 60; echo worker) & echo started; sleep 60; echo command"
+def test_a_command_saves_and_its_workers_end_when_the_tether_is_let_go():
+    script = "trap 'echo saved; exit' TERM; (sleep 60; echo worker) & echo started; wait"
     process = subprocess.Popen(
         [sys.executable, "-I", tether.__file__, "sh", "-c", script],
         stdin=subprocess.PIPE,
@@ -61,7 +61,7 @@ def test_a_command_and_its_workers_end_when_the_tether_is_let_go():
         start_new_session=True,
     )
     assert process.stdout.readline() == b"started\n"
-    assert process.communicate()[0] == b""
+    assert process.communicate()[0] == b"saved\n"
 
 
 def test_time_left_counts_the_queue_and_only_this_calls_steps(tmp_path):
