@@ -5,7 +5,7 @@ systems: [bpe, lmm]
 joint_vocab: true
 width: 192
 batch_size: 32
-epochs: 4
+epochs: 2.5
 dropout: 0.1
 train_options: {label_smoothing: 0.1}
 best_checkpoint: ppl
