@@ -29,7 +29,7 @@ setup(
     license="MIT",
     python_requires=">=3.9,<3.13",
     packages=find_packages(include=["onmt_lmm", "onmt_lmm.*"]),
-    package_data={"onmt_lmm": ["py.typed"]},
+    package_data={"onmt_lmm": ["py.typed", "*/templates/*"]},
     install_requires=[
         "OpenNMT-py==3.5.1",
         "torch>=2.1",
@@ -44,7 +44,10 @@ setup(
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
         "pydantic>=2",
+        "pydantic>=2.7",
         "xopen>=2",
+        "jinja2>=3.1",
+        "matplotlib>=3.7",
         # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.
         "spacy<3.8; python_version < '3.10'",
     ],
