@@ -80,7 +80,8 @@ def _check(options: argparse.Namespace) -> None:
             raise InputError(f"-{flag} takes one for {which}: {wanted}, not {len(given)}")
     listed = (options.ref, options.hyp, options.train_tgt, options.model, options.conllu)
     inputs = [path for paths in listed for path in paths or ()]
-    check_files(options, [*inputs, options.src], [options.json])
+    tagger = (options.analyser or "").partition("morphodita:")[2]
+    check_files(options, [*inputs, options.src, tagger], [options.json])
     if options.model and not options.src:
         raise InputError("-model needs -src")
     if options.analyser and options.conllu:

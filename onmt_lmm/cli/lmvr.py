@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import argparse
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
+
+from tqdm import tqdm
 
 from onmt_lmm.cli.options import add_flag, check_files, count, path, positive
 from onmt_lmm.errors import InputError
@@ -15,7 +18,6 @@ from onmt_lmm.text.lmvr import Segmenter, join, learning
 
 log = logging.getLogger(__name__)
 
-_REPORT_LINES = 100_000
 _THRESHOLDS = ("perplexity", "length")
 # Each action's required flags, and then its optional ones.
 _ACTIONS = {
@@ -39,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     _check(options)
-    lines = _read(options.input)
+    lines = tqdm(chain(*map(read_lines, options.input)), unit=" lines", delay=10, mininterval=10)
     if options.action == "learn":
         thresholds = {name: vars(options)[name] for name in _THRESHOLDS if vars(options)[name]}
         learnt = learning.learn(lines, options.size, **thresholds)
@@ -62,14 +64,6 @@ def _check(options: argparse.Namespace) -> None:
     if written and (not written.parent.is_dir() or written.is_dir()):
         raise InputError(f"{written}: not the name of a file in a folder that exists")
     check_files(options, [*options.input, None if learns else options.model], [written])
-
-
-def _read(paths: Iterable[Path]) -> Iterator[str]:
-    for each in paths:
-        for number, line in enumerate(read_lines(each), 1):
-            yield line
-            if number % _REPORT_LINES == 0:
-                log.info(f"{each}: {number:,} lines")
 
 
 def _write(lines: Iterable[str], output: Path | None) -> None:

@@ -41,11 +41,14 @@ def check_files(
     inputs: Iterable[PathLike | None],
     outputs: Iterable[PathLike | None],
 ) -> None:
-    """Refuses to read standard input twice, or to write over an input. Configs are inputs too."""
+    """Refuses to read standard input twice, or to write over an input.
+
+    Configs count as inputs, and a file that standard output is appended to counts as an output.
+    """
     read = [*inputs, *options.config]
     if sum(str(each) in ("-", "/dev/stdin") for each in read) > 1:
         raise InputError("standard input (-) is named twice, and can be read only once")
-    refuse_overwriting(list(outputs), read)
+    refuse_overwriting([*outputs, "-"], read)
 
 
 def path(text: str) -> Path:

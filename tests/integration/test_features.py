@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import math
 
@@ -135,7 +136,8 @@ def treebank():
 
 
 def test_the_features_command_on_a_treebank(trained, tmp_path, capsys):
-    conllu = toy.write_lines(tmp_path / "toy.conllu", treebank())
+    conllu = tmp_path / "toy.conllu.gz"
+    conllu.write_bytes(gzip.compress("\n".join(treebank()).encode()))
     main(["features", "-model", str(trained()), "-conllu", str(conllu), "-out", str(tmp_path)])
     assert "Transplant accuracy" in capsys.readouterr().out
     figures = json.loads((tmp_path / "features.json").read_text())
@@ -163,3 +165,10 @@ def test_the_features_command_keeps_text_as_text(trained, tmp_path):
     expected = api.load(trained()).features(["I wait"], ["<script>"])[0][1].features
     assert [float(value) for value in rows[6][3:]] == pytest.approx(expected, abs=1e-3)
     assert "<bdi>&lt;</bdi>" in (tmp_path / "features.html").read_text("utf-8")
+
+
+def test_the_features_command_never_replaces_an_input(tmp_path):
+    text = str(toy.write_lines(tmp_path / "features.tsv", ["ev"]))
+    with pytest.raises(SystemExit, match="also an input"):
+        main(["features", "-model", "lmm.pt", "-src", text, "-tgt", text, "-out", str(tmp_path)])
+    assert toy.lines_of(tmp_path / "features.tsv") == ["ev"]

@@ -125,3 +125,18 @@ def test_a_signal_ends_a_command_in_one_line_and_spoils_no_file(tmp_path, number
     process.send_signal(number)
     assert (process.communicate()[1], process.returncode) == (b"Interrupted.\n", 128 + number)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("more", [(), ("-output", "-"), ("-output", "/dev/stdout")])
+def test_appending_to_standard_output_erases_nothing(tmp_path, more):
+    (log := tmp_path / "log").write_text("old\n")
+    with log.open("a") as file:
+        joining(*more, stdout=file).communicate(b"ev +de\n")
+    assert log.read_text() == "old\nevde\n"
+
+
+def test_standard_output_is_not_appended_to_an_input(tmp_path):
+    (text := tmp_path / "text").write_text("ev\n")
+    with text.open("a") as file:
+        assert b"also an input" in joining("-input", text, stdout=file).communicate()[1]
+    assert text.read_text() == "ev\n"

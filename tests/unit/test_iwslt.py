@@ -138,3 +138,14 @@ def test_prepare_overwrites_nothing(release):
 def test_a_set_cannot_be_both_dev_and_test(release):
     with pytest.raises(SystemExit, match="tst2010 more than once"):
         prepare(release, "-test", "tst2010")
+
+
+def test_no_in_a_config_is_norwegian(tmp_path):
+    write_training(tmp_path, ("en", "no"), [("Yes", "Ja")])
+    for name in ("dev2010", "tst2010"):
+        write_set(tmp_path, name, ("en", "no"), [(name, name.upper())])
+    (config := tmp_path / "c.yaml").write_text(
+        "src_lang: en\ntgt_lang: no\ndev: dev2010\ntest: tst2010"
+    )
+    main(["prepare", "-config", str(config), "-iwslt", str(tmp_path), "-out", str(tmp_path)])
+    assert (tmp_path / "train.no").read_text() == "Ja\n"

@@ -1,6 +1,9 @@
+import bz2
+import gzip
 import itertools
 import json
 import logging
+import lzma
 import os
 import random
 import runpy
@@ -217,6 +220,17 @@ def test_the_command_applies_and_joins_line_for_line(segmenter, model, tmp_path,
     assert toy.lines_of(morphs) == [" ".join(segmenter.segment(line)) for line in lines]
     main(["lmvr", "join", "-input", str(morphs)])
     assert capsys.readouterr().out.splitlines() == lines
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_the_command_reads_and_writes_compressed_files(segmenter, tmp_path, suffix, module):
+    model, text, morphs = (tmp_path / f"{name}.{suffix}" for name in ("model", "text", "morphs"))
+    segmenter.save(model)
+    text.write_bytes(module.compress(LINES[0].encode()))
+    morphs.touch(0o640)
+    main(["lmvr", "apply", "-model", str(model), "-input", str(text), "-output", str(morphs)])
+    assert module.decompress(morphs.read_bytes()).decode().split() == segmenter.segment(LINES[0])
+    assert morphs.stat().st_mode & 0o777 == 0o640
 
 
 @pytest.mark.parametrize(
