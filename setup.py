@@ -41,6 +41,7 @@ setup(
         "configargparse",
         "pyyaml",
         "regex",
+        "scikit-learn",
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
         "pydantic>=2",

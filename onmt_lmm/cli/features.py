@@ -12,8 +12,8 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, load_analyser
 from onmt_lmm.evaluation.conllu import Treebank
 from onmt_lmm.evaluation.terminal import table_lines
-from onmt_lmm.study.files import FILES, write_study
 from onmt_lmm.study.findings import study
+from onmt_lmm.study.output import FILES, write_study
 from onmt_lmm.text.files import read_lines
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,9 @@ def run(options: argparse.Namespace) -> None:
         )
     parsed = treebank.align(targets, target_file) if treebank else None
     analyser = options.analyser and load_analyser(options.analyser)
-    found = study(load(options.model, options.device), sources, targets, parsed, analyser)
+    model = load(options.model, options.device)
+    options.out.mkdir(parents=True, exist_ok=True)
+    found = study(model, sources, targets, parsed, analyser)
     write_study(found, options.out)
     print("\n".join(line for table in found.tables() for line in (*table_lines(table), "")))
     if found.figures.transplants is None:

@@ -6,7 +6,7 @@ import argparse
 from functools import partial
 
 from onmt_lmm.cli.options import add_flag, add_languages, count, folder, languages, path
-from onmt_lmm.corpora.preparation import Preparation, prepare
+from onmt_lmm.corpora.data_folder import Preparation, prepare
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

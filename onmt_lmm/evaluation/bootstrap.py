@@ -19,7 +19,7 @@ from onmt_lmm.evaluation.records import Estimate, System
 SEED = 12345  # This is sacreBLEU's seed, so one run's interval equals `sacrebleu --confidence`.
 
 
-class _Sampled(NamedTuple):
+class _Replicates(NamedTuple):
     runs: np.ndarray  # [runs], on the test set as it is
     samples: np.ndarray  # [resamples], NaN where the measure is undefined
 
@@ -47,7 +47,7 @@ class Bootstrap:
             estimates[name] = Estimate(float(own.runs.mean()), runs, low, high, p_values)
         return estimates
 
-    def _sample(self, metric: Metric, system: System) -> _Sampled | None:
+    def _sample(self, metric: Metric, system: System) -> _Replicates | None:
         values: list[float] = []
         samples: list[ArrayLike] = []
         for run in system.runs:
@@ -59,7 +59,7 @@ class Bootstrap:
         if not values:
             return None
         runs, table = np.array(values), np.array(samples)  # [runs], [runs, resamples]
-        return _Sampled(runs, table.mean(0) + _seed_noise(system.name, runs, table))
+        return _Replicates(runs, table.mean(0) + _seed_noise(system.name, runs, table))
 
 
 def _seed_noise(name: str, runs: np.ndarray, table: np.ndarray) -> np.ndarray | float:
@@ -81,7 +81,7 @@ def _defined(samples: np.ndarray) -> np.ndarray:
     return samples[~np.isnan(samples)]
 
 
-def _p_value(a: _Sampled, b: _Sampled) -> float | None:
+def _p_value(a: _Replicates, b: _Replicates) -> float | None:
     """Returns the share of resamples that move the difference by at least its own size."""
     difference = a.runs.mean() - b.runs.mean()
     moves = np.abs(_defined(a.samples - b.samples) - difference)

@@ -13,6 +13,7 @@ from onmt_lmm.errors import refuse_later_format
 
 FORMAT = 1
 ALPHA = 0.05  # A difference is significant if its p-value is below this.
+Group = Literal["quality", "vocabulary", "rare", "frequency", "copying"]  # One table shows each.
 
 
 class SentenceScore(Protocol):
@@ -45,7 +46,7 @@ class Measure:
 
     key: str
     label: str
-    group: Literal["quality", "vocabulary", "rare", "frequency", "copying"]
+    group: Group
     signature: str  # how the figure was made
     better: Literal["higher", "lower"] | None = "higher"
     support: int | None = None  # how many reference words or sentences it rests on

@@ -14,7 +14,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import Analyser
 from onmt_lmm.evaluation.conllu import ParsedWord
 from onmt_lmm.evaluation.tables import Table, plain_table
-from onmt_lmm.study.morphology import Morphology, from_analyser, from_treebank
+from onmt_lmm.study.morphology import TaggedWord, from_analyser, from_treebank
 from onmt_lmm.study.probes import Probe, probe, probe_table
 from onmt_lmm.study.transplants import Transplants, measure_transplants
 from onmt_lmm.study.zeroing import Zeroing, measure_zeroing
@@ -37,7 +37,7 @@ class Figures(BaseModel):
 @dataclass(frozen=True)
 class Study:
     sentences: Sequence[Sequence[LatentWord]]
-    gold: Sequence[tuple[LatentWord, Morphology | None]]  # empty without a treebank
+    gold: Sequence[TaggedWord]  # empty without a treebank
     figures: Figures
 
     @property
@@ -65,20 +65,13 @@ def study(
     sentences = model.features(sources, targets)
     if not (words := [*chain(*sentences)]):
         raise InputError("the text has no sentence pair.")
-    gold: list[tuple[LatentWord, Morphology | None]] = []
-    for sentence, parsed in zip(sentences, treebank or ()):
-        texts = [word.text for word in sentence]
-        if texts and "".join(texts).replace(" ", "") != "".join(word.surface for word in parsed):
-            raise InputError("the model's transforms change the target, so no treebank fits it.")
-        gold += zip(sentence, from_treebank(texts, parsed))
-    analysed, lemmas = gold, "the CoNLL-U file"
-    if analyser:
-        analysed = list(zip(words, from_analyser([word.text for word in words], analyser)))
-        lemmas = analyser.name
+    gold = [*chain(*map(from_treebank, sentences, treebank or ()))]
+    tagged = [*from_analyser(words, analyser)] if analyser else gold
+    lemmas = analyser.name if analyser else "the CoNLL-U file"
     normal, zeroed = model.translate(sources), model.translate(sources, features=[0])
     figures = Figures(
         zeroing=measure_zeroing(targets, normal, zeroed),
-        transplants=measure_transplants(model.spell, analysed, lemmas) if analysed else None,
-        probes=probe(gold),
+        transplants=measure_transplants(model.spell, tagged, lemmas) if tagged else None,
+        probes=[*probe(gold)],
     )
     return Study(sentences, gold, figures)

@@ -2,42 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from onmt_lmm.api import LatentWord
+from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import Analyser
 from onmt_lmm.evaluation.conllu import ParsedWord
 
 
-class Morphology(NamedTuple):
+class TaggedWord(NamedTuple):
+    word: LatentWord
     lemma: str
     tags: tuple[str, ...]
 
 
-def from_analyser(words: Sequence[str], analyser: Analyser) -> list[Morphology | None]:
+def from_analyser(words: Sequence[LatentWord], analyser: Analyser) -> Iterator[TaggedWord]:
     """Analyses each word alone, so that the analyser cannot split the text in its own way."""
-    return [
-        Morphology(units[0], tuple(units[1:])) if units else None
-        for units in analyser.analyse(words)
-    ]
+    for word, units in zip(words, analyser.analyse([word.text for word in words])):
+        if units:
+            yield TaggedWord(word, lemma=units[0], tags=tuple(units[1:]))
 
 
-def from_treebank(words: Sequence[str], parsed: Sequence[ParsedWord]) -> list[Morphology | None]:
-    """Analyses one sentence. A word gets None unless its edges are also edges of parsed words.
+def from_treebank(
+    words: Sequence[LatentWord], parsed: Sequence[ParsedWord]
+) -> Iterator[TaggedWord]:
+    """Yields the words of one sentence whose edges are also edges of parsed words.
 
     If a word spans several parsed words, the one with the longest lemma is its stem. The stem
     gives the lemma and tags, and the other parts add the categories that the stem lacks.
     """
-    ends = list(accumulate(len(word.surface) for word in parsed))
-    found: list[Morphology | None] = []
-    edges = list(accumulate(len(word.replace(" ", "")) for word in words))
-    for start, end in zip([0, *edges], edges):
-        if end not in ends or start not in (0, *ends):
-            found.append(None)
-            continue
-        parts = [part for part, at in zip(parsed, ends) if start < at <= end]
-        parts.sort(key=lambda part: -len(part.lemma))
-        tags = {tag.rpartition("=")[0]: tag for part in reversed(parts) for tag in part.tags}
-        found.append(Morphology(parts[0].lemma, tuple(sorted(tags.values()))))
-    return found
+    texts = [word.text.replace(" ", "") for word in words]
+    if texts and "".join(texts) != "".join(part.surface for part in parsed):
+        raise InputError("the model's transforms change the target, so no treebank fits it.")
+    edges, ends = [*accumulate(map(len, texts))], [*accumulate(len(p.surface) for p in parsed)]
+    for word, start, end in zip(words, [0, *edges], edges):
+        if end in ends and start in (0, *ends):
+            parts = [part for part, at in zip(parsed, ends) if start < at <= end]
+            parts.sort(key=lambda part: -len(part.lemma))
+            tags = {tag.rpartition("=")[0]: tag for part in reversed(parts) for tag in part.tags}
+            yield TaggedWord(word, lemma=parts[0].lemma, tags=tuple(sorted(tags.values())))

@@ -13,7 +13,6 @@ FILES = WORDS, FIGURES, PAGE = "features.tsv", "features.json", "features.html"
 
 
 def write_study(study: Study, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     with writing(folder / WORDS) as file:
         rows = csv.writer(file, "excel-tab", lineterminator="\n")
         names = (f"f{k + 1}" for k in range(len(study.words[0].features)))

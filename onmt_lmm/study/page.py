@@ -14,7 +14,7 @@ from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.report.document import document, table_parts
 from onmt_lmm.report.markup import Html, tag
 from onmt_lmm.study.findings import Study, pattern
-from onmt_lmm.study.probes import CATEGORIES, labelled
+from onmt_lmm.study.probes import CATEGORIES
 from onmt_lmm.text.words import has_letter
 
 _INK, _PALE = "#0072b2", "#e69f00"
@@ -25,8 +25,10 @@ _MOST_ROWS, _ENDING, _BINS = 25, 3, 20
 def as_html(study: Study) -> str:
     words = [word for word in study.words if has_letter(word.text)]
     by_tag = defaultdict(list)
-    for word, value in (pair for name in CATEGORIES for pair in labelled(study.gold, name)):
-        by_tag[value].append(word)
+    for each in study.gold:
+        for value in each.tags:
+            if value.partition("=")[0] in CATEGORIES:
+                by_tag[value].append(each.word)
     by_ending = defaultdict(list)
     for word in words:
         by_ending[_ending(word)].append(word)

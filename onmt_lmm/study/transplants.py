@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from onmt_lmm.api import LatentWord, Spelled
 from onmt_lmm.evaluation.tables import Table, plain_table
-from onmt_lmm.study.morphology import Morphology
+from onmt_lmm.study.morphology import TaggedWord
 from onmt_lmm.text.words import has_letter, lower_initial
 
 
@@ -49,11 +49,17 @@ class _Token(NamedTuple):
     ending: Hashable  # the tags, or without tags the letters after those shared with the lemma
 
 
-def _token(word: LatentWord, morphology: Morphology) -> _Token:
-    form, lemma = lower_initial(word.text), lower_initial(morphology.lemma)
+class _Trial(NamedTuple):
+    host: _Token
+    donor: _Token
+    expected: set[str]
+
+
+def _token(tagged: TaggedWord) -> _Token:
+    form, lemma = lower_initial(tagged.word.text), lower_initial(tagged.lemma)
     shared = sum(takewhile(bool, map(str.__eq__, form, lemma)))
-    ending = morphology.tags or form[shared:]
-    return _Token(word._replace(features=word.predicted), form, lemma, ending)
+    ending = tagged.tags or form[shared:]
+    return _Token(tagged.word._replace(features=tagged.word.predicted), form, lemma, ending)
 
 
 def _grouped(tokens: Iterable[_Token], *fields: str) -> dict[tuple, list[_Token]]:
@@ -65,11 +71,11 @@ def _grouped(tokens: Iterable[_Token], *fields: str) -> dict[tuple, list[_Token]
 
 def measure_transplants(
     spell: Callable[[Sequence[LatentWord]], Sequence[Spelled]],
-    analysed: Iterable[tuple[LatentWord, Morphology | None]],
+    tagged: Iterable[TaggedWord],
     lemmas: str,
 ) -> Transplants:
     """Each trial spells from a host's lemma and context, with a donor's predicted features."""
-    tokens = [_token(w, m) for w, m in analysed if m and has_letter(w.text)]
+    tokens = [_token(each) for each in tagged if has_letter(each.word.text)]
     own = spell([token.word for token in tokens])
     usable = [token for token, found in zip(tokens, own) if lower_initial(found.text) == token.form]
     by_lemma, by_ending = _grouped(usable, "lemma"), _grouped(usable, "ending")
@@ -80,17 +86,17 @@ def measure_transplants(
     for (lemma, form), hosts in by_form.items():
         others = [t for t in by_lemma[lemma,] if t.form != form and t.ending != hosts[0].ending]
         for donors in _grouped(others, "form").values():
-            by_type.append((choose(hosts), choose(donors), {donors[0].form}))
+            by_type.append(_Trial(choose(hosts), choose(donors), {donors[0].form}))
         for host in hosts if others else ():
             donor = choose(others)
-            by_token.append((host, donor, {donor.form}))
+            by_token.append(_Trial(host, donor, {donor.form}))
             if strangers := [t for t in by_ending[donor.ending,] if t.lemma != lemma]:
                 expected = {t.form for t in by_cell[lemma, donor.ending]} - {form}
-                across.append((host, choose(strangers), expected))
+                across.append(_Trial(host, choose(strangers), expected))
 
-    def tally(trials: list[tuple[_Token, _Token, set[str]]]) -> Tally:
-        found = spell([host.word._replace(features=d.word.features) for host, d, _ in trials])
-        right = sum(lower_initial(f.text) in forms for f, (_, _, forms) in zip(found, trials))
+    def tally(trials: list[_Trial]) -> Tally:
+        found = spell([t.host.word._replace(features=t.donor.word.features) for t in trials])
+        right = sum(lower_initial(f.text) in trial.expected for f, trial in zip(found, trials))
         return Tally(right=right, tried=len(trials))
 
     return Transplants(

@@ -7,7 +7,7 @@ import pytest
 
 from onmt_lmm.api import LatentWord, Spelled
 from onmt_lmm.evaluation.conllu import Treebank
-from onmt_lmm.study.morphology import Morphology, from_treebank
+from onmt_lmm.study.morphology import TaggedWord, from_treebank
 from onmt_lmm.study.probes import probe
 from onmt_lmm.study.transplants import Tally, measure_transplants
 from onmt_lmm.study.zeroing import measure_zeroing
@@ -19,7 +19,7 @@ def word(stem, ending, text=None, tags=True):
     """Its lemma vector holds the stem and the ending, and its features the stem and the ending."""
     both = np.array([stem, ending])
     latent = LatentWord(text or STEMS[stem] + ENDINGS[ending], both, None, None, both, None)
-    return latent, Morphology(STEMS[stem], (f"Case={ending}",) if tags else ())
+    return TaggedWord(latent, STEMS[stem], (f"Case={ending}",) if tags else ())
 
 
 def speller(ending_of):
@@ -60,12 +60,8 @@ def test_probes_find_the_category_that_is_there_and_no_other():
         features = np.array([case, *generator.integers(2, size=3)], np.float32)
         lemma = np.array([5 * number, 0], np.float32) + generator.normal(size=2) / 5
         tags = (f"Case={case}", f"Number={number}", f"Number[psor]={n}", "Person=3")
-        analysed.append(
-            (
-                LatentWord(f"w{n}", lemma, features, None, 1 - features[1:], None),
-                Morphology("w", tags),
-            )
-        )
+        latent = LatentWord(f"w{n}", lemma, features, None, 1 - features[1:], None)
+        analysed.append(TaggedWord(latent, "w", tags))
     case, number = probe(analysed)
     assert (case.category, case.words, case.features, number.lemma) == ("Case", 300, 1, 1)
     assert max(case.lemma, case.shuffled, case.commonest, case.predicted, number.features) < 0.62
@@ -74,10 +70,18 @@ def test_probes_find_the_category_that_is_there_and_no_other():
 def test_a_probe_cannot_score_by_recognising_words():
     labels = np.random.default_rng(0).integers(2, size=60)
     analysed = [
-        (LatentWord(f"w{n}", row, row, None, row, None), Morphology("w", (f"Case={labels[n]}",)))
+        TaggedWord(LatentWord(f"w{n}", row, row, None, row, None), "w", (f"Case={labels[n]}",))
         for n, row in enumerate(np.eye(60))
     ]
-    assert probe(analysed * 5)[0].features < 0.7
+    assert next(probe(analysed * 5)).features < 0.7
+
+
+def test_a_value_that_one_word_has_is_never_guessed():
+    analysed = [
+        TaggedWord(LatentWord(f"w{n}", row, row, None, row, None), "w", (f"Case={n == 0}",))
+        for n, row in enumerate(np.eye(10))
+    ]
+    assert next(probe(analysed)).features == 0.9
 
 
 def test_treebank_words_are_matched_to_ours(tmp_path):
@@ -93,9 +97,8 @@ def test_treebank_words_are_matched_to_ours(tmp_path):
     text = "".join(row.replace(" ", "\t") + "\t_" * 4 + "\n" for row in rows)
     (tmp_path / "a.conllu").write_text(text)
     (parsed,) = Treebank(tmp_path / "a.conllu").align(["evdeyim vb. e-posta"], "a")
-    assert from_treebank(["evdeyim", "vb", ".", "e-posta"], parsed) == [
-        ("ev", ("Case=Loc", "NOUN", "Person=3", "Tense=Pres")),
-        None,
-        None,
-        ("posta", ("Case=Nom", "NOUN")),
+    words = [word(0, 0, text).word for text in ("evdeyim", "vb", ".", "e-posta")]
+    assert [(t.word.text, t.lemma, t.tags) for t in from_treebank(words, parsed)] == [
+        ("evdeyim", "ev", ("Case=Loc", "NOUN", "Person=3", "Tense=Pres")),
+        ("e-posta", "posta", ("Case=Nom", "NOUN")),
     ]

@@ -28,7 +28,7 @@ def repeat_metric(reference: Sequence[str]) -> Metric:
     usual = sum(map(_has_repeat, reference))
     signature = f"sentences that have some word twice; {usual:,} in the reference"
     return Metric(
-        Measure("repeats", "Repeats", "copying", signature, better=None, decimals=0),
+        Measure("repeats", "Repeats", "copying", signature=signature, better=None, decimals=0),
         lambda run: [[_has_repeat(sentence)] for sentence in run.hypotheses],
         lambda totals: totals[:, 0],
         limits=(0, len(reference)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +12,14 @@ from onmt_lmm.evaluation.languages import words_of
 from onmt_lmm.evaluation.metrics import Metric, ratio
 from onmt_lmm.evaluation.records import Measure, Run, SentenceScore
 
+if TYPE_CHECKING:
+    from onmt_lmm.api import Model
+
 _measure = partial(Measure, group="vocabulary", better="lower", decimals=3)
 
 
-class Scorer(Protocol):
-    def score(self, sources: Sequence[str], targets: Sequence[str]) -> Sequence[SentenceScore]: ...
-
-
 def score_references(
-    model: Scorer, source: Sequence[str], reference: Sequence[str]
+    model: Model, source: Sequence[str], reference: Sequence[str]
 ) -> list[SentenceScore | None]:
     """Returns the model's score of each reference, or None where either side is blank."""
     kept = [n for n, pair in enumerate(zip(source, reference)) if all(map(str.strip, pair))]
