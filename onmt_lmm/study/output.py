@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import csv
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
-from onmt_lmm.study.findings import Study
-from onmt_lmm.study.page import as_html
+from onmt_lmm.api import LatentWord
+from onmt_lmm.report.rendering import render_page
+from onmt_lmm.study.densities import density_chart
+from onmt_lmm.study.findings import Study, pattern
+from onmt_lmm.study.probes import CATEGORIES
 from onmt_lmm.text.files import write_text, writing
+from onmt_lmm.text.words import has_letter
 
 FILES = WORDS, FIGURES, PAGE = "features.tsv", "features.json", "features.html"
+_MOST_ROWS, _ENDING = 25, 3
 
 
 def write_study(study: Study, folder: Path) -> None:
@@ -23,4 +31,35 @@ def write_study(study: Study, folder: Path) -> None:
                 text = "'" * (word.text[0] in "=+-@") + word.text
                 rows.writerow([line, position, text, *(f"{f:.4g}" for f in word.features)])
     write_text(folder / FIGURES, study.figures.model_dump_json(indent=1) + "\n")
-    write_text(folder / PAGE, as_html(study))
+    write_text(folder / PAGE, _page(study))
+
+
+def _page(study: Study) -> str:
+    words = [word for word in study.words if has_letter(word.text)]
+    tags = {tag for each in study.gold for tag in each.tags if tag.split("=")[0] in CATEGORIES}
+    return render_page(
+        "study/templates/features.html",
+        "Inflectional features",
+        tables=study.tables(),
+        heat_maps={
+            "Gold tag": [(t, [g.word for g in study.gold if t in g.tags]) for t in sorted(tags)],
+            "Ending": _largest_groups(_ending, words),
+            "Word": [(word.text, [word]) for word in study.words[:_MOST_ROWS]],
+        },
+        patterns=_largest_groups(lambda word: pattern(word.features), words),
+        endings=partial(_largest_groups, _ending),
+        densities=density_chart(study.words),
+    )
+
+
+def _ending(word: LatentWord) -> str:
+    return word.text.lower() if len(word.text) <= _ENDING else "-" + word.text[-_ENDING:]
+
+
+def _largest_groups(
+    name: Callable[[LatentWord], str], words: Iterable[LatentWord]
+) -> list[tuple[str, list[LatentWord]]]:
+    groups = defaultdict(list)
+    for word in words:
+        groups[name(word)].append(word)
+    return sorted(groups.items(), key=lambda group: -len(group[1]))[:_MOST_ROWS]

@@ -7,6 +7,7 @@ import pytest
 
 from onmt_lmm.api import LatentWord, Spelled
 from onmt_lmm.evaluation.conllu import Treebank
+from onmt_lmm.study.densities import density_chart
 from onmt_lmm.study.morphology import TaggedWord, from_treebank
 from onmt_lmm.study.probes import probe
 from onmt_lmm.study.transplants import Tally, measure_transplants
@@ -102,3 +103,11 @@ def test_treebank_words_are_matched_to_ours(tmp_path):
         ("evdeyim", "ev", ("Case=Loc", "NOUN", "Person=3", "Tense=Pres")),
         ("e-posta", "posta", ("Case=Nom", "NOUN")),
     ]
+
+
+def test_the_densities_show_hardkuma_s_point_masses():
+    uniform = LatentWord("ev", None, None, None, None, np.ones((2, 3), np.float32))
+    axes = density_chart([uniform]).axes
+    *between, zero, one = (bar.get_height() for bar in axes[0].patches)
+    assert len(axes) == 3
+    assert (zero, one, sum(between)) == pytest.approx((1 / 12, 1 / 12, 10 / 12), abs=1e-4)
