@@ -29,6 +29,7 @@ def density_chart(words: Sequence[LatentWord]) -> Figure:
     figure = Figure(figsize=(10, 1.8 * rows))
     for number, mass in enumerate(masses, 1):
         axes = figure.add_subplot(rows, _COLUMNS, number, title=f"f{number}", ylim=(0, 1.15))
+        axes.margins(x=0.12)
         axes.bar(range(1, _BINS + 1), mass[1:-1], color=COLOURS[1])
         ends = axes.bar([0, _BINS + 1], mass[[0, -1]], color=COLOURS[0], tick_label=["0", "1"])
         axes.bar_label(ends, fmt="{:.0%}")
