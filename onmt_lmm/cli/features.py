@@ -12,8 +12,8 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, load_analyser
 from onmt_lmm.evaluation.conllu import Treebank
 from onmt_lmm.evaluation.terminal import table_lines
+from onmt_lmm.study.export import FILES, write_study
 from onmt_lmm.study.findings import study
-from onmt_lmm.study.output import FILES, write_study
 from onmt_lmm.text.files import read_lines
 
 log = logging.getLogger(__name__)

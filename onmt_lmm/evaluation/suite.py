@@ -12,10 +12,10 @@ from onmt_lmm.evaluation.bootstrap import Bootstrap
 from onmt_lmm.evaluation.languages import is_unspaced
 from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.metrics.copying import copy_metrics
-from onmt_lmm.evaluation.metrics.length import length_metric, repeat_metric
 from onmt_lmm.evaluation.metrics.overlap import analysed_metric, surface_metrics
 from onmt_lmm.evaluation.metrics.perplexity import perplexity_metrics, score_references
 from onmt_lmm.evaluation.metrics.trigram_kl import trigram_metric
+from onmt_lmm.evaluation.metrics.verbosity import length_metric, repeat_metric
 from onmt_lmm.evaluation.metrics.word_accuracy import count_words, word_metrics
 from onmt_lmm.evaluation.records import Evaluation, Run, System, SystemResult
 from onmt_lmm.text.files import clean
