@@ -7,7 +7,7 @@ import math
 from functools import partial
 
 from onmt_lmm.api import LatentWord, load
-from onmt_lmm.cli.options import add_flag, add_model, count
+from onmt_lmm.cli.options import add_flag, add_model, check_files, count
 from onmt_lmm.errors import InputError
 from onmt_lmm.study.findings import pattern
 from onmt_lmm.text.files import clean
@@ -24,6 +24,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    check_files(options, [options.model], [])
     model = load(options.model, options.device)
     translation = options.translation or model.translate([options.sentence])[0]
     (words,) = model.features([options.sentence], [translation])
