@@ -44,7 +44,6 @@ setup(
         "scikit-learn",
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
-        "pydantic>=2",
         "pydantic>=2.7",
         "xopen>=2",
         "jinja2>=3.1",

@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from sacrebleu import corpus_bleu
 
-from onmt_lmm.bench.counting import Counts
-from onmt_lmm.bench.worker import Loop, Measurements, Worker, seconds
+from onmt_lmm.bench.timings import Timing
+from onmt_lmm.bench.worker import Loop, Meter, Worker, seconds
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation.languages import bleu_tokeniser
 from onmt_lmm.host.workloads import Task
@@ -25,7 +25,7 @@ _SINGLE_SENTENCES = 20
 
 
 @dataclass(frozen=True)
-class Conditions:
+class BenchSetup:
     rounds: int
     threads: int
     gpu: int  # −1 for the CPU
@@ -39,69 +39,64 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class BenchCase:
     name: str
     model: Path
-    folder: Path  # where it was trained: its options' paths start there
+    folder: Path  # where it was trained, since its options hold relative paths
     text: Bitext
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Result:
-    name: str
-    words_a_second: list[float]  # in each round
-    shares: list[float]  # of the rate at which the device multiplied matrices in that round
-    peak_bytes: int
-    batches: int
-    counts: Counts
-    bleu: float | None
-    latency: float | None
+def product_rate(setup: BenchSetup) -> float:
+    """Returns the device's best rate in a large matrix product, in operations a second."""
+    size, device = (1024, "cpu") if setup.gpu < 0 else (8192, f"cuda:{setup.gpu}")
+    matrix = torch.randn(size, size, device=device, dtype=torch.half if setup.fp16 else None)
+    torch.set_num_threads(setup.threads)
+    return 2 * size**3 / min(seconds(lambda: matrix @ matrix, setup.gpu) for _ in range(10))
 
 
-def product_rate(conditions: Conditions) -> float:
-    """Operations a second in a large square product, at best."""
-    size, device = (1024, "cpu") if conditions.gpu < 0 else (8192, f"cuda:{conditions.gpu}")
-    matrix = torch.randn(size, size, device=device, dtype=torch.half if conditions.fp16 else None)
-    torch.set_num_threads(conditions.threads)
-    return 2 * size**3 / min(seconds(lambda: matrix @ matrix, conditions.gpu) for _ in range(10))
-
-
-def race(loop: Loop, entrants: Sequence[Entrant], conditions: Conditions) -> list[Result]:
+def run_rounds(loop: Loop, cases: Sequence[BenchCase], setup: BenchSetup) -> list[Timing]:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         workers = []
-        for number, each in enumerate(entrants):
-            each.text.write(prefix := Path(scratch, str(number)))
-            files = str(each.model.resolve()), f"{prefix}.src", f"{prefix}.tgt"
-            task = Task(*files, conditions.gpu, conditions.fp16, dict(each.options))
-            worker = Worker(each.name, loop, task, each.folder, conditions.threads)
+        for number, case in enumerate(cases):
+            case.text.write(prefix := Path(scratch, str(number)))
+            task = Task(
+                model=str(case.model.resolve()),
+                source=f"{prefix}.src",
+                target=f"{prefix}.tgt",
+                gpu=setup.gpu,
+                fp16=setup.fp16,
+                options=dict(case.options),
+            )
+            worker = Worker(case.name, loop, task, case.folder, setup.threads)
             workers.append(stack.enter_context(closing(worker)))
         for worker in workers:
-            worker.ready()
+            worker.receive()
         log.info(f"{loop.__name__}: counting operators, which also warms up")
-        counted = [worker.ask(Measurements.counted) for worker in workers]
+        counted = [worker.ask(Meter.counted) for worker in workers]
         times: dict[Worker, list[float]] = {worker: [] for worker in workers}
         rates = []
-        for number in range(conditions.rounds):
-            log.info(f"{loop.__name__}: round {number + 1} of {conditions.rounds}")
-            rates.append(product_rate(conditions))
-            for worker in workers[:: (-1) ** number]:
-                times[worker].append(worker.ask(Measurements.timed))
-        results = []
-        for each, worker, ((batches, output), counts) in zip(entrants, workers, counted):
-            sources, targets = each.text.sources, each.text.targets
-            tokeniser = bleu_tokeniser(targets, conditions.language)
-            words = sum(len(target.split()) for target in targets)
-            results.append(
-                Result(
-                    each.name,
-                    [words / time for time in times[worker]],
-                    [counts.flops / time / rate for time, rate in zip(times[worker], rates)],
-                    worker.ask(Measurements.peak_bytes),
-                    batches,
-                    counts,
-                    corpus_bleu(output, [targets], tokenize=tokeniser).score if output else None,
-                    worker.ask(Measurements.latency, sources[:_SINGLE_SENTENCES]),
-                )
+        for number in range(setup.rounds):
+            log.info(f"{loop.__name__}: round {number + 1} of {setup.rounds}")
+            rates.append(product_rate(setup))
+            for worker in reversed(workers) if number % 2 else workers:
+                times[worker].append(worker.ask(Meter.timed))
+        return [
+            Timing(
+                name=case.name,
+                words_a_second=[len(" ".join(case.text.targets).split()) / t for t in times[worker]],
+                shares=[counts.flops / time / rate for time, rate in zip(times[worker], rates)],
+                peak_bytes=worker.ask(Meter.peak_bytes),
+                batches=done.batches,
+                counts=counts,
+                bleu=_bleu(done.translations, case.text.targets, setup.language),
+                latency=worker.ask(Meter.latency, case.text.sources[:_SINGLE_SENTENCES]),
             )
-        return results
+            for case, worker, (done, counts) in zip(cases, workers, counted)
+        ]
+
+
+def _bleu(output: Sequence[str], reference: Sequence[str], language: str | None) -> float | None:
+    if not output:
+        return None
+    return corpus_bleu(output, [reference], tokenize=bleu_tokeniser(reference, language)).score

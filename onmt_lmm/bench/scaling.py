@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import cycle, islice
 
-from onmt_lmm.bench.rounds import Entrant
+from onmt_lmm.bench.rounds import BenchCase
 from onmt_lmm.corpora.bitext import Bitext
 
 _TIMES, _BATCH, _LONG_WORD = 10, 60, 200
 
 
-def scaled(plain: Entrant, corpus: Bitext) -> list[Entrant]:
-    """All have the same bucket, and about as many words in a batch."""
+def scaled(plain: BenchCase, corpus: Bitext) -> list[BenchCase]:
+    """Returns the plain case and three larger ones, with about as many words in a batch."""
     text = plain.text
 
-    def variant(name: str, pairs: Bitext, batch: int = _BATCH) -> Entrant:
+    def variant(name: str, pairs: Bitext, batch: int = _BATCH) -> BenchCase:
         options = {"batch_type": "sents", "batch_size": batch, "bucket_size": len(text)}
         return replace(plain, name=name, text=pairs, options=options)
 

@@ -20,8 +20,8 @@ from unittest.mock import patch
 
 import torch
 
-from onmt_lmm.bench.counting import Counts, counting
-from onmt_lmm.compare.jobs import visible_gpus
+from onmt_lmm.bench.operators import OperatorCounts, count_operators
+from onmt_lmm.compare.scheduler import visible_gpus
 from onmt_lmm.errors import InputError
 from onmt_lmm.host.workloads import Done, Task, Workload
 
@@ -36,14 +36,14 @@ def seconds(work: Callable[[], object], gpu: int) -> float:
     return time.perf_counter() - started
 
 
-class Measurements:
-    """What a worker can be asked."""
+class Meter:
+    """The measurements that a worker can make of its workload."""
 
     def __init__(self, workload: Workload, gpu: int) -> None:
         self._workload, self._gpu = workload, gpu
 
-    def counted(self) -> tuple[Done, Counts]:
-        with counting() as counts:
+    def counted(self) -> tuple[Done, OperatorCounts]:
+        with count_operators() as counts:
             return self._workload.everything(), counts
 
     def timed(self) -> float:
@@ -70,22 +70,22 @@ def _serve(pipe: Connection, loop: Loop, task: Task, folder: Path, threads: int)
     torch.set_num_threads(threads)
 
     def answer(workload: Workload) -> None:
-        measurements = Measurements(workload, task.gpu)
+        meter = Meter(workload, task.gpu)
         pipe.send(None)
         while True:
             method, arguments = pipe.recv()
-            pipe.send(method(measurements, *arguments))
+            pipe.send(method(meter, *arguments))
 
     try:
         loop(task, answer)
-    except (EOFError, ConnectionError):  # the benchmark has ended
+    except (EOFError, ConnectionError):  # The benchmark has ended.
         pass
     except (InputError, OSError, AssertionError, ValueError) as error:
         pipe.send(InputError(str(error)))
 
 
 class Worker:
-    """Starts at once, and is ready when it has loaded its model."""
+    """Starts at once. Its first message says that it has loaded its model."""
 
     def __init__(self, name: str, loop: Loop, task: Task, folder: Path, threads: int) -> None:
         context = multiprocessing.get_context("spawn")
@@ -94,7 +94,7 @@ class Worker:
         visible = {"CUDA_VISIBLE_DEVICES": visible_gpus()[task.gpu] if task.gpu >= 0 else ""}
         task = replace(task, gpu=min(task.gpu, 0))
         self._process = context.Process(target=_serve, args=(theirs, loop, task, folder, threads))
-        # The process inherits this, and so leaves Ctrl-C to its parent, which then ends it.
+        # The new process inherits this setting, so only its parent handles Ctrl-C.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
             with patch.dict(os.environ, visible):
@@ -103,15 +103,12 @@ class Worker:
             signal.signal(signal.SIGINT, handler)
         theirs.close()
 
-    def ready(self) -> None:
-        self._answer()
-
     def ask(self, method: Callable[..., Any], *arguments: object) -> Any:
-        """What a method of `Measurements` gives there."""
+        """Calls a method of `Meter` in the worker's process."""
         self._pipe.send((method, arguments))
-        return self._answer()
+        return self.receive()
 
-    def _answer(self) -> Any:
+    def receive(self) -> Any:
         try:
             answer = self._pipe.recv()
         except EOFError:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import argparse
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import torch
 
-from onmt_lmm.bench.rounds import Conditions, Entrant, race
+from onmt_lmm.bench.rounds import BenchCase, BenchSetup, run_rounds
 from onmt_lmm.bench.scaling import scaled
-from onmt_lmm.bench.table import LEGEND, table
+from onmt_lmm.bench.timings import LEGEND, timing_table
+from onmt_lmm.cli.compare import named_path
 from onmt_lmm.cli.options import add_flag, count, languages, path
-from onmt_lmm.compare.jobs import visible_gpus
+from onmt_lmm.compare.scheduler import visible_gpus
 from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
@@ -26,7 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = partial(add_flag, parser)
     add("comparison", "a folder of compare: its systems, and its sentences", type=path)
     add("systems", "which of those, the one to compare with the rest first", nargs="+")
-    add("models", "checkpoints that were trained in this folder, each NAME=PATH", nargs="+")
+    add("models", "checkpoints trained from this folder, each NAME=PATH", nargs="+", type=named_path)
     add("data", "a folder of train and dev .<language> files", type=path)
     add("src_lang", "the source language, as the files' names end")
     add("tgt_lang", "the target language")
@@ -48,44 +50,39 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"there is no GPU {options.gpu}")
     if options.fp16 and options.gpu < 0:
         raise InputError("-fp16 needs -gpu")
-    models, (train, dev) = _models(options), _text(options)
-    conditions = Conditions(
-        options.rounds, options.threads, options.gpu, options.fp16, options.tgt_lang
+    train, dev = _text(options)
+    trained = _cases(options, train.sample(options.pairs))
+    setup = BenchSetup(
+        options.rounds, options.threads, gpu=options.gpu, fp16=options.fp16, language=options.tgt_lang
     )
     search = {"beam_size": options.beam_size, "batch_size": options.batch_size}
-    pairs, sentences = train.sample(options.pairs), dev.sample(options.sentences)
-    trained = [Entrant(*model, pairs) for model in models]
     for part in options.parts:
         if part == "translation":
-            entrants = [Entrant(*model, sentences, search) for model in models]
-            results = race(workloads.translation, entrants, conditions)
+            sentences = dev.sample(options.sentences)
+            cases = [replace(case, text=sentences, options=search) for case in trained]
+            timings = run_rounds(workloads.translation, cases, setup)
         else:
-            entrants = trained if part == "training" else scaled(trained[0], train)
-            results = race(workloads.training, entrants, conditions)
-        title = f"{part.capitalize()}, {len(entrants[0].text):,} sentences ({conditions})"
-        print("\n".join(table_lines(table(title, results))), flush=True)
+            cases = trained if part == "training" else scaled(trained[0], train)
+            timings = run_rounds(workloads.training, cases, setup)
+        title = f"{part.capitalize()}, {len(cases[0].text):,} sentences ({setup})"
+        print("\n".join(table_lines(timing_table(title, timings))), flush=True)
     print(LEGEND)
 
 
-def _models(options: argparse.Namespace) -> list[tuple[str, Path, Path]]:
-    """Each one's name, its checkpoint and the folder that it was trained in."""
-    models = []
+def _cases(options: argparse.Namespace, text: Bitext) -> list[BenchCase]:
+    cases = []
     if folder := options.comparison:
         found = {p.parts[-3]: p for p in sorted(folder.glob("runs/*/seed1/model_best.pt"))}
         for name in options.systems or sorted(found, key=lambda name: name != "lmm"):
             if name not in found:
                 raise InputError(f"{folder} has no trained system {name}")
-            models.append((name, found[name], folder))
+            cases.append(BenchCase(name, found[name], folder, text))
     elif options.systems:
         raise InputError("-systems needs -comparison")
-    for given in options.models or ():
-        name, _, checkpoint = given.partition("=")
-        if not checkpoint:
-            raise InputError(f"-models takes NAME=PATH, such as lmm=run/model.pt, not {given}")
-        models.append((name, path(checkpoint), Path.cwd()))
-    if not models:
+    cases += [BenchCase(name, model, Path.cwd(), text) for name, model in options.models or ()]
+    if not cases:
         raise InputError("give -models, or a -comparison with trained systems")
-    return models
+    return cases
 
 
 def _text(options: argparse.Namespace) -> tuple[Bitext, Bitext]:

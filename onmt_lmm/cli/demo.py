@@ -5,19 +5,25 @@ from __future__ import annotations
 import argparse
 import shlex
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from onmt_lmm.api import load
 from onmt_lmm.cli.options import add_flag, count, folder
-from onmt_lmm.demo import grammar, showing
-from onmt_lmm.demo.training import CONFIG, MODEL, train
+from onmt_lmm.demo import grammar, showcase
+from onmt_lmm.compare.comparison import compare
+from onmt_lmm.compare.experiment import Experiment
+from onmt_lmm.compare.scheduler import Machine
 from onmt_lmm.evaluation.terminal import table_lines
 
+_LANGUAGES = ("synthetic-en", "synthetic-tr")  # The report's title shows them.
+_SIZES = {"width": 96, "batch_size": 32, "merges": 400, "dropout": 0.1, "learning_rate": 0.003}
 _OPENING = """\
 Training an LMM and a BPE model with onmt_train, on {pairs:,} synthetic English-Turkish pairs.
 A tenth of the grammar's word forms are kept out of them. This takes a few minutes.
 """
 _CLOSING = """\
-The report is {report}, and the LMM's config for onmt_train is {config}. Try:
+The report is {out}/report.html, and the LMM's config for onmt_train is {run}/train.yaml. Try:
 
     onmt_lmm inflect -model {model} -sentence "We waited in the garden."
 
@@ -43,10 +49,23 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     out, corpus = options.out, grammar.corpus(options.seed)
     print(_OPENING.format(pairs=len(corpus["train"])), flush=True)
-    (test,) = train(corpus, out, options.steps, options.overwrite).tests
-    seen = showing.forms(corpus["train"].targets)
-    inflections = showing.inflections(load(out / MODEL), seen)
-    for table in (showing.examples(test, seen), showing.scores(test, seen), *inflections):
+    with TemporaryDirectory() as data:
+        for split, text in corpus.items():
+            text.write(Path(data, split), _LANGUAGES)
+        experiment = Experiment(
+            Path(data),
+            *_LANGUAGES,
+            out=out,
+            overwrite=options.overwrite,
+            systems=["bpe", "lmm"],
+            sizes={**_SIZES, "steps": options.steps},
+            same_width=True,
+            best_checkpoint="ppl",
+            length_penalties=["avg"],
+        )
+        (test,) = compare(experiment, Machine.find(gpus=0, jobs=None)).tests
+    seen, model = showcase.forms(corpus["train"].targets), out / "runs/lmm/seed1/model_best.pt"
+    inflections = showcase.inflections(load(model), seen)
+    for table in (showcase.examples(test, seen), showcase.scores(test, seen), *inflections):
         print("", *table_lines(table), sep="\n")
-    model = shlex.quote(str(out / MODEL))
-    print("\n" + _CLOSING.format(report=out / "report.html", config=out / CONFIG, model=model))
+    print("\n" + _CLOSING.format(out=out, run=model.parent, model=shlex.quote(str(model))))

@@ -4,171 +4,165 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from onmt_lmm.compare.folder import Folder
-from onmt_lmm.compare.jobs import Command, Job
-from onmt_lmm.compare.progress import Steps
-from onmt_lmm.compare.settings import Decoding, Options, System
-from onmt_lmm.compare.systems import KINDS
+from pydantic import BaseModel
+from sacrebleu import corpus_bleu, corpus_chrf
+
+from onmt_lmm.compare.datasets import Datasets
+from onmt_lmm.compare.experiment import LENGTH_PENALTIES, Experiment
+from onmt_lmm.compare.folder import WAYS_OUT, Folder
+from onmt_lmm.compare.jobs import Job, StockCommand
+from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
 from onmt_lmm.corpora.bitext import Bitext
-from onmt_lmm.evaluation import suite
+from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.languages import bleu_tokeniser
 from onmt_lmm.host.schedule import Validation
-from onmt_lmm.report.results import TrainedRun
+from onmt_lmm.report.results import RunSummary
 from onmt_lmm.text.files import read_lines
 
 log = logging.getLogger(__name__)
 
-LENGTH_PENALTIES: Mapping[str, Options] = {
-    "none": {"length_penalty": "none"},
-    "avg": {"length_penalty": "avg"},
-    "wu": {"length_penalty": "wu", "alpha": 0.6},
-}
+
+class HistoryFile(BaseModel):
+    """What `onmt_train` writes to `<save_model>_history.json`."""
+
+    parameters: int
+    best_step: int
+    validations: list[Validation]
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """Sentences to translate, and where the folder keeps them."""
-
-    prefix: str
-    text: Bitext
-    language: str  # of the target
-
-
-@dataclass(frozen=True)
-class Run:
+class SeededRun:
+    experiment: Experiment
     folder: Folder
-    system: System
+    data: Datasets
+    system: SystemSpec
     seed: int
     options: Options  # of onmt_train, but for those of the seed and the device
-    decoding: Decoding
-    dev: HeldOut
-    tests: Mapping[str, HeldOut]
     gpu: bool
-
-    @property
-    def name(self) -> str:
-        return f"runs/{self.system.name}/seed{self.seed}"
 
     @property
     def label(self) -> str:
         return f"{self.system.name}/seed{self.seed}"
 
-    def changes(self) -> list[str]:
-        """How the options differ from those that the model in this run's folder has had."""
-        if not any((self.folder / self.name).glob("model_*.pt")):
-            return []
-        before = self.folder.read(f"{self.name}/options.json") or {}
-        return [
-            f"{key} was {before.get(key, 'unset')} and is now {self.options.get(key, 'unset')}"
-            for key in {**before, **self.options}
-            if before.get(key) != self.options.get(key)
-        ]
+    def file(self, name: str) -> str:
+        """Returns the path of one of this run's files, relative to the folder."""
+        return f"runs/{self.label}/{name}"
 
-    def discard(self) -> None:
-        shutil.rmtree(self.folder / self.name)
+    def discard_if_changed(self) -> None:
+        """Deletes a model that was trained with other options, or refuses without -overwrite."""
+        directory, now = self.folder / self.file(""), self.options
+        before = self.folder.read(self.file("options.json"), dict) or {}
+        changes = "; ".join(
+            f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}"
+            for key in {**before, **now}
+            if before.get(key) != now.get(key)
+        )
+        if changes and any(directory.glob("model_*.pt")):
+            if not self.experiment.overwrite:
+                raise InputError(f"{directory} has changed: {changes}. {WAYS_OUT}")
+            log.info(f"Discarding {self.label}: {changes}")
+            shutil.rmtree(directory)
 
     def job(self) -> Job:
-        done, total = self._last_step(), self.options["train_steps"]
-        finished = done >= total or self.folder.recall(f"{self.name}/train", self.options)
-        if finished and self.history():
-            return Job(self.label, self._translations())
-        steps = Steps(done, total, KINDS[self.system.kind].cost)
-        return Job(self.label, self._training_and_translations(done), steps)
+        checkpoints = (self.folder / self.file("")).glob("model_step_*.pt")
+        numbers = (path.stem.removeprefix("model_step_") for path in checkpoints)
+        step = max(map(int, filter(str.isdecimal, numbers)), default=0)
+        steps = self.options["train_steps"]
+        finished = step >= steps or self.folder.recall(self.file("train"), self.options)
+        if finished and (self.folder / self.file("model_history.json")).exists():
+            return Job(self.label, self._translate())
+        cost = ARCHITECTURES[self.system.architecture].step_cost
+        return Job(self.label, self._train_and_translate(step), steps=steps, step_cost=cost)
 
-    def history(self) -> Any:
-        return self.folder.read(f"{self.name}/model_history.json")
+    def history(self) -> HistoryFile:
+        if history := self.folder.read(self.file("model_history.json"), HistoryFile):
+            return history
+        raise InputError(f"{self.label} was never validated. See {self.file('train.log')}.")
 
-    def result(self) -> TrainedRun:
+    def summary(self) -> RunSummary:
         history, penalty = self.history(), self._best_penalty()
-        curve = tuple(map(Validation.restored, history["validations"]))
         bleu, chrf3 = self._dev_scores(penalty)
-        config = f"{self.name}/train.yaml"
-        return TrainedRun(self.seed, config, history["best_step"], penalty, bleu, chrf3, curve)
+        return RunSummary(
+            seed=self.seed,
+            config=self.file("train.yaml"),
+            best_step=history.best_step,
+            length_penalty=penalty,
+            dev_bleu=bleu,
+            dev_chrf3=chrf3,
+            curve=history.validations,
+        )
 
-    def output(self, test: str) -> list[str]:
-        return list(read_lines(self.folder / self._on_test(test).config["output"]))
+    def translations(self, test: str) -> list[str]:
+        return list(read_lines(self.folder / self.file(f"tests/{test}.txt")))
 
-    def origin(self, test: str) -> object:
-        """All that the translation of a test set depends on."""
-        return self._inputs(self._on_test(test), self.tests[test])
+    def fingerprint(self, test: str) -> object:
+        """Returns all that the translations of a test set depend on."""
+        return self._inputs(self._test_command(test), self.data.tests[test])
 
-    @property
-    def model(self) -> str:
-        return f"{self.name}/model_best.pt"
-
-    def _last_step(self) -> int:
-        names = (path.name for path in (self.folder / self.name).glob("model_step_*.pt"))
-        matches = (re.fullmatch(r"model_step_(\d+)\.pt", name) for name in names)
-        return max((int(match[1]) for match in matches if match), default=0)
-
-    def _training_and_translations(self, step: int) -> Iterator[Command]:
+    def _train_and_translate(self, step: int) -> Iterator[StockCommand]:
         log.info(f"{self.label}: {f'resuming at step {step:,}' if step else 'training'}")
         device: Options = {"gpu_ranks": [0]} if self.gpu else {"num_workers": 0}
-        own = {"seed": self.seed, "save_model": f"{self.name}/model"}
-        resume = ["-train_from", f"{self.name}/model_step_{step}.pt"] if step else []
-        self.folder.write(f"{self.name}/options.json", self.options)
-        yield Command("train", f"{self.name}/train", {**device, **self.options, **own}, resume)
-        self.folder.record(f"{self.name}/train", self.options)
-        yield from self._translations()
+        config = {**device, **self.options, "seed": self.seed, "save_model": self.file("model")}
+        resume = ["-train_from", self.file(f"model_step_{step}.pt")] if step else []
+        self.folder.write(self.file("options.json"), self.options)
+        yield StockCommand("train", self.file("train"), config, arguments=resume)
+        self.folder.record(self.file("train"), self.options)
+        yield from self._translate()
 
-    def _translations(self) -> Iterator[Command]:
-        for penalty in self.decoding.length_penalties:
-            yield from self._unless_done(self._on_dev(penalty), self.dev)
-        for test, held_out in self.tests.items():
-            yield from self._unless_done(self._on_test(test), held_out)
+    def _translate(self) -> Iterator[StockCommand]:
+        for penalty in self.experiment.length_penalties:
+            yield from self._unless_done(self._dev_command(penalty), self.data.dev)
+        for test, text in self.data.tests.items():
+            yield from self._unless_done(self._test_command(test), text)
 
-    def _unless_done(self, command: Command, held_out: HeldOut) -> Iterator[Command]:
-        inputs, output = self._inputs(command, held_out), self.folder / command.config["output"]
+    def _unless_done(self, command: StockCommand, text: Bitext) -> Iterator[StockCommand]:
+        inputs, output = self._inputs(command, text), self.folder / command.config["output"]
         if not (output.exists() and self.folder.recall(command.name, inputs)):
             self.folder.forget(command.name)
             yield command
             self.folder.record(command.name, inputs)
 
-    def _inputs(self, command: Command, held_out: HeldOut) -> object:
+    def _inputs(self, command: StockCommand, text: Bitext) -> object:
         # The history stands for the model: it changes when the user trains this run again by hand.
-        history = hashlib.sha256(repr(self.history()).encode()).hexdigest()
+        history = hashlib.sha256(self.history().model_dump_json().encode()).hexdigest()
         options = {key: value for key, value in command.config.items() if key != "gpu"}
-        return {"history": history, "text": held_out.text.digest, "options": options}
+        return {"history": history, "text": text.digest, "options": options}
 
-    def _on_dev(self, penalty: str) -> Command:
-        return self._translation(f"dev/{penalty}", self.dev, penalty)
+    def _dev_command(self, penalty: str) -> StockCommand:
+        return self._command(f"dev/{penalty}", self.data.dev_prefix, penalty)
 
-    def _on_test(self, test: str) -> Command:
-        return self._translation(f"tests/{test}", self.tests[test], self._best_penalty())
+    def _test_command(self, test: str) -> StockCommand:
+        return self._command(f"tests/{test}", self.data.test_prefix(test), self._best_penalty())
 
-    def _translation(self, name: str, held_out: HeldOut, penalty: str) -> Command:
+    def _command(self, name: str, source_prefix: str, penalty: str) -> StockCommand:
         config = {
-            "model": self.model,
-            "src": f"{held_out.prefix}.src",
-            "output": f"{self.name}/{name}.txt",
-            "beam_size": self.decoding.beam_size,
-            "max_length_ratio": KINDS[self.system.kind].length_ratio,
+            "model": self.file("model_best.pt"),
+            "src": f"{source_prefix}.src",
+            "output": self.file(f"{name}.txt"),
+            "beam_size": self.experiment.beam_size,
+            **({"max_length_ratio": 3} if "tgt_units" in self.options else {}),
             **LENGTH_PENALTIES[penalty],
             **({"gpu": 0} if self.gpu else {}),
         }
-        return Command("translate", f"{self.name}/{name}", config)
+        return StockCommand("translate", self.file(name), config)
 
     def _best_penalty(self) -> str:
-        """By both scores: chrF3 alone rewards long output, and a weak model's BLEU is noise."""
-        return max(self.decoding.length_penalties, key=lambda name: sum(self._dev_scores(name)))
+        """Adds both scores: chrF3 alone rewards long output, and a weak model's BLEU is noise."""
+        return max(self.experiment.length_penalties, key=lambda name: sum(self._dev_scores(name)))
 
     def _dev_scores(self, penalty: str) -> list[float]:
-        command = self._on_dev(penalty)
+        """Returns BLEU and chrF3."""
+        command, dev = self._dev_command(penalty), self.data.dev
+        tokeniser = bleu_tokeniser(dev.targets, self.experiment.tgt_lang)
 
         def score() -> list[float]:
-            output = suite.Run(list(read_lines(self.folder / command.config["output"])))
-            systems = [suite.System(self.label, [output])]
-            found = suite.evaluate(self.dev.text.targets, systems, language=self.dev.language)
-            return [found.systems[0].scores[key].value for key in ("bleu", "chrf3")]
+            output = list(read_lines(self.folder / command.config["output"]))
+            bleu = corpus_bleu(output, [dev.targets], tokenize=tokeniser)
+            return [bleu.score, corpus_chrf(output, [dev.targets], beta=3).score]
 
-        inputs = [
-            self._inputs(command, self.dev),
-            bleu_tokeniser(self.dev.text.targets, self.dev.language),
-        ]
-        return self.folder.once(f"{command.name}.scores", inputs, score)
+        inputs = [self._inputs(command, dev), tokeniser]
+        return self.folder.cached(f"{command.name}.scores", inputs, list[float], score)

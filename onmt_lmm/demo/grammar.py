@@ -8,20 +8,15 @@ from itertools import product
 from typing import NamedTuple
 
 from onmt_lmm.corpora.bitext import Bitext
-from onmt_lmm.demo import lexicon
+from onmt_lmm.demo import wordlist
 from onmt_lmm.demo.harmony import attach
-from onmt_lmm.demo.lexicon import Noun, Verb
+from onmt_lmm.demo.wordlist import Noun, Verb
 
 _CASES = {"to": "(y)A", "in": "DA", "from": "DAn", "": "(y)I"}  # the last marks an object
 _OWNERS = {"the": "", "my": "(I)m", "your": "(I)n", "our": "(I)mIz"}
-# The form of "be", and the ending after the past and after the other tenses.
-_PERSONS = {
-    "I": ("am", "m", "Im"),
-    "you": ("are", "n", "sIn"),
-    "she": ("is", "", ""),
-    "we": ("are", "k", "Iz"),
-    "they": ("are", "lAr", "lAr"),
-}
+_BE = {"I": "am", "you": "are", "she": "is", "we": "are", "they": "are"}
+_PERSON_AFTER_PAST = {"I": "m", "you": "n", "she": "", "we": "k", "they": "lAr"}
+_PERSON = {"I": "Im", "you": "sIn", "she": "", "we": "Iz", "they": "lAr"}
 _TENSES = {"past": "DI", "present": "Iyor", "future": "(y)AcAk"}
 _HELD_OUT = 0.1  # the share of forms that training never has
 _SIZES = {"train": 12_000, "dev": 200, "test": 300}
@@ -42,21 +37,20 @@ def decline(noun: Noun, preposition: str, owner: str, plural: bool) -> Phrase:
 
 
 def conjugate(verb: Verb, person: str, tense: str, negative: bool) -> Phrase:
-    be, after_past, after_others = _PERSONS[person]
     negation = "not " * negative
     english = {
         "past": f"did not {verb.english}" if negative else verb.past,
-        "present": f"{be} {negation}{verb.progressive}",
+        "present": f"{_BE[person]} {negation}{verb.progressive}",
         "future": f"will {negation}{verb.english}",
     }[tense]
-    ending = after_past if tense == "past" else after_others
+    ending = (_PERSON_AFTER_PAST if tense == "past" else _PERSON)[person]
     return Phrase(
         f"{person} {english}", attach(verb.turkish, "mA" * negative, _TENSES[tense], ending)
     )
 
 
 def sentence(*phrases: Phrase) -> tuple[str, str]:
-    """From a verb and what follows it in English. Turkish has them in the opposite order."""
+    """Makes a pair from phrases in English order. Turkish has them in the opposite order."""
     english = " ".join(phrase.english for phrase in phrases)
     turkish = " ".join(phrase.turkish for phrase in reversed(phrases))
     capital = turkish[0].replace("i", "İ").upper()
@@ -68,16 +62,16 @@ def _nouns(nouns: list[Noun], *prepositions: str) -> list[Phrase]:
 
 
 def _verbs(verbs: list[Verb]) -> list[Phrase]:
-    return [conjugate(*cell) for cell in product(verbs, _PERSONS, _TENSES, (False, True))]
+    return [conjugate(*cell) for cell in product(verbs, _PERSON, _TENSES, (False, True))]
 
 
 def _frames() -> list[list[list[Phrase]]]:
     """Each kind of sentence, as the choices for each of its phrases."""
-    where, what = _nouns(lexicon.PLACES, "in"), _nouns(lexicon.THINGS, "")
-    actions = _verbs(lexicon.ACTIONS)
+    where, what = _nouns(wordlist.PLACES, "in"), _nouns(wordlist.THINGS, "")
+    actions = _verbs(wordlist.ACTIONS)
     return [
-        [_verbs(lexicon.MOTIONS), _nouns(lexicon.PLACES, "to", "from")],
-        [_verbs(lexicon.ACTIVITIES), where],
+        [_verbs(wordlist.MOTIONS), _nouns(wordlist.PLACES, "to", "from")],
+        [_verbs(wordlist.ACTIVITIES), where],
         [actions, what],
         [actions, what, where],
     ]

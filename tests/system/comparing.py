@@ -1,16 +1,22 @@
 """Toy data for comparisons, and their commands run without the cost of a new process each."""
 
 import random
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from onmt_lmm.compare import jobs
+from onmt_lmm.compare import scheduler
+from onmt_lmm.report.results import ComparisonResults
 from tests import toy
 
 
 def toy_pairs(count, seed):
     return random.Random(seed).sample(toy.sentences(), count)
+
+
+def read_results(out):
+    return ComparisonResults.model_validate_json(Path(out, "results.json").read_bytes())
 
 
 def call_in(folder, program, *arguments):
@@ -28,5 +34,5 @@ def run_in_process(patch):
         call_in(folder.root, command.program, "-config", f"{command.name}.yaml", *command.arguments)
         return SimpleNamespace(poll=lambda: 0, communicate=lambda: None, returncode=0)
 
-    patch.setattr(jobs, "launch", launch)
+    patch.setattr(scheduler, "launch", launch)
     return names

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from onmt_lmm.bench import worker
-from onmt_lmm.bench.counting import Counts, counting
-from onmt_lmm.bench.rounds import Entrant, Result
+from onmt_lmm.bench.operators import OperatorCounts, count_operators
+from onmt_lmm.bench.rounds import BenchCase
 from onmt_lmm.bench.scaling import scaled
-from onmt_lmm.bench.table import table
+from onmt_lmm.bench.timings import Timing, timing_table
 from onmt_lmm.cli import main
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
@@ -21,24 +21,24 @@ from tests import toy
 
 def test_operators_waits_and_products_are_counted():
     left, right = torch.ones(2, 3, requires_grad=True), torch.ones(5, 3)
-    with counting() as counts:
+    with count_operators() as counts:
         (left @ right.T).sum().item()
-    assert counts == Counts(launches=2, waits=1, flops=60)
-    with counting() as counts:
+    assert counts == OperatorCounts(launches=2, waits=1, flops=60)
+    with count_operators() as counts:
         (left @ right.T).backward(torch.ones(2, 5))
     assert counts.flops == 120
 
 
 def test_a_ratio_is_taken_within_each_round():
     speeds = {"a": [10, 40, 90], "b": [10, 10, 30]}
-    results = [Result(n, s, [0.5], 10**6, 2, Counts(8, 2), None, None) for n, s in speeds.items()]
-    row = [cell.text for cell in table("", results).rows[1]]
+    results = [Timing(n, s, [0.5], 10**6, 2, OperatorCounts(8, 2)) for n, s in speeds.items()]
+    row = [cell.text for cell in timing_table("", results).rows[1]]
     assert row == ["b", "10", "3.00 (1.00 to 4.00)", "1", "50%", "4", "1"]
 
 
 def test_each_scaled_input_is_larger_in_one_way():
     corpus = Bitext.of(toy.TRAIN)
-    plain, more, joined, long = scaled(Entrant("", None, None, corpus.sample(120)), corpus)
+    plain, more, joined, long = scaled(BenchCase("", None, None, corpus.sample(120)), corpus)
     assert (len(more.text), len(joined.text)) == (1200, 12)
     assert " ".join(joined.text.targets) == " ".join(plain.text.targets)
     assert [len(line.split()[-1]) for line in long.text.targets].count(200) == 2
@@ -66,7 +66,7 @@ def test_a_worker_sees_only_its_gpu_and_calls_it_device_0(tmp_path, monkeypatch)
     task = Task("model", "source", "target", gpu=1, fp16=False, options={})
     second = worker.Worker("a", tell_device, task, tmp_path, threads=1)
     with closing(second), pytest.raises(InputError, match="a: device 0 of 7"):
-        second.ready()
+        second.receive()
 
 
 def test_a_missing_model_is_named(tmp_path):

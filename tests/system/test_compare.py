@@ -14,10 +14,11 @@ import yaml
 from onmt_lmm.cli import main
 from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.errors import InputError
-from onmt_lmm.report.results import Overlap, Results
+from onmt_lmm.report import writer
+from onmt_lmm.report.results import Contamination
 from tests import toy
 from tests.iwslt_release import write_parallel
-from tests.system.comparing import call_in, run_in_process
+from tests.system.comparing import call_in, read_results, run_in_process
 
 FORMAT_1 = Path(__file__).parents[1] / "data/comparison-1.zip"
 QUICK = ["-steps", "2", "-best_checkpoint", "ppl", "-length_penalties", "none", "avg"]
@@ -40,7 +41,7 @@ def arguments(home):
 def compare(home, *more):
     flags = [] if "-beam_size" in more else ["-beam_size", "2"]
     main([*arguments(home), *QUICK, *flags, *map(str, more)])
-    return Results.read(home / "out/results.json")
+    return read_results(home / "out")
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +62,7 @@ def home(finished, tmp_path):
 
 @pytest.fixture
 def commands(monkeypatch):
+    monkeypatch.setattr(writer, "learning_curves", lambda *_: None)  # Drawing takes a second.
     return run_in_process(monkeypatch)
 
 
@@ -111,7 +113,7 @@ def test_a_new_or_changed_test_set_is_only_translated(home, commands):
 def test_held_out_sentences_are_left_out_of_training_and_counted(finished):
     out = finished.home / "out"
     assert sorted(toy.lines_of(out / "data/train.src")) == sorted(s for s, _ in PAIRS["train"])
-    assert finished.results.overlap == Overlap(left_out=2, trained_on=0)
+    assert finished.results.overlap == Contamination(left_out=2, trained_on=0)
     for name in ("report.html", "tables.md", "tables.tex"):
         assert "a sentence of dev or a test set: 2." in (out / name).read_text("utf-8")
 
@@ -120,7 +122,7 @@ def test_a_later_test_set_is_also_scored_without_what_training_had(home, command
     write_parallel(home / "news", LANGUAGES, [*PAIRS["train"][:3], *toy.DEV[-2:]])
     results = compare(home, "-systems", "bpe", "-tests", f"news={home}/news", "-overwrite")
     assert commands == ["runs/bpe/seed1/tests/news"]
-    assert results.overlap == Overlap(left_out=2, trained_on=3)
+    assert results.overlap == Contamination(left_out=2, trained_on=3)
     assert "already trained on 3 such" in caplog.text
     _, whole, fresh = results.tests
     assert fresh.sources == whole.sources[3:] and fresh.evaluation.sentences == 2
@@ -131,7 +133,7 @@ def test_a_second_reference_counts(home, commands):
     second = shutil.copy(output, home / "second.tr")
     (test,) = compare(home, "-systems", "bpe", "-references", f"test={second}").tests
     assert test.evaluation.systems[0].scores["bleu"].value == pytest.approx(100)
-    assert test.other_references == (("a b c d e",) * 5,)
+    assert test.other_references == [["a b c d e"] * 5]
     (test,) = compare(home, "-systems", "bpe").tests
     assert test.evaluation.systems[0].scores["bleu"].value == 0
 
@@ -141,7 +143,7 @@ def test_the_target_language_chooses_the_tokeniser_of_bleu(home, commands):
         file.rename(file.with_suffix(".zh"))
     flags = ["zh" if flag == "tr" else flag for flag in arguments(home)]
     main([*flags, *QUICK, "-beam_size", "2", "-systems", "bpe"])
-    (test,) = Results.read(home / "out/results.json").tests
+    (test,) = read_results(home / "out").tests
     assert "tok:zh" in test.evaluation.measures[0].signature
 
 
@@ -290,7 +292,7 @@ def test_a_stopped_comparison_leaves_no_child_and_resumes(tmp_path, stop):
     second = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
     assert f"resuming at step {reached}" in second.stderr and "chrF3" in second.stdout
     assert (run / "train.log").read_text("utf-8").count("Step 30/") == 1
-    (trained,) = Results.read(out / "results.json").systems[0].runs
+    (trained,) = read_results(out).systems[0].runs
     assert [point.step for point in trained.curve] == list(range(30, steps + 1, 30))
     assert trained.curve[-1].nats_per_sentence < trained.curve[0].nats_per_sentence
 
@@ -299,12 +301,12 @@ def test_a_stored_comparison_of_format_1_opens_whole(tmp_path, commands, monkeyp
     """It has a flat model and an LMM, each also with LMVR, and the config that made it."""
     shutil.unpack_archive(FORMAT_1, tmp_path)
     monkeypatch.chdir(tmp_path)
-    stored = Results.read(Path("out/results.json"))
+    stored = read_results("out")
     main(["compare", "-config", "compare.yaml", "-tests", "again=data/test"])
-    results = Results.read(Path("out/results.json"))
+    results = read_results("out")
     assert results.systems == stored.systems
     assert not [name for name in commands if name.endswith("train") or "subwords" in name]
-    assert results.overlap == Overlap(left_out=0, trained_on=2)
+    assert results.overlap == Contamination(left_out=0, trained_on=2)
     assert json.loads(Path("out/comparison.json").read_text()) == {"format": 2}
     translations = {test.name: test.translations for test in results.tests}
     assert translations["again"] == translations["test"] == stored.tests[0].translations

@@ -4,15 +4,14 @@ import re
 import shlex
 
 from onmt_lmm.cli import main
-from onmt_lmm.report.results import Results
-from tests.system.comparing import run_in_process
+from tests.system.comparing import read_results, run_in_process
 
 
 def test_the_demo_owns_up_and_its_advice_runs(tmp_path, monkeypatch, capsys):
     commands = run_in_process(monkeypatch)
     main(["demo", "-out", str(out := tmp_path / "my demo"), "-steps", "8"])
     printed = capsys.readouterr().out
-    (test,) = Results.read(out / "results.json").tests
+    (test,) = read_results(out).tests
     right = sum(map(str.__eq__, test.references, test.translations["lmm"]))
     assert re.search(rf"^lmm +[\d.]+ +{right} of 300 +\d+ of \d+", printed, re.M)
     assert printed.count("(!) for") == 5 and printed.count("Synthetic") == 4

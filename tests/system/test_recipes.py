@@ -9,11 +9,10 @@ import pytest
 import yaml
 
 from onmt_lmm.cli import main
-from onmt_lmm.report.results import Results
 from tests import toy
 from tests.integration.test_bad_input import FORMAT_1
 from tests.iwslt_release import write_parallel, write_set, write_training
-from tests.system.comparing import run_in_process, toy_pairs
+from tests.system.comparing import read_results, run_in_process, toy_pairs
 
 RECIPES = Path(__file__).parents[2] / "recipes/lmm"
 TINY = ["-width", "8", "-steps", "2", "-beam_size", "2", "-length_penalties", "none", "-gpus", "0"]
@@ -58,7 +57,7 @@ def test_recipe(path, tmp_path, monkeypatch):
     main(["compare", "-config", str(path), *TINY])
 
     out, variants = Path(recipe["out"]), recipe.get("variants", {})
-    results = Results.read(out / "results.json")
+    results = read_results(out)
     assert [system.name for system in results.systems] == [*recipe["systems"], *variants]
     assert (results.settings["train_pairs"] + results.overlap.left_out > 120) == (
         "multi-domain" in path.stem
@@ -84,13 +83,13 @@ def test_the_posters_nine_rows(tmp_path, monkeypatch):
     toy.write_lines("data/tr-en/test.tr", [*sources[:3], unseen := "we swim in the lake."])
     main(["compare", "-config", str(folder / "tr-en.yaml"), *TINY, "-merges", "24"])
 
-    results = Results.read(Path("runs/tr-en/results.json"))
+    results = read_results("runs/tr-en")
     configs = [load(Path("runs/tr-en", system.runs[0].config)) for system in results.systems]
     rows = {(c.get("src_units"), c.get("src_compose"), "lmvr" in c["transforms"]) for c in configs}
     assert len(rows) == 9 and results.systems[0].name == "bpe"
     assert {(c["optim"], c["learning_rate"]) for c in configs} == {("adagrad", 0.01)}
     whole, part = results.tests
-    assert part.sources == (unseen,) and part.evaluation.sentences == 1
+    assert part.sources == [unseen] and part.evaluation.sentences == 1
     assert part.translations == {name: all_[3:] for name, all_ in whole.translations.items()}
 
 

@@ -4,25 +4,28 @@ import bz2
 import gzip
 import importlib
 import lzma
+import re
 import runpy
 import sys
-from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from onmt_lmm.cli import main
+from onmt_lmm.compare.datasets import Datasets, overlap, store_training_pairs
+from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import open_folder
-from onmt_lmm.compare.settings import Training
-from onmt_lmm.compare.sizing import choose_sizes
-from onmt_lmm.compare.training_data import overlap, store
-from onmt_lmm.compare.widths import match_width
+from onmt_lmm.compare.hyperparameters import choose_hyperparameters
+from onmt_lmm.compare.planning import match_width
 from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
-from onmt_lmm.report.results import Results
 from tests.iwslt_release import write_parallel
 
 LANGUAGES = ("en", "tr")
-UNTUNED = Training({}, False, False, "default", "linear", "chrf", {})
+
+
+def choose(pairs, words, **flags):
+    return choose_hyperparameters(Experiment(Path(), *LANGUAGES, Path(), **flags), pairs, words)
 
 
 def test_files_as_users_save_them_are_the_same_data(tmp_path):
@@ -58,12 +61,16 @@ def test_a_pair_is_left_out_for_either_side_and_for_any_reference(tmp_path):
     given = Bitext.of(zip("abcde", "ABCDE"))
     dev, test = Bitext.of([("a", "X")]), Bitext.of([("x", "B", "C"), ("D", "d", "")])
     assert overlap(test, given) == {0}
+
+    def store(**tests):
+        return store_training_pairs(folder, Datasets(given, dev, tests), overwrite=False).train
+
     with open_folder(tmp_path) as folder:
-        assert sorted(store(folder, given, dev, [], False).sources) == list("bcde")
-        assert sorted(store(folder, given, dev, [test], False).sources) == list("de")
+        assert sorted(store().sources) == list("bcde")
+        assert sorted(store(test=test).sources) == list("de")
         assert sorted((folder / "data/train.tgt").read_text().split()) == list("DE")
         with pytest.raises(InputError, match="every training pair"):
-            store(folder, given, dev, [given], False)
+            store(test=given)
 
 
 @pytest.mark.parametrize("place", ["out/data", "out/runs/mine", "link"])
@@ -100,7 +107,7 @@ def test_a_sample_comes_from_all_over_the_text():
 @pytest.mark.parametrize("schedule", ["linear", "plateau"])
 @pytest.mark.parametrize("pairs", [1_500, 16_441, 136_000, 434_000])
 def test_default_sizes_pass_over_the_data_and_spend_little_on_dev(pairs, schedule):
-    sizes = choose_sizes(pairs, 14 * pairs, replace(UNTUNED, schedule=schedule))
+    sizes = choose(pairs, 14 * pairs, schedule=schedule)
     trained = sizes.steps * sizes.batch_size
     assert 10 <= trained / pairs < 31
     assert sizes.dev_size * sizes.steps / sizes.valid_steps < trained / 10
@@ -109,13 +116,13 @@ def test_default_sizes_pass_over_the_data_and_spend_little_on_dev(pairs, schedul
 
 def test_sizes_follow_from_those_that_are_asked_for():
     asked = {"batch_size": 100, "epochs": 3, "width": 512, "dropout": 0}
-    sizes = choose_sizes(1_000, 9_000, replace(UNTUNED, sizes=asked, schedule="plateau"))
+    sizes = choose(1_000, 9_000, sizes=asked, schedule="plateau")
     assert (sizes.steps, sizes.valid_steps, sizes.dropout) == (30, 10, 0)
-    assert sizes.learning_rate < choose_sizes(1_000, 9_000, UNTUNED).learning_rate
+    assert sizes.learning_rate < choose(1_000, 9_000).learning_rate
 
 
 def test_the_papers_preset_brings_the_papers_learning_rate():
-    assert choose_sizes(1_000, 9_000, replace(UNTUNED, preset="paper")).learning_rate == 0.0004
+    assert choose(1_000, 9_000, lmm_preset="paper").learning_rate == 0.0004
 
 
 @pytest.mark.parametrize("target", [1, 40_000, 900_000, 30_000_000])
@@ -139,7 +146,7 @@ def test_matching_ends_when_the_width_changes_nothing():
         (["-tests", "{data}/dev"], "NAME=PATH"),
         (["-tests", "Test={data}/dev"], "two test sets are named test"),
         (["-tests", "../up={data}/dev"], "cannot be a name"),
-        (["-references", "news={data}/dev.tr"], "NAME is test, not news="),
+        (["-references", "news={data}/dev.tr"], "NAME is test, not news"),
         (["-references", "test={data}/short.en"], r"test\.tr has 1, .*short\.en has 2"),
         (["-systems"], "no system"),
         (["-variants", "lmm: {system: lmm}"], "two systems are named lmm"),
@@ -150,15 +157,16 @@ def test_matching_ends_when_the_width_changes_nothing():
         (["-width", "30"], "no multiple of 4"),
     ],
 )
-def test_a_mistake_is_named_before_anything_is_written(tmp_path, arguments, message):
+def test_a_mistake_is_named_before_anything_is_written(tmp_path, capsys, arguments, message):
     for split in ("train", "dev", "test"):
         write_parallel(tmp_path / split, LANGUAGES, [("yes", "evet")])
     write_parallel(tmp_path / "blank", LANGUAGES, [("yes", "")])
     write_parallel(tmp_path / "short", LANGUAGES, [("yes\nno", "evet")])
     flags = ["-src_lang", "en", "-gpus", "0", *["-tgt_lang", "tr"] * ("-tgt_lang" not in arguments)]
     flags += [argument.replace("{data}", str(tmp_path)) for argument in arguments]
-    with pytest.raises(SystemExit, match=message):
+    with pytest.raises(SystemExit) as refusal:
         main(["compare", "-data", str(tmp_path), "-out", str(tmp_path / "out"), *flags])
+    assert re.search(message, f"{refusal.value}{capsys.readouterr().err}")
     assert not (tmp_path / "out").exists()
 
 
@@ -168,17 +176,17 @@ def test_a_folder_of_the_users_own_files_is_refused(tmp_path):
         pass
 
 
-def test_a_later_format_is_refused(tmp_path):
-    for name in ("comparison.json", "results.json"):
-        (tmp_path / name).write_text('{"format": 3}')
-    with pytest.raises(InputError, match="format 3"), open_folder(tmp_path):
+@pytest.mark.parametrize(
+    ("marker", "message"), [('{"format": 3}', "format 3"), ("[]", "damaged"), ('{"for', "damaged")]
+)
+def test_a_later_format_and_a_damaged_record_are_refused(tmp_path, marker, message):
+    (tmp_path / "comparison.json").write_text(marker)
+    with pytest.raises(InputError, match=message), open_folder(tmp_path):
         pass
-    with pytest.raises(InputError, match="format 3"):
-        Results.read(tmp_path / "results.json")
 
 
 def test_a_step_is_done_again_only_for_other_inputs(tmp_path):
     values = iter(range(9))
     with open_folder(tmp_path) as folder:
-        found = [folder.once("step", inputs, values.__next__) for inputs in [(1,), (1,), (2,)]]
+        found = [folder.cached("step", inputs, int, values.__next__) for inputs in [(1,), (1,), (2,)]]
     assert found == [0, 0, 1]

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from onmt_lmm.compare import jobs, tether
+from onmt_lmm.compare import scheduler, tether
 from onmt_lmm.compare.folder import open_folder
-from onmt_lmm.compare.jobs import Command, Job, Machine, run_jobs
-from onmt_lmm.compare.progress import Progress, Steps
+from onmt_lmm.compare.jobs import Job, StockCommand, status_line
+from onmt_lmm.compare.scheduler import Machine, run_jobs
 from onmt_lmm.errors import InputError
 
 
@@ -19,13 +19,13 @@ def folder(tmp_path, monkeypatch):
             script = ["sh", "-c", *command.arguments]
             return subprocess.Popen(script, stdout=log, cwd=folder.root, env=env)
 
-    monkeypatch.setattr(jobs, "launch", launch)
+    monkeypatch.setattr(scheduler, "launch", launch)
     with open_folder(tmp_path) as folder:
         yield folder
 
 
 def job(name, *scripts):
-    return Job(name, (Command("train", name, {}, [script]) for script in scripts))
+    return Job(name, (StockCommand("train", name, {}, [script]) for script in scripts))
 
 
 def test_jobs_run_side_by_side_each_on_its_own_gpu(folder):
@@ -64,14 +64,17 @@ def test_a_command_saves_and_its_workers_end_when_the_tether_is_let_go():
     assert process.communicate()[0] == b"saved\n"
 
 
-def test_time_left_counts_the_queue_and_only_this_calls_steps(tmp_path):
-    steps = {"a": Steps(100, 1000, cost=2), "b": Steps(0, 1200, 1), "c": Steps(0, 1200, 1)}
-    progress = Progress(steps, slots=2)
-    log = tmp_path / "a.log"
-    log.write_text("[INFO] Step 150/ 1000; acc: 1.0; 9/  9 tok/s;     7 sec;\n")
-    progress.start("a", "train", log)
-    assert progress.status() == "a starting; 2 waiting"
-    with log.open("a") as file:
-        file.write("[INFO] Step 400/ 1000; acc: 1.0; 9/  9 tok/s;  1200 sec;\n")
+def test_time_left_counts_the_queue_at_the_pace_that_training_reports(folder):
+    a, b, c = jobs = [
+        Job("a", iter(()), steps=1000, step_cost=2),
+        Job("b", iter(()), steps=1200),
+        Job("c", iter(()), steps=1200),
+    ]
+    programs = {a: "train", b: None, c: None}
+    assert status_line(folder, jobs, programs, slots=2) == "a starting; 2 waiting"
+    folder.write("runs/a/model_progress.json", {"step": 400, "steps": 1000, "seconds": 1600.0})
     # Each has 2,400 seconds to go, and the third has to wait for a slot.
-    assert progress.status() == "a step 400/1,000; 2 waiting; about 1 h 20 min of training left"
+    expected = "a step 400/1,000; 2 waiting; about 1 h 20 min of training left"
+    assert status_line(folder, jobs, programs, slots=2) == expected
+    expected = "a translating; b starting; about 40 min of training left"
+    assert status_line(folder, jobs, {a: "translate", b: "train"}, slots=2) == expected

@@ -2,8 +2,8 @@
 
 import pytest
 
-from onmt_lmm.demo import grammar, showing
-from onmt_lmm.demo.lexicon import Noun, Verb
+from onmt_lmm.demo import grammar, showcase
+from onmt_lmm.demo.wordlist import Noun, Verb
 
 COME, READ = Verb("come", "came", "coming", "gel"), Verb("read", "read", "reading", "oku")
 WAIT, RUN = Verb("wait", "waited", "waiting", "bekle"), Verb("run", "ran", "running", "koş")
@@ -55,6 +55,6 @@ def test_the_test_set_needs_forms_that_training_lacks():
     corpus = grammar.corpus(1)
     sources = [source for text in corpus.values() for source in text.sources]
     assert len(set(sources)) == len(sources)
-    seen = showing.forms(corpus["train"].targets)
-    assert len(showing.forms(corpus["test"].targets).keys() - seen) > 30
+    seen = showcase.forms(corpus["train"].targets)
+    assert len(showcase.forms(corpus["test"].targets).keys() - seen) > 30
     assert grammar.corpus(1) == corpus != grammar.corpus(2)

@@ -9,8 +9,10 @@ import pytest
 
 from onmt_lmm.evaluation.suite import Run, System, count_words, evaluate
 from onmt_lmm.host.schedule import Validation
-from onmt_lmm.report import write_report
-from onmt_lmm.report.results import HeldOutSet, Results, TrainedRun, TrainedSystem
+from onmt_lmm.report.charts import CURVES, frequency_chart, learning_curves
+from onmt_lmm.report.rendering import render_figure
+from onmt_lmm.report.results import ComparisonResults
+from onmt_lmm.report.writer import write_report
 
 ODD = r"[a_b|*c*&%$#{~^}\<i>"
 SOURCE = ["Tom read the <b>book</b> & left.", *["The boy went to the school today."] * 19]
@@ -24,7 +26,8 @@ CURVE = (Validation(100, 60.0, 80.0, 9.0, None, 1e-3), Validation(200, 3725.0, 4
 
 
 def results_of(curve=CURVE):
-    run = TrainedRun(1, "train.yaml", 200, "avg", 12.0, 34.0, curve)
+    run = {"seed": 1, "config": "train.yaml", "best_step": 200, "length_penalty": "avg"}
+    run |= {"dev_bleu": 12.0, "dev_chrf3": 34.0, "curve": curve}
     evaluation = evaluate(
         REFERENCE,
         [System(name, [Run(lines)]) for name, lines in OUTPUTS.items()],
@@ -32,9 +35,15 @@ def results_of(curve=CURVE):
         frequencies=count_words(REFERENCE[1:4]),
         resamples=100,
     )
-    systems = tuple(TrainedSystem(name, f"about {name}", 64, 1234567, (run,)) for name in OUTPUTS)
-    test = HeldOutSet("news & <more>", SOURCE, REFERENCE, OUTPUTS, evaluation)
-    return Results("en", "ar", {"train_pairs": 3}, systems, (test,))
+    system = {"width": 64, "parameters": 1234567, "runs": [run]}
+    test = {"name": "news & <more>", "sources": SOURCE, "references": REFERENCE}
+    return ComparisonResults(
+        source_language="en",
+        target_language="ar",
+        settings={"train_pairs": 3},
+        systems=[{"name": name, "description": f"about {name}", **system} for name in OUTPUTS],
+        tests=[{**test, "translations": OUTPUTS, "evaluation": evaluation}],
+    )
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +59,7 @@ def read(folder, name):
 
 def body(folder):
     """Parsed as XML, which unlike a browser forgives no stray bracket."""
-    return ElementTree.fromstring(re.search("<body>.*</body>", read(folder, "report.html"))[0])
+    return ElementTree.fromstring(read(folder, "report.html").strip())
 
 
 def text(element):
@@ -58,7 +67,8 @@ def text(element):
 
 
 def test_the_page_loads_nothing(folder):
-    assert not re.search(r"<(script|link|img)|src=|url\(|href=\"[^#]", read(folder, "report.html"))
+    loads = r'<(script|link)|src="(?!data:)|url\(|href="[^#]'
+    assert not re.search(loads, read(folder, "report.html"))
 
 
 def test_corpus_text_and_names_stay_text(folder):
@@ -115,33 +125,39 @@ def test_latex_compiles(folder):
     assert done.returncode == 0, done.stdout
 
 
-def test_curves_sit_on_their_axes_ticks(folder):
-    chart = body(folder).find(".//svg[@aria-label='dev nats a sentence against steps']")
-    across = {t.text: float(t.get("x")) for t in chart.findall("text") if not t.get("class")}
-    labels = [label.text for label in chart.findall("text[@class='left']")]
-    up = dict(zip(labels, (float(line.get("y1")) for line in chart.findall("line"))))
-    assert up["80"] < up["40"]
-    expected = f"{across['100']},{up['80']} {across['200']},{up['40']}"
-    assert [line.get("points") for line in chart.findall("polyline")] == [expected] * 3
+def test_each_figure_is_on_the_page_and_in_the_pdf_with_fonts_that_conferences_take(folder):
+    pdf = (folder / "figures.pdf").read_bytes()
+    assert len(body(folder).findall(".//img")) == len(re.findall(rb"/Type /Page\b", pdf)) == 2
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf
 
 
-def test_bars_are_as_tall_as_their_scores(folder):
-    bars = body(folder).findall(".//svg[@aria-label='word F1 against times seen in training']/rect")
-    scores = [float(text(bar).rpartition(" ")[2]) for bar in bars]
-    heights = [float(bar.get("height")) for bar in bars]
-    assert len(bars) == 2 * len(OUTPUTS)
-    assert heights == pytest.approx([s * max(heights) / max(scores) for s in scores], abs=0.1)
+def test_curves_show_each_validation_and_mark_the_chosen_one():
+    figure = learning_curves(results_of().systems, "nats_per_sentence")
+    by_step, by_time = figure.axes
+    assert [line.get_xydata().tolist() for line in by_step.lines] == [[[100, 80], [200, 40]]] * 3
+    assert by_time.lines[0].get_xdata().tolist() == [1, 3725 / 60]
+    assert by_step.collections[0].get_offsets().tolist() == [[200, 40]]
+    assert [label.get_text().strip() for label in figure.legends[0].texts] == list(OUTPUTS)
+
+
+def test_bars_are_as_tall_as_their_scores():
+    (test,) = results_of().tests
+    bands = [measure.key for measure in test.evaluation.measures if measure.group == "frequency"]
+    scores = [system.scores[band].value for system in test.evaluation.systems for band in bands]
+    assert len(set(scores)) > 2
+    assert [bar.get_height() for bar in frequency_chart(test).axes[0].patches] == scores
 
 
 @pytest.mark.parametrize(
-    ("curve", "charts"),
+    ("curve", "drawn"),
     [
-        (CURVE[:1], 3),
-        ((replace(CURVE[0], chrf=20.0), replace(CURVE[1], nats_per_sentence=math.inf)), 5),
-        ((replace(CURVE[0], nats_per_sentence=math.nan),), 1),
+        (CURVE[:1], 1),
+        ((replace(CURVE[0], chrf=20.0), replace(CURVE[1], nats_per_sentence=math.inf)), 2),
+        ((replace(CURVE[0], nats_per_sentence=math.nan),), 0),
     ],
 )
-def test_short_and_diverged_runs_are_drawn_as_far_as_they_go(tmp_path, curve, charts):
-    write_report(results_of(curve), tmp_path)
-    assert len(body(tmp_path).findall(".//svg")) == charts
-    assert not re.search(r"\b(nan|inf)\b", read(tmp_path, "report.html"))
+def test_short_and_diverged_runs_are_stored_and_drawn_as_far_as_they_go(curve, drawn):
+    stored = ComparisonResults.model_validate_json(results_of(curve).model_dump_json())
+    assert repr(stored.systems[0].runs[0].curve[0]) == repr(curve[0])
+    figures = filter(None, (learning_curves(stored.systems, measure) for measure in CURVES))
+    assert len([render_figure(figure, "svg") for figure in figures]) == drawn

@@ -1,4 +1,4 @@
-"""What a piece of work asks of torch, whatever the device's speed."""
+"""Counts the operators that a piece of work runs, which does not depend on the device's speed."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ _WAITS = {"item", "tolist", "cpu", "nonzero", "__bool__", "__int__", "__float__"
 
 
 @dataclass
-class Counts:
+class OperatorCounts:
     launches: int = 0  # operators that compute
     waits: int = 0  # times that Python reads a tensor's values
     flops: int = 0  # of matrix products
 
 
-class _Operators(TorchDispatchMode):
-    def __init__(self, counts: Counts) -> None:
+class _LaunchCounter(TorchDispatchMode):
+    def __init__(self, counts: OperatorCounts) -> None:
         super().__init__()
         self._counts = counts
 
@@ -38,8 +38,8 @@ class _Operators(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-class _Reads(TorchFunctionMode):
-    def __init__(self, counts: Counts) -> None:
+class _WaitCounter(TorchFunctionMode):
+    def __init__(self, counts: OperatorCounts) -> None:
         super().__init__()
         self._counts = counts
 
@@ -49,8 +49,8 @@ class _Reads(TorchFunctionMode):
 
 
 @contextmanager
-def counting() -> Iterator[Counts]:
-    counts = Counts()
+def count_operators() -> Iterator[OperatorCounts]:
+    counts = OperatorCounts()
     # In inference mode a whole layer would arrive here as one operator.
-    with patch("torch.inference_mode", torch.no_grad), _Operators(counts), _Reads(counts):
+    with patch("torch.inference_mode", torch.no_grad), _LaunchCounter(counts), _WaitCounter(counts):
         yield counts

@@ -4,29 +4,30 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from onmt_lmm.api import LatentWord, Model
 from onmt_lmm.demo.grammar import Phrase, conjugate, decline, sentence
-from onmt_lmm.demo.lexicon import ACTIVITIES, MOTIONS, PLACES
+from onmt_lmm.demo.wordlist import ACTIVITIES, MOTIONS, PLACES
 from onmt_lmm.evaluation.tables import Table, plain_table
-from onmt_lmm.report.results import HeldOutSet
+from onmt_lmm.report.results import ScoredTestSet
 from onmt_lmm.text.words import lower_initial, split_words
 
 _EXAMPLES, _LEMMAS = 5, 4
-# The first of each is the form that gives the lemma.
-_CASES = [
-    ("in", "the", False),
-    ("from", "the", False),
-    ("to", "the", True),
-    ("in", "my", False),
-    ("from", "our", True),
+# The first of each list is the form that gives the lemma.
+_NOUN_FORMS = [
+    partial(decline, preposition="in", owner="the", plural=False),
+    partial(decline, preposition="from", owner="the", plural=False),
+    partial(decline, preposition="to", owner="the", plural=True),
+    partial(decline, preposition="in", owner="my", plural=False),
+    partial(decline, preposition="from", owner="our", plural=True),
 ]
-_TENSES = [
-    ("I", "past", False),
-    ("we", "past", False),
-    ("you", "present", False),
-    ("they", "future", False),
-    ("I", "future", True),
+_VERB_FORMS = [
+    partial(conjugate, person="I", tense="past", negative=False),
+    partial(conjugate, person="we", tense="past", negative=False),
+    partial(conjugate, person="you", tense="present", negative=False),
+    partial(conjugate, person="they", tense="future", negative=False),
+    partial(conjugate, person="I", tense="future", negative=True),
 ]
 _LEGEND = "* is a form that training never had. (!) is wrong."
 
@@ -35,8 +36,8 @@ def forms(lines: Iterable[str]) -> Counter[str]:
     return Counter(lower_initial(word.text) for line in lines for word in split_words(line))
 
 
-def examples(test: HeldOutSet, seen: Collection[str]) -> Table:
-    """The first test sentences that need an unseen form, whether or not they came out right."""
+def examples(test: ScoredTestSet, seen: Collection[str]) -> Table:
+    """Shows the first test sentences that need an unseen form, right or wrong."""
     rows = []
     for source, reference, output in zip(test.sources, test.references, test.translations["lmm"]):
         if unseen := [form for form in forms([reference]) if form not in seen]:
@@ -46,7 +47,7 @@ def examples(test: HeldOutSet, seen: Collection[str]) -> Table:
     return plain_table(title, ("English", "Needs", "The LMM writes"), rows[:_EXAMPLES], _LEGEND)
 
 
-def scores(test: HeldOutSet, seen: Collection[str]) -> Table:
+def scores(test: ScoredTestSet, seen: Collection[str]) -> Table:
     rows = []
     for system in test.evaluation.systems:
         right = needed = written = 0
@@ -64,16 +65,16 @@ def scores(test: HeldOutSet, seen: Collection[str]) -> Table:
 
 
 def inflections(model: Model, seen: Collection[str]) -> list[Table]:
-    """Each word is spelled from one form's lemma and context, with another word's features.
+    """Spells each word from one form's lemma and context, with another word's features.
 
-    Those come from the lexicon's first word, whose stem never changes.
+    The features come from the first word of the list, whose stem never changes.
     """
-    nouns = [[decline(noun, *cell) for cell in _CASES] for noun in PLACES[: _LEMMAS + 1]]
-    verbs = [[conjugate(verb, *cell) for cell in _TENSES] for verb in ACTIVITIES[: _LEMMAS + 1]]
+    nouns = [[form(noun) for form in _NOUN_FORMS] for noun in PLACES[: _LEMMAS + 1]]
+    verbs = [[form(verb) for form in _VERB_FORMS] for verb in ACTIVITIES[: _LEMMAS + 1]]
 
     def as_noun(phrase: Phrase) -> LatentWord:
         verb = (ACTIVITIES if phrase.english.startswith("in ") else MOTIONS)[0]
-        source, target = sentence(conjugate(verb, *_TENSES[0]), phrase)
+        source, target = sentence(_VERB_FORMS[0](verb), phrase)
         return model.features([source], [target])[0][0]
 
     def as_verb(phrase: Phrase) -> LatentWord:

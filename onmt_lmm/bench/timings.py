@@ -1,0 +1,48 @@
+"""What a benchmark measured, and its table with the first system's speed over each other's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from onmt_lmm.bench.operators import OperatorCounts
+from onmt_lmm.evaluation.tables import Table, plain_table
+
+LEGEND = """\
+Words are the reference's. Speeds and ratios are medians over the rounds, with the range.
+Share is of the device's rate in a large matrix product. Launches and waits are for one batch."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    name: str
+    words_a_second: list[float]  # in each round
+    shares: list[float]  # of the rate at which the device multiplied matrices in that round
+    peak_bytes: int
+    batches: int
+    counts: OperatorCounts
+    bleu: float | None = None
+    latency: float | None = None
+
+
+def timing_table(title: str, timings: Sequence[Timing]) -> Table:
+    rows = [_row(timings[0], timing) for timing in timings]
+    return plain_table(title, rows[0], (row.values() for row in rows))
+
+
+def _row(first: Timing, timing: Timing) -> dict[str, str]:
+    ratios = [ours / theirs for ours, theirs in zip(first.words_a_second, timing.words_a_second)]
+    ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    row = {
+        "System": timing.name,
+        "Words/s": f"{median(timing.words_a_second):,.0f}",
+        f"{first.name} over it": "" if timing is first else ratio,
+        "Peak MB": f"{timing.peak_bytes / 1e6:,.0f}",
+        "Share": f"{median(timing.shares):.0%}",
+        "Launches": f"{timing.counts.launches / timing.batches:,.0f}",
+        "Waits": f"{timing.counts.waits / timing.batches:,.0f}",
+    }
+    if timing.bleu is not None and timing.latency is not None:
+        row |= {"Latency ms": f"{1000 * timing.latency:.0f}", "BLEU": f"{timing.bleu:.1f}"}
+    return row

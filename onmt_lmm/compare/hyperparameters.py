@@ -1,0 +1,57 @@
+"""Sizes and a training budget that suit a corpus, from 1,500 pairs to half a million."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from onmt_lmm.compare.experiment import Experiment
+from onmt_lmm.host.settings import PAPER_RATE
+
+# The first tier that has room for the corpus's target words applies.
+_TIERS: dict[float, dict] = {
+    50_000: {"width": 128, "batch_size": 32, "dropout": 0.3},
+    200_000: {"width": 192, "batch_size": 64, "dropout": 0.2},
+    1_500_000: {"width": 256, "batch_size": 64, "dropout": 0.2},
+    math.inf: {"width": 512, "batch_size": 128, "dropout": 0.2},
+}
+_VALIDATIONS = 8  # in a run with a linear schedule
+_TRAINED_PER_VALIDATED = 50  # sentences
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    merges: int
+    width: int
+    batch_size: int
+    dropout: float
+    learning_rate: float
+    steps: int
+    valid_steps: int
+    dev_size: int
+
+
+def choose_hyperparameters(experiment: Experiment, pairs: int, words: int) -> Hyperparameters:
+    """Fills in what the user has left open, from the number of pairs and of target words."""
+    fixed = next(tier for limit, tier in _TIERS.items() if words < limit) | dict(experiment.sizes)
+    batch_size = min(pairs, fixed["batch_size"])
+    epochs = fixed.get("epochs", min(30, max(10, round(30 * math.sqrt(8000 / words)))))
+    steps = fixed.get("steps", math.ceil(epochs * pairs / batch_size))
+    # The paper's schedule validates once an epoch.
+    period = pairs / batch_size if experiment.schedule == "plateau" else steps / _VALIDATIONS
+    valid_steps = min(steps, math.ceil(period))
+    dev_size = max(100, valid_steps * batch_size // _TRAINED_PER_VALIDATED)
+    # About 4,000 merges for a quarter of a million words, and the paper's 16,000 for four million.
+    merges = min(16_000, int(float(f"{8 * math.sqrt(words):.2g}")))
+    rate = 0.002 if fixed["width"] < 512 else 0.001
+    rate = PAPER_RATE if experiment.lmm_preset == "paper" else rate
+    return Hyperparameters(
+        merges=fixed.get("merges", merges),
+        width=fixed["width"],
+        batch_size=batch_size,
+        dropout=fixed["dropout"],
+        learning_rate=fixed.get("learning_rate", rate),
+        steps=steps,
+        valid_steps=valid_steps,
+        dev_size=fixed.get("dev_size", dev_size),
+    )
