@@ -84,7 +84,9 @@ def run_rounds(loop: Loop, cases: Sequence[BenchCase], setup: BenchSetup) -> lis
         return [
             Timing(
                 name=case.name,
-                words_a_second=[len(" ".join(case.text.targets).split()) / t for t in times[worker]],
+                words_a_second=[
+                    len(" ".join(case.text.targets).split()) / t for t in times[worker]
+                ],
                 shares=[counts.flops / time / rate for time, rate in zip(times[worker], rates)],
                 peak_bytes=worker.ask(Meter.peak_bytes),
                 batches=done.batches,

@@ -28,7 +28,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = partial(add_flag, parser)
     add("comparison", "a folder of compare: its systems, and its sentences", type=path)
     add("systems", "which of those, the one to compare with the rest first", nargs="+")
-    add("models", "checkpoints trained from this folder, each NAME=PATH", nargs="+", type=named_path)
+    add(
+        "models", "checkpoints trained from this folder, each NAME=PATH", nargs="+", type=named_path
+    )
     add("data", "a folder of train and dev .<language> files", type=path)
     add("src_lang", "the source language, as the files' names end")
     add("tgt_lang", "the target language")
@@ -53,7 +55,11 @@ def run(options: argparse.Namespace) -> None:
     train, dev = _text(options)
     trained = _cases(options, train.sample(options.pairs))
     setup = BenchSetup(
-        options.rounds, options.threads, gpu=options.gpu, fp16=options.fp16, language=options.tgt_lang
+        options.rounds,
+        options.threads,
+        gpu=options.gpu,
+        fp16=options.fp16,
+        language=options.tgt_lang,
     )
     search = {"beam_size": options.beam_size, "batch_size": options.batch_size}
     for part in options.parts:

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 
 from onmt_lmm.api import load
 from onmt_lmm.cli.options import add_flag, count, folder
-from onmt_lmm.demo import grammar, showcase
 from onmt_lmm.compare.comparison import compare
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.scheduler import Machine
+from onmt_lmm.demo import grammar, showcase
 from onmt_lmm.evaluation.terminal import table_lines
 
 _LANGUAGES = ("synthetic-en", "synthetic-tr")  # The report's title shows them.

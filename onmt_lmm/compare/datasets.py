@@ -61,7 +61,7 @@ def read_datasets(experiment: Experiment) -> Datasets:
 
 
 def store_training_pairs(folder: Folder, given: Datasets, overwrite: bool) -> Datasets:
-    """Leaves the leaked pairs out of training. Once any model exists, its pairs stay as they are."""
+    """Leaves the leaked pairs out of training. Once a model exists, its pairs are fixed."""
     digests = {"train": given.train.digest, "dev": given.dev.digest}
     if any(folder.root.glob("runs/*/seed*/model_*.pt")):
         if folder.recall("data", digests):

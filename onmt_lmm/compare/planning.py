@@ -31,7 +31,9 @@ class Planner:
         train = data.train
         self._characters = len(set("".join(train.targets)))
         self._paradigms = cache(
-            lambda features: Paradigms.learn(zip(train.sources, train.targets), len(train), features)
+            lambda features: Paradigms.learn(
+                zip(train.sources, train.targets), len(train), features
+            )
         )
 
     def subwords(self, system: SystemSpec) -> Subwords:

@@ -92,7 +92,9 @@ def run_jobs(jobs: Sequence[Job], folder: Folder, machine: Machine) -> None:
             if running and time.monotonic() - reported >= _STATUS_SECONDS:
                 reported = time.monotonic()
                 programs = {each.job: each.command.program for each in running.values()}
-                log.info(status_line(folder, jobs, programs | dict.fromkeys(waiting), machine.slots))
+                log.info(
+                    status_line(folder, jobs, programs | dict.fromkeys(waiting), machine.slots)
+                )
             time.sleep(_POLL_SECONDS if running else 0)
     except KeyboardInterrupt as interruption:
         interruption.args = ("The same command resumes.",)

@@ -51,7 +51,11 @@ def score_test_set(
 ) -> Iterator[ScoredTestSet]:
     """Yields the whole set, and then each subset that needs scores of its own."""
     every_run = [run for seeds in runs.values() for run in seeds]
-    folder, data, language = every_run[0].folder, every_run[0].data, every_run[0].experiment.tgt_lang
+    folder, data, language = (
+        every_run[0].folder,
+        every_run[0].data,
+        every_run[0].experiment.tgt_lang,
+    )
     text = data.tests[test]
 
     def evaluate(rows: Sequence[int]) -> suite.Evaluation:
@@ -80,7 +84,9 @@ def score_test_set(
             sources=part.sources,
             references=part.targets,
             other_references=part.other_references,
-            translations={s: _select(seeds[0].translations(test), rows) for s, seeds in runs.items()},
+            translations={
+                s: _select(seeds[0].translations(test), rows) for s, seeds in runs.items()
+            },
             evaluation=folder.cached(f"scores/{name}", inputs, suite.Evaluation, compute),
         )
 

@@ -19,7 +19,7 @@ def _colour(system: int) -> object:
     return _PALETTE[system % len(_PALETTE)]
 
 
-def _add_legend(figure: Figure, artists: dict[str, object]) -> None:
+def _add_legend(figure: Figure, artists: dict) -> None:
     labels = [f" {name}" for name in artists]  # Matplotlib hides a label that begins with _.
     figure.legend(artists.values(), labels, loc="outside right upper")
 

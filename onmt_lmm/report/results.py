@@ -14,7 +14,8 @@ FORMAT = 2  # of a comparison's folder and its results
 REPORT_FILES = ("results.json", "report.html", "tables.md", "tables.tex", "figures.pdf")
 
 
-class RunSummary(BaseModel):
+# The scores of a run that diverged are NaN or infinite, which would otherwise be stored as null.
+class RunSummary(BaseModel, ser_json_inf_nan="constants"):
     """One system, trained with one seed."""
 
     seed: int
@@ -34,7 +35,7 @@ class TrainedSystem(BaseModel):
     runs: list[RunSummary]
 
 
-class ScoredTestSet(BaseModel):
+class ScoredTestSet(BaseModel, ser_json_inf_nan="constants"):
     name: str
     sources: Sequence[str]
     references: Sequence[str]
@@ -59,8 +60,7 @@ class Contamination(BaseModel):
         return text
 
 
-# The curve of a run that diverged holds NaN, which would otherwise be stored as null.
-class ComparisonResults(BaseModel, ser_json_inf_nan="constants"):
+class ComparisonResults(BaseModel):
     format: int = FORMAT
     source_language: str
     target_language: str

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -14,8 +13,7 @@ import yaml
 from onmt_lmm.cli import main
 from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.errors import InputError
-from onmt_lmm.report import writer
-from onmt_lmm.report.results import Contamination
+from onmt_lmm.report.results import REPORT_FILES, Contamination
 from tests import toy
 from tests.iwslt_release import write_parallel
 from tests.system.comparing import call_in, read_results, run_in_process
@@ -62,7 +60,10 @@ def home(finished, tmp_path):
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr(writer, "learning_curves", lambda *_: None)  # Drawing takes a second.
+    def write_results(results, folder):  # The rest of the report takes a second.
+        (folder / "results.json").write_text(results.model_dump_json(), "utf-8")
+
+    monkeypatch.setattr("onmt_lmm.compare.comparison.write_report", write_results)
     return run_in_process(monkeypatch)
 
 
@@ -89,7 +90,7 @@ def test_the_results_hold_every_systems_output_and_scores(finished):
         assert list(test.translations[system.name]) == output.read_text("utf-8").splitlines()
         assert system.scores["perplexity"].value > 1
     assert len(test.evaluation.systems) == 5
-    assert list(finished.home.glob("out/*.html"))
+    assert all((finished.home / "out" / name).stat().st_size for name in REPORT_FILES)
 
 
 def test_a_finished_comparison_repeats_nothing_after_a_move(finished, home, commands, monkeypatch):
@@ -263,35 +264,41 @@ def is_free(out):
         return False
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_a_stopped_comparison_leaves_no_child_and_resumes(tmp_path, stop):
+def test_a_stopped_comparison_leaves_no_child_and_resumes(tmp_path, monkeypatch, caplog, capsys):
     write_data(tmp_path / "data")
     out, steps = tmp_path / "out", 240
     run = out / "runs/lmm/seed1"
     flags = [*arguments(tmp_path), "-steps", str(steps), "-learning_rate", "0.01"]
     flags += ["-systems", "lmm", "-same_width", "-length_penalties", "avg", "-beam_size", "2"]
-    command = [sys.executable, "-m", "onmt_lmm", *flags]
-    env = {**os.environ, "OMP_NUM_THREADS": "1"}
 
-    first = subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True)
-    try:
-        wait_until(lambda: any(run.glob("model_step_*.pt")) or first.poll() is not None)
-        with pytest.raises(SystemExit, match="another onmt_lmm compare"):
-            main(flags)
-    finally:
-        first.send_signal(stop)
-    said = first.communicate()[1]
-    if stop == signal.SIGTERM:
-        assert first.returncode == 143 and is_free(out)
-        assert said.endswith("Interrupted. The same command resumes.\n") and "Traceback" not in said
-    # The training holds the lock too, so it has ended by then, and it has not reached its end.
-    wait_until(lambda: is_free(out))
-    reached = max(int(path.stem.rpartition("_")[2]) for path in run.glob("model_step_*.pt"))
-    assert reached < steps
+    def last_step():
+        return max((int(p.stem.rpartition("_")[2]) for p in run.glob("model_step_*.pt")), default=0)
 
-    second = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
-    assert f"resuming at step {reached}" in second.stderr and "chrF3" in second.stdout
+    def stop_after_a_checkpoint(stop):
+        command, before = [sys.executable, "-m", "onmt_lmm", *flags], last_step()
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        try:
+            wait_until(lambda: last_step() > before or process.poll() is not None)
+            with pytest.raises(SystemExit, match="another onmt_lmm compare"):
+                main(flags)
+        finally:
+            process.send_signal(stop)
+        return process.communicate()[1], process.returncode
+
+    said, status = stop_after_a_checkpoint(signal.SIGTERM)
+    assert status == 143 and is_free(out)
+    assert said.endswith("Interrupted. The same command resumes.\n") and "Traceback" not in said
+
+    reached = last_step()
+    said, _ = stop_after_a_checkpoint(signal.SIGKILL)
+    assert f"resuming at step {reached}" in said
+    wait_until(lambda: is_free(out))  # The training holds the lock too, so it has then ended.
+    assert reached < (reached := last_step()) < steps
     assert (run / "train.log").read_text("utf-8").count("Step 30/") == 1
+
+    run_in_process(monkeypatch)
+    main(flags)
+    assert f"resuming at step {reached}" in caplog.text and "chrF3" in capsys.readouterr().out
     (trained,) = read_results(out).systems[0].runs
     assert [point.step for point in trained.curve] == list(range(30, steps + 1, 30))
     assert trained.curve[-1].nats_per_sentence < trained.curve[0].nats_per_sentence

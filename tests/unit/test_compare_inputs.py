@@ -188,5 +188,7 @@ def test_a_later_format_and_a_damaged_record_are_refused(tmp_path, marker, messa
 def test_a_step_is_done_again_only_for_other_inputs(tmp_path):
     values = iter(range(9))
     with open_folder(tmp_path) as folder:
-        found = [folder.cached("step", inputs, int, values.__next__) for inputs in [(1,), (1,), (2,)]]
+        found = [
+            folder.cached("step", inputs, int, values.__next__) for inputs in [(1,), (1,), (2,)]
+        ]
     assert found == [0, 0, 1]
