@@ -1,7 +1,5 @@
 """Counts the operators that a piece of work runs, which does not depend on the device's speed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -11,17 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from sacrebleu import corpus_bleu
 
 from onmt_lmm.bench.timings import Timing
 from onmt_lmm.bench.worker import Loop, Meter, Worker, seconds
 from onmt_lmm.corpora.bitext import Bitext
-from onmt_lmm.evaluation.languages import bleu_tokeniser
 from onmt_lmm.host.workloads import Task
 
 log = logging.getLogger(__name__)
-
-_SINGLE_SENTENCES = 20
 
 
 @dataclass(frozen=True)
@@ -60,45 +56,18 @@ def run_rounds(loop: Loop, cases: Sequence[BenchCase], setup: BenchSetup) -> lis
         workers = []
         for number, case in enumerate(cases):
             case.text.write(prefix := Path(scratch, str(number)))
-            task = Task(
-                model=str(case.model.resolve()),
-                source=f"{prefix}.src",
-                target=f"{prefix}.tgt",
-                gpu=setup.gpu,
-                fp16=setup.fp16,
-                options=dict(case.options),
-            )
+            files = str(case.model.resolve()), f"{prefix}.src", f"{prefix}.tgt"
+            task = Task(*files, gpu=setup.gpu, fp16=setup.fp16, options=dict(case.options))
             worker = Worker(case.name, loop, task, case.folder, setup.threads)
             workers.append(stack.enter_context(closing(worker)))
         for worker in workers:
             worker.receive()
         log.info(f"{loop.__name__}: counting operators, which also warms up")
-        counted = [worker.ask(Meter.counted) for worker in workers]
-        times: dict[Worker, list[float]] = {worker: [] for worker in workers}
-        rates = []
+        for worker, case in zip(workers, cases):
+            worker.ask(Meter.warm_up, case.name, case.text, setup.language)
         for number in range(setup.rounds):
             log.info(f"{loop.__name__}: round {number + 1} of {setup.rounds}")
-            rates.append(product_rate(setup))
+            rate = product_rate(setup)
             for worker in reversed(workers) if number % 2 else workers:
-                times[worker].append(worker.ask(Meter.timed))
-        return [
-            Timing(
-                name=case.name,
-                words_a_second=[
-                    len(" ".join(case.text.targets).split()) / t for t in times[worker]
-                ],
-                shares=[counts.flops / time / rate for time, rate in zip(times[worker], rates)],
-                peak_bytes=worker.ask(Meter.peak_bytes),
-                batches=done.batches,
-                counts=counts,
-                bleu=_bleu(done.translations, case.text.targets, setup.language),
-                latency=worker.ask(Meter.latency, case.text.sources[:_SINGLE_SENTENCES]),
-            )
-            for case, worker, (done, counts) in zip(cases, workers, counted)
-        ]
-
-
-def _bleu(output: Sequence[str], reference: Sequence[str], language: str | None) -> float | None:
-    if not output:
-        return None
-    return corpus_bleu(output, [reference], tokenize=bleu_tokeniser(reference, language)).score
+                worker.ask(Meter.time_round, rate)
+        return [worker.ask(Meter.finish) for worker in workers]

@@ -1,7 +1,5 @@
 """One model on inputs that are larger in one way each."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import cycle, islice
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 
 from onmt_lmm.bench.operators import OperatorCounts
@@ -14,14 +14,14 @@ Words are the reference's. Speeds and ratios are medians over the rounds, with t
 Share is of the device's rate in a large matrix product. Launches and waits are for one batch."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Timing:
     name: str
-    words_a_second: list[float]  # in each round
-    shares: list[float]  # of the rate at which the device multiplied matrices in that round
-    peak_bytes: int
     batches: int
     counts: OperatorCounts
+    words_a_second: list[float] = field(default_factory=list)  # in each round
+    shares: list[float] = field(default_factory=list)  # of the device's rate in that round
+    peak_bytes: int = 0
     bleu: float | None = None
     latency: float | None = None
 

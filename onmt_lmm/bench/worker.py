@@ -9,7 +9,6 @@ import signal
 import sys
 import time
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
@@ -19,13 +18,18 @@ from typing import Any, Callable
 from unittest.mock import patch
 
 import torch
+from sacrebleu import corpus_bleu
 
-from onmt_lmm.bench.operators import OperatorCounts, count_operators
+from onmt_lmm.bench.operators import count_operators
+from onmt_lmm.bench.timings import Timing
 from onmt_lmm.compare.scheduler import visible_gpus
+from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.workloads import Done, Task, Workload
+from onmt_lmm.evaluation.languages import bleu_tokeniser
+from onmt_lmm.host.workloads import Task, Workload
 
 Loop = Callable[[Task, Callable[[Workload], None]], None]
+_SINGLE_SENTENCES = 20
 
 
 def seconds(work: Callable[[], object], gpu: int) -> float:
@@ -37,30 +41,36 @@ def seconds(work: Callable[[], object], gpu: int) -> float:
 
 
 class Meter:
-    """The measurements that a worker can make of its workload."""
+    """Measures a workload, one step at a time as the parent process asks."""
 
     def __init__(self, workload: Workload, gpu: int) -> None:
         self._workload, self._gpu = workload, gpu
 
-    def counted(self) -> tuple[Done, OperatorCounts]:
+    def warm_up(self, name: str, text: Bitext, language: str | None) -> None:
         with count_operators() as counts:
-            return self._workload.everything(), counts
+            done = self._workload.everything()
+        self._text, self._timing = text, Timing(name, batches=done.batches, counts=counts)
+        if done.translations:
+            tokeniser = bleu_tokeniser(text.targets, language)
+            bleu = corpus_bleu(done.translations, [text.targets], tokenize=tokeniser)
+            self._timing.bleu = bleu.score
 
-    def timed(self) -> float:
-        return seconds(self._workload.everything, self._gpu)
+    def time_round(self, product_rate: float) -> None:
+        taken = seconds(self._workload.everything, self._gpu)
+        self._timing.words_a_second.append(len(" ".join(self._text.targets).split()) / taken)
+        self._timing.shares.append(self._timing.counts.flops / taken / product_rate)
 
-    def latency(self, sentences: Sequence[str]) -> float | None:
-        if (work := self._workload.one_sentence) is None:
-            return None
-        return median(seconds(partial(work, sentence), self._gpu) for sentence in sentences)
-
-    def peak_bytes(self) -> int:
-        if self._gpu >= 0:
-            return torch.cuda.max_memory_allocated(self._gpu)
+    def finish(self) -> Timing:
         import resource  # Windows lacks it.
 
         unit = 1 if sys.platform == "darwin" else 1024
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+        self._timing.peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+        if self._gpu >= 0:
+            self._timing.peak_bytes = torch.cuda.max_memory_allocated(self._gpu)
+        if work := self._workload.one_sentence:
+            sentences = self._text.sources[:_SINGLE_SENTENCES]
+            self._timing.latency = median(seconds(partial(work, s), self._gpu) for s in sentences)
+        return self._timing
 
 
 def _serve(pipe: Connection, loop: Loop, task: Task, folder: Path, threads: int) -> None:

@@ -1,7 +1,5 @@
 """`onmt_lmm bench`: time trained models against each other."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from dataclasses import replace
@@ -14,9 +12,9 @@ from onmt_lmm.bench.rounds import BenchCase, BenchSetup, run_rounds
 from onmt_lmm.bench.scaling import scaled
 from onmt_lmm.bench.timings import LEGEND, timing_table
 from onmt_lmm.cli.compare import named_path
-from onmt_lmm.cli.options import add_flag, count, languages, path
+from onmt_lmm.cli.options import add_flag, check_files, count, languages, path
 from onmt_lmm.compare.scheduler import visible_gpus
-from onmt_lmm.corpora.bitext import Bitext, read_bitext
+from onmt_lmm.corpora.bitext import Bitext, data_file, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
 from onmt_lmm.host import workloads
@@ -28,9 +26,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = partial(add_flag, parser)
     add("comparison", "a folder of compare: its systems, and its sentences", type=path)
     add("systems", "which of those, the one to compare with the rest first", nargs="+")
-    add(
-        "models", "checkpoints trained from this folder, each NAME=PATH", nargs="+", type=named_path
-    )
+    add("models", "checkpoints trained in this folder, each NAME=PATH", nargs="+", type=named_path)
     add("data", "a folder of train and dev .<language> files", type=path)
     add("src_lang", "the source language, as the files' names end")
     add("tgt_lang", "the target language")
@@ -54,13 +50,9 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("-fp16 needs -gpu")
     train, dev = _text(options)
     trained = _cases(options, train.sample(options.pairs))
-    setup = BenchSetup(
-        options.rounds,
-        options.threads,
-        gpu=options.gpu,
-        fp16=options.fp16,
-        language=options.tgt_lang,
-    )
+    check_files(options, [case.model for case in trained], [])
+    device = {"threads": options.threads, "gpu": options.gpu, "fp16": options.fp16}
+    setup = BenchSetup(options.rounds, language=options.tgt_lang, **device)
     search = {"beam_size": options.beam_size, "batch_size": options.batch_size}
     for part in options.parts:
         if part == "translation":
@@ -85,7 +77,10 @@ def _cases(options: argparse.Namespace, text: Bitext) -> list[BenchCase]:
             cases.append(BenchCase(name, found[name], folder, text))
     elif options.systems:
         raise InputError("-systems needs -comparison")
-    cases += [BenchCase(name, model, Path.cwd(), text) for name, model in options.models or ()]
+    for name, model in options.models or ():
+        if not model.is_file():
+            raise InputError(f"{name}: {model}: no such file")
+        cases.append(BenchCase(name, model, Path.cwd(), text))
     if not cases:
         raise InputError("give -models, or a -comparison with trained systems")
     return cases
@@ -101,4 +96,5 @@ def _text(options: argparse.Namespace) -> tuple[Bitext, Bitext]:
         dev = max(devs, key=lambda file: file.stat().st_size, default=data / "dev").with_suffix("")
     else:
         raise InputError("give -data with -src_lang and -tgt_lang, or -comparison")
+    check_files(options, [data_file(each, side) for each in (train, dev) for side in sides], [])
     return read_bitext(train, sides), read_bitext(dev, sides)

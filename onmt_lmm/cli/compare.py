@@ -1,7 +1,5 @@
 """`onmt_lmm compare`: train several systems on one corpus, on equal terms, and report."""
 
-from __future__ import annotations
-
 import argparse
 from functools import partial
 from pathlib import Path

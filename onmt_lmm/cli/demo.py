@@ -1,7 +1,5 @@
 """`onmt_lmm demo`: see an LMM translate and inflect, with no data of your own."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from functools import partial

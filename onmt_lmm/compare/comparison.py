@@ -1,15 +1,13 @@
 """A whole comparison: plan it, do whatever is not yet done, and gather the results."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import asdict, replace
 from functools import partial
 
-from onmt_lmm.compare.datasets import Datasets, read_datasets, store_training_pairs
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import Folder, open_folder
 from onmt_lmm.compare.hyperparameters import Hyperparameters, choose_hyperparameters
+from onmt_lmm.compare.inputs import TrainDevTest, read_inputs, store_training_pairs
 from onmt_lmm.compare.jobs import Job
 from onmt_lmm.compare.planning import BASELINE, Planner
 from onmt_lmm.compare.runs import SeededRun
@@ -25,7 +23,7 @@ log = logging.getLogger(__name__)
 def compare(experiment: Experiment, machine: Machine) -> ComparisonResults:
     """Writes `results.json` and the report into `experiment.out`."""
     analyser = load_analyser(experiment.analyser) if experiment.analyser else None
-    given = read_datasets(experiment)
+    given = read_inputs(experiment)
     with open_folder(experiment.out) as folder:
         data = store_training_pairs(folder, given, experiment.overwrite)
         contamination = Contamination(
@@ -57,7 +55,11 @@ def compare(experiment: Experiment, machine: Machine) -> ComparisonResults:
 
 
 def _train_and_translate(
-    experiment: Experiment, folder: Folder, data: Datasets, sizes: Hyperparameters, machine: Machine
+    experiment: Experiment,
+    folder: Folder,
+    data: TrainDevTest,
+    sizes: Hyperparameters,
+    machine: Machine,
 ) -> RunsBySystem:
     planner = Planner(experiment, folder, data, sizes)
     segmentations = dict.fromkeys(map(planner.subwords, [BASELINE, *experiment.specs]))
@@ -76,7 +78,7 @@ def _train_and_translate(
     return runs
 
 
-def _shared_settings(experiment: Experiment, data: Datasets, sizes: Hyperparameters) -> dict:
+def _shared_settings(experiment: Experiment, data: TrainDevTest, sizes: Hyperparameters) -> dict:
     return {
         "train_pairs": len(data.train),
         "epochs": round(sizes.steps * sizes.batch_size / len(data.train), 1),

@@ -84,7 +84,7 @@ class Folder:
 def refuse_inputs_inside(root: Path, inputs: Iterable[Path]) -> None:
     """Raises if a comparison in `root` could overwrite or delete one of these files."""
     for path in inputs:
-        refuse_overwriting([root / name for name in (*REPORT_FILES, _MARKER, _LOCK)], [path])
+        refuse_overwriting(["-", *(root / own for own in (*REPORT_FILES, _MARKER, _LOCK))], [path])
         # A link is lost with the folder that holds it, and with the folder that holds its target.
         parents = {*path.resolve().parents, *(path.parent.resolve() / path.name).parents}
         for own in (root / name for name in _SUBFOLDERS):

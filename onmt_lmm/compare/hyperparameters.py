@@ -1,7 +1,5 @@
 """Sizes and a training budget that suit a corpus, from 1,500 pairs to half a million."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -45,13 +43,7 @@ def choose_hyperparameters(experiment: Experiment, pairs: int, words: int) -> Hy
     merges = min(16_000, int(float(f"{8 * math.sqrt(words):.2g}")))
     rate = 0.002 if fixed["width"] < 512 else 0.001
     rate = PAPER_RATE if experiment.lmm_preset == "paper" else rate
-    return Hyperparameters(
-        merges=fixed.get("merges", merges),
-        width=fixed["width"],
-        batch_size=batch_size,
-        dropout=fixed["dropout"],
-        learning_rate=fixed.get("learning_rate", rate),
-        steps=steps,
-        valid_steps=valid_steps,
-        dev_size=fixed.get("dev_size", dev_size),
-    )
+    chosen: dict = {"merges": merges, "learning_rate": rate, "dev_size": dev_size} | fixed
+    chosen.pop("epochs", None)
+    settled = {"batch_size": batch_size, "steps": steps, "valid_steps": valid_steps}
+    return Hyperparameters(**chosen | settled)

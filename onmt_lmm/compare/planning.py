@@ -1,15 +1,13 @@
 """The `onmt_train` options of each system, on equal terms with the others."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
-from onmt_lmm.compare.datasets import TRAIN, Datasets
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import Folder
 from onmt_lmm.compare.hyperparameters import Hyperparameters
+from onmt_lmm.compare.inputs import TRAIN, TrainDevTest
 from onmt_lmm.compare.subwords import Subwords, corpus_paths
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
 from onmt_lmm.errors import InputError
@@ -25,16 +23,12 @@ _WIDTH_STEP = 8  # suits a bidirectional encoder and four attention heads
 
 class Planner:
     def __init__(
-        self, experiment: Experiment, folder: Folder, data: Datasets, sizes: Hyperparameters
+        self, experiment: Experiment, folder: Folder, data: TrainDevTest, sizes: Hyperparameters
     ) -> None:
         self._experiment, self._folder, self._data, self._sizes = experiment, folder, data, sizes
-        train = data.train
-        self._characters = len(set("".join(train.targets)))
-        self._paradigms = cache(
-            lambda features: Paradigms.learn(
-                zip(train.sources, train.targets), len(train), features
-            )
-        )
+        self._characters = len(set("".join(data.train.targets)))
+        pairs = list(zip(data.train.sources, data.train.targets))
+        self._paradigms = cache(partial(Paradigms.learn, pairs, len(pairs)))
 
     def subwords(self, system: SystemSpec) -> Subwords:
         options, tied = {**self._experiment.train_options, **system.options}, self._tied(system)

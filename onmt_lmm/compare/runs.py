@@ -1,7 +1,5 @@
 """One system with one seed: its training, its translations, and what is left to do of them."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import shutil
@@ -11,9 +9,9 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 from sacrebleu import corpus_bleu, corpus_chrf
 
-from onmt_lmm.compare.datasets import Datasets
 from onmt_lmm.compare.experiment import LENGTH_PENALTIES, Experiment
 from onmt_lmm.compare.folder import WAYS_OUT, Folder
+from onmt_lmm.compare.inputs import TrainDevTest
 from onmt_lmm.compare.jobs import Job, StockCommand
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
 from onmt_lmm.corpora.bitext import Bitext
@@ -38,7 +36,7 @@ class HistoryFile(BaseModel):
 class SeededRun:
     experiment: Experiment
     folder: Folder
-    data: Datasets
+    data: TrainDevTest
     system: SystemSpec
     seed: int
     options: Options  # of onmt_train, but for those of the seed and the device

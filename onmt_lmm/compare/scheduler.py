@@ -91,10 +91,8 @@ def run_jobs(jobs: Sequence[Job], folder: Folder, machine: Machine) -> None:
                     advance(slot, waiting.pop(0))
             if running and time.monotonic() - reported >= _STATUS_SECONDS:
                 reported = time.monotonic()
-                programs = {each.job: each.command.program for each in running.values()}
-                log.info(
-                    status_line(folder, jobs, programs | dict.fromkeys(waiting), machine.slots)
-                )
+                active = {each.job: each.command.program for each in running.values()}
+                log.info(status_line(folder, jobs, active | dict.fromkeys(waiting), machine.slots))
             time.sleep(_POLL_SECONDS if running else 0)
     except KeyboardInterrupt as interruption:
         interruption.args = ("The same command resumes.",)

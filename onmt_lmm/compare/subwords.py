@@ -1,15 +1,13 @@
 """BPE and LMVR models, and the vocabularies that the stock `onmt_build_vocab` counts with them."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyonmttok
 
-from onmt_lmm.compare.datasets import TRAIN
 from onmt_lmm.compare.folder import Folder
+from onmt_lmm.compare.inputs import TRAIN
 from onmt_lmm.compare.jobs import StockCommand
 from onmt_lmm.compare.systems import Options
 from onmt_lmm.errors import InputError

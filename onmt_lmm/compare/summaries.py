@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from onmt_lmm.compare.datasets import overlap
+from onmt_lmm.compare.inputs import overlap
 from onmt_lmm.compare.runs import SeededRun
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation import suite
@@ -51,11 +51,8 @@ def score_test_set(
 ) -> Iterator[ScoredTestSet]:
     """Yields the whole set, and then each subset that needs scores of its own."""
     every_run = [run for seeds in runs.values() for run in seeds]
-    folder, data, language = (
-        every_run[0].folder,
-        every_run[0].data,
-        every_run[0].experiment.tgt_lang,
-    )
+    first = every_run[0]
+    folder, data, language = first.folder, first.data, first.experiment.tgt_lang
     text = data.tests[test]
 
     def evaluate(rows: Sequence[int]) -> suite.Evaluation:
@@ -84,9 +81,7 @@ def score_test_set(
             sources=part.sources,
             references=part.targets,
             other_references=part.other_references,
-            translations={
-                s: _select(seeds[0].translations(test), rows) for s, seeds in runs.items()
-            },
+            translations={s: _select(runs[s][0].translations(test), rows) for s in runs},
             evaluation=folder.cached(f"scores/{name}", inputs, suite.Evaluation, compute),
         )
 

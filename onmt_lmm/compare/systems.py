@@ -21,6 +21,7 @@ class Architecture:
 
 _GRU = {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1}
 _FLAT = {**_GRU, "decoder_type": "stacked_gru"}
+_SPELLED = {**_FLAT, "tgt_units": "char"}
 _TRANSFORMER = {
     "encoder_type": "transformer",
     "decoder_type": "transformer",
@@ -34,9 +35,7 @@ _TRANSFORMER = {
 }
 ARCHITECTURES = {
     "bpe": Architecture("stacked GRU over BPE subwords", {**_FLAT, "tgt_units": "token"}),
-    "char": Architecture(
-        "stacked GRU over characters", {**_FLAT, "tgt_units": "char"}, step_cost=1.7
-    ),
+    "char": Architecture("stacked GRU over characters", _SPELLED, step_cost=1.7),
     "hierarchical": Architecture("word GRU and speller", {**_GRU, "decoder_type": "hierarchical"}),
     "lmm": Architecture("Latent Morphology Model", {**_GRU, "decoder_type": "lmm"}),
     "transformer": Architecture("Transformer over BPE subwords", _TRANSFORMER),

@@ -5,8 +5,6 @@ then sent SIGTERM, on which training saves a checkpoint. After that the whole pr
 killed, which ends the command's workers too. The command inherits the folder's lock from here.
 """
 
-from __future__ import annotations
-
 import os
 import signal
 import subprocess

@@ -1,7 +1,5 @@
 """A synthetic English–Turkish grammar, and a corpus of it in which some forms are held out."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping
 from itertools import product

@@ -1,7 +1,5 @@
 """How a Turkish suffix takes its shape from the word before it."""
 
-from __future__ import annotations
-
 import re
 
 _VOWELS = "aıoueiöü"

@@ -1,7 +1,5 @@
 """What the demo prints of its models."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import partial
@@ -56,10 +54,8 @@ def scores(test: ScoredTestSet, seen: Collection[str]) -> Table:
             right += output == reference
             needed += len(unseen)
             written += sum(form in forms([output]) for form in unseen)
-        bleu = f"{system.scores['bleu'].value:.1f}"
-        rows.append(
-            (system.name, bleu, f"{right} of {len(test.sources)}", f"{written} of {needed}")
-        )
+        bleu, total = f"{system.scores['bleu'].value:.1f}", len(test.sources)
+        rows.append((system.name, bleu, f"{right} of {total}", f"{written} of {needed}"))
     header = ("System", "BLEU", "Sentences right", "Unseen forms written")
     return plain_table("Synthetic test set", header, rows, "Real text is much harder than this.")
 

@@ -1,7 +1,5 @@
 """The synthetic grammar's words. Each Turkish one follows `harmony.attach` with no exception."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """Makes users' text safe in Markdown and in LaTeX."""
 
-from __future__ import annotations
-
 import re
 
 from onmt_lmm.evaluation.tables import BETTER, DIFFERENT, WORSE

@@ -1,7 +1,5 @@
 """Turns Jinja templates into self-contained pages, and matplotlib figures into images."""
 
-from __future__ import annotations
-
 import base64
 import io
 

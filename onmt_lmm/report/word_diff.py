@@ -1,7 +1,5 @@
 """Compares translations with their reference by whole words, so Arabic letters stay joined."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence

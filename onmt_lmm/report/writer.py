@@ -1,7 +1,5 @@
 """Writes a comparison's results in every form."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from statistics import mean
 

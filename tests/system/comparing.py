@@ -25,6 +25,15 @@ def call_in(folder, program, *arguments):
         toy.call(program, *arguments)
 
 
+def skip_report(patch):
+    """Writes results.json alone, since the figures take a second."""
+
+    def write_results(results, folder):
+        (folder / "results.json").write_text(results.model_dump_json(), "utf-8")
+
+    patch.setattr("onmt_lmm.compare.comparison.write_report", write_results)
+
+
 def run_in_process(patch):
     """Returns a list that gains the name of each command as it runs."""
     names = []

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from contextlib import closing
 
 import pytest
@@ -31,7 +32,7 @@ def test_operators_waits_and_products_are_counted():
 
 def test_a_ratio_is_taken_within_each_round():
     speeds = {"a": [10, 40, 90], "b": [10, 10, 30]}
-    results = [Timing(n, s, [0.5], 10**6, 2, OperatorCounts(8, 2)) for n, s in speeds.items()]
+    results = [Timing(n, 2, OperatorCounts(8, 2), s, [0.5], 10**6) for n, s in speeds.items()]
     row = [cell.text for cell in timing_table("", results).rows[1]]
     assert row == ["b", "10", "3.00 (1.00 to 4.00)", "1", "50%", "4", "1"]
 
@@ -46,11 +47,11 @@ def test_each_scaled_input_is_larger_in_one_way():
 
 def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_path, capsys):
     toy.write_corpus(tmp_path)
-    toy.train(bpe, tmp_path, train_steps=60)
-    models = f"lmm={trained()}", f"stock={tmp_path}/model_step_60.pt"
-    flags = "-src_lang src -tgt_lang tgt -pairs 32 -sentences 5 -rounds 2 -threads 1"
+    toy.train(bpe, tmp_path, train_steps=20)
+    models = f"lmm={trained()}", f"stock={tmp_path}/model_step_20.pt"
+    flags = "-src_lang src -tgt_lang tgt -pairs 8 -sentences 3 -rounds 2 -beam_size 2 -threads 1"
     main(["bench", "-models", *models, "-data", str(tmp_path), *flags.split()])
-    training, translation = capsys.readouterr().out.split("Translation, 5 sentences")
+    training, translation = capsys.readouterr().out.split("Translation, 3 sentences")
     for part in (training, translation):
         assert re.search(r"^lmm +[\d,]+ +[\d,]+ +\d+% ", part, re.M)
         assert re.search(r"^stock +[\d,]+ +[\d.]+ \([\d.]+ to [\d.]+\) ", part, re.M)
@@ -58,10 +59,11 @@ def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_pat
 
 
 def tell_device(task, repeat):
+    os.kill(os.getpid(), signal.SIGINT)  # A terminal sends Ctrl-C to the workers too.
     raise InputError(f"device {task.gpu} of {os.environ['CUDA_VISIBLE_DEVICES']}")
 
 
-def test_a_worker_sees_only_its_gpu_and_calls_it_device_0(tmp_path, monkeypatch):
+def test_a_worker_calls_its_gpu_device_0_and_leaves_ctrl_c_to_its_parent(tmp_path, monkeypatch):
     monkeypatch.setattr(worker, "visible_gpus", lambda: ["4", "7"])
     task = Task("model", "source", "target", gpu=1, fp16=False, options={})
     second = worker.Worker("a", tell_device, task, tmp_path, threads=1)
@@ -73,3 +75,18 @@ def test_a_missing_model_is_named(tmp_path):
     toy.write_corpus(tmp_path)
     with pytest.raises(SystemExit, match=r"a: .*nowhere\.pt: no such file"):
         main(f"bench -models a=nowhere.pt -data {tmp_path} -src_lang src -tgt_lang tgt".split())
+
+
+@pytest.mark.parametrize("command", ["bench", "compare -out {}/out -gpus 0"])
+def test_standard_output_is_not_appended_to_the_corpus(tmp_path, command):
+    toy.write_corpus(tmp_path)
+    flags = f"{command.format(tmp_path)} -data {tmp_path} -src_lang src -tgt_lang tgt"
+    before = os.dup(1)
+    try:
+        with open(tmp_path / "train.src", "a") as corpus:
+            os.dup2(corpus.fileno(), 1)
+        with pytest.raises(SystemExit, match="also an input"):
+            main(flags.split())
+    finally:
+        os.dup2(before, 1)
+        os.close(before)

@@ -16,7 +16,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.report.results import REPORT_FILES, Contamination
 from tests import toy
 from tests.iwslt_release import write_parallel
-from tests.system.comparing import call_in, read_results, run_in_process
+from tests.system.comparing import call_in, read_results, run_in_process, skip_report
 
 FORMAT_1 = Path(__file__).parents[1] / "data/comparison-1.zip"
 QUICK = ["-steps", "2", "-best_checkpoint", "ppl", "-length_penalties", "none", "avg"]
@@ -60,10 +60,7 @@ def home(finished, tmp_path):
 
 @pytest.fixture
 def commands(monkeypatch):
-    def write_results(results, folder):  # The rest of the report takes a second.
-        (folder / "results.json").write_text(results.model_dump_json(), "utf-8")
-
-    monkeypatch.setattr("onmt_lmm.compare.comparison.write_report", write_results)
+    skip_report(monkeypatch)
     return run_in_process(monkeypatch)
 
 
@@ -266,10 +263,15 @@ def is_free(out):
 
 def test_a_stopped_comparison_leaves_no_child_and_resumes(tmp_path, monkeypatch, caplog, capsys):
     write_data(tmp_path / "data")
-    out, steps = tmp_path / "out", 240
+    out, steps = tmp_path / "out", 160
     run = out / "runs/lmm/seed1"
     flags = [*arguments(tmp_path), "-steps", str(steps), "-learning_rate", "0.01"]
     flags += ["-systems", "lmm", "-same_width", "-length_penalties", "avg", "-beam_size", "2"]
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):
+        run_in_process(patch)  # The subwords and the width are then ready for the other processes.
+        patch.setattr("onmt_lmm.compare.runs.SeededRun.job", sys.exit)
+        main(flags)
 
     def last_step():
         return max((int(p.stem.rpartition("_")[2]) for p in run.glob("model_step_*.pt")), default=0)
@@ -294,13 +296,14 @@ def test_a_stopped_comparison_leaves_no_child_and_resumes(tmp_path, monkeypatch,
     assert f"resuming at step {reached}" in said
     wait_until(lambda: is_free(out))  # The training holds the lock too, so it has then ended.
     assert reached < (reached := last_step()) < steps
-    assert (run / "train.log").read_text("utf-8").count("Step 30/") == 1
+    assert (run / "train.log").read_text("utf-8").count("Step 20/") == 1
 
     run_in_process(monkeypatch)
+    skip_report(monkeypatch)
     main(flags)
     assert f"resuming at step {reached}" in caplog.text and "chrF3" in capsys.readouterr().out
     (trained,) = read_results(out).systems[0].runs
-    assert [point.step for point in trained.curve] == list(range(30, steps + 1, 30))
+    assert [point.step for point in trained.curve] == list(range(20, steps + 1, 20))
     assert trained.curve[-1].nats_per_sentence < trained.curve[0].nats_per_sentence
 
 

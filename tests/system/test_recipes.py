@@ -12,7 +12,7 @@ from onmt_lmm.cli import main
 from tests import toy
 from tests.integration.test_bad_input import FORMAT_1
 from tests.iwslt_release import write_parallel, write_set, write_training
-from tests.system.comparing import read_results, run_in_process, toy_pairs
+from tests.system.comparing import read_results, run_in_process, skip_report, toy_pairs
 
 RECIPES = Path(__file__).parents[2] / "recipes/lmm"
 TINY = ["-width", "8", "-steps", "2", "-beam_size", "2", "-length_penalties", "none", "-gpus", "0"]
@@ -45,11 +45,26 @@ def download(preparation):
         write_parallel(Path(prefix), languages, toy_pairs(5, seed=prefix))
 
 
-@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
-def test_recipe(path, tmp_path, monkeypatch):
+@pytest.fixture
+def in_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_in_process(monkeypatch)
-    recipe = load(path)
+    skip_report(monkeypatch)
+
+
+@pytest.mark.parametrize("name", ["en-ar", "en-cs", "en-tr"])
+def test_the_papers_tables_differ_in_their_data_alone(name, in_process):
+    recipe = load(RECIPES / f"{name}.yaml")
+    own = {"data": f"data/{name}", "out": f"runs/{name}", "tgt_lang": name[3:]}
+    assert recipe == load(RECIPES / "en-tr-multi-domain.yaml") | own
+    download(load(preparation := RECIPES / f"data/{name}.yaml"))
+    main(["prepare", "-config", str(preparation)])
+    assert len(toy.lines_of(f"data/{name}/test.{name[3:]}")) == 4
+
+
+@pytest.mark.parametrize("name", ["en-tr-multi-domain", "feature-counts", "lemma-sizes"])
+def test_recipe(name, in_process):
+    recipe = load(path := RECIPES / f"{name}.yaml")
     preparation = RECIPES / f"{recipe['data']}.yaml"
     download(load(preparation))
 
@@ -73,9 +88,7 @@ def test_recipe(path, tmp_path, monkeypatch):
     assert len({system.parameters for system in results.systems}) == len(results.systems)
 
 
-def test_the_posters_nine_rows(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run_in_process(monkeypatch)
+def test_the_posters_nine_rows(in_process):
     folder = RECIPES.with_name("compositional")
     download(load(folder / "data/tr-en.yaml"))
     main(["prepare", "-config", str(folder / "data/tr-en.yaml")])

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from onmt_lmm.cli import main
-from onmt_lmm.compare.datasets import Datasets, overlap, store_training_pairs
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.compare.hyperparameters import choose_hyperparameters
+from onmt_lmm.compare.inputs import TrainDevTest, overlap, store_training_pairs
 from onmt_lmm.compare.planning import match_width
 from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
@@ -63,7 +63,7 @@ def test_a_pair_is_left_out_for_either_side_and_for_any_reference(tmp_path):
     assert overlap(test, given) == {0}
 
     def store(**tests):
-        return store_training_pairs(folder, Datasets(given, dev, tests), overwrite=False).train
+        return store_training_pairs(folder, TrainDevTest(given, dev, tests), overwrite=False).train
 
     with open_folder(tmp_path) as folder:
         assert sorted(store().sources) == list("bcde")

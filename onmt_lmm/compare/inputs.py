@@ -1,7 +1,5 @@
 """The train, dev and test sentences of a comparison, and the overlap between them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -15,7 +13,7 @@ TRAIN = "data/train"  # in the folder, before .src and .tgt
 
 
 @dataclass(frozen=True)
-class Datasets:
+class TrainDevTest:
     train: Bitext
     dev: Bitext
     tests: Mapping[str, Bitext]
@@ -43,7 +41,7 @@ def overlap(text: Bitext, *others: Bitext) -> set[int]:
     }
 
 
-def read_datasets(experiment: Experiment) -> Datasets:
+def read_inputs(experiment: Experiment) -> TrainDevTest:
     languages = experiment.src_lang, experiment.tgt_lang
     train, dev, tests = experiment.data / "train", experiment.data / "dev", experiment.test_prefixes
     files = [data_file(each, side) for each in (train, dev, *tests.values()) for side in languages]
@@ -53,14 +51,14 @@ def read_datasets(experiment: Experiment) -> Datasets:
         references = [path for test, path in experiment.references if test == name]
         return read_bitext(tests[name], languages, other_references=references)
 
-    return Datasets(
+    return TrainDevTest(
         train=read_bitext(train, languages, experiment.max_words),
         dev=read_bitext(dev, languages),
         tests={name: read_test(name) for name in tests},
     )
 
 
-def store_training_pairs(folder: Folder, given: Datasets, overwrite: bool) -> Datasets:
+def store_training_pairs(folder: Folder, given: TrainDevTest, overwrite: bool) -> TrainDevTest:
     """Leaves the leaked pairs out of training. Once a model exists, its pairs are fixed."""
     digests = {"train": given.train.digest, "dev": given.dev.digest}
     if any(folder.root.glob("runs/*/seed*/model_*.pt")):
