@@ -12,6 +12,4 @@ def register() -> None:
     An ordinary install does this by itself. Call it, before importing anything from `onmt`,
     where Python runs no `.pth` file: after `pip install --target`, or from `PYTHONPATH`.
     """
-    from onmt_lmm.host.patches import apply
-
-    apply()
+    import onmt_lmm.hosts.opennmt  # noqa: F401

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
-
-from onmt_lmm import register
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.inspection import Form, Inspector, LatentWord, Spelled
-from onmt_lmm.host.option_table import translation_defaults
-from onmt_lmm.host.translator import TextTranslator
+from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.hosts.opennmt.translate import loading
+from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
+from onmt_lmm.inference.inspection import Form, Inspector, LatentWord, Spelled
 from onmt_lmm.text.files import PathLike
+from onmt_lmm.training.ranks import gpu_count
 
 __all__ = ["Form", "LatentWord", "Model", "Score", "Spelled", "load"]
-
-register()
 
 
 class Score(NamedTuple):
@@ -28,7 +24,7 @@ class Score(NamedTuple):
 class Model:
     """A checkpoint, as `load` returns it. All text is raw."""
 
-    def __init__(self, translator: TextTranslator) -> None:
+    def __init__(self, translator: LineTranslator) -> None:
         self._translator = translator
 
     def translate(
@@ -44,11 +40,11 @@ class Model:
             translator = translator.with_options(lmm_fix_features=[[*map(float, features)]])
         if beam_size != translator.opt.beam_size:
             translator = translator.with_options(beam_size=beam_size)
-        return [best[0].text for best in translator.translate(_checked(sentences))]
+        return [best[0].text for best in translator.text.translate(_checked(sentences))]
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[Score]:
         scores = []
-        for number, scored in enumerate(self._translator.score(_pairs(sources, targets)), 1):
+        for number, scored in enumerate(self._translator.text.score(_pairs(sources, targets)), 1):
             if scored is None:
                 raise InputError(f"source {number} is blank, so its target has no score.")
             scores.append(Score(scored.log_prob, scored.unknown))
@@ -56,15 +52,15 @@ class Model:
 
     def features(self, sources: Sequence[str], targets: Sequence[str]) -> list[list[LatentWord]]:
         """An LMM's latents for each word of each target. A blank side has none."""
-        return Inspector(self._translator).words(_pairs(sources, targets))
+        return Inspector(self._translator.text).words(_pairs(sources, targets))
 
     def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:
         """The likeliest word for each lemma, features and context, which you may have replaced."""
-        return Inspector(self._translator).spell(words)
+        return Inspector(self._translator.text).spell(words)
 
     def inflect(self, word: LatentWord) -> list[Form]:
         """The forms that binary feature patterns spell from this word's lemma and context."""
-        return Inspector(self._translator).inflect(word)
+        return Inspector(self._translator.text).inflect(word)
 
 
 def _pairs(sources: Sequence[str], targets: Sequence[str]) -> list[tuple[str, str]]:
@@ -79,14 +75,22 @@ def _checked(sentences: Sequence[str]) -> Sequence[str]:
     return sentences
 
 
-def load(path: PathLike, device: str = "cpu") -> Model:
+def load(
+    path: PathLike,
+    device: str = "cpu",
+    *,
+    src_prefix: str | None = None,
+    tgt_prefix: str | None = None,
+) -> Model:
     """Load one of our checkpoints, or a stock one whose subword models still lie where they did.
 
-    It runs no code from the file.
+    It runs no code from the file. The prefixes are the language tags of every sentence.
     """
-    gpus = {f"cuda:{index}": index for index in range(torch.cuda.device_count())}
+    gpus = {f"cuda:{index}": index for index in range(gpu_count())}
     gpu = {"cpu": -1, **gpus}.get("cuda:0" if device == "cuda" else device)
     if gpu is None:
         raise InputError(f"there is no device {device}: choose from {', '.join(['cpu', *gpus])}.")
-    opt = Namespace(**{**vars(translation_defaults()), "models": [str(path)], "gpu": gpu})
-    return Model(TextTranslator.load(opt))
+    named = {"src_prefix": src_prefix, "tgt_prefix": tgt_prefix}
+    tags = {name: tag for name, tag in named.items() if tag is not None}
+    opt = flags.changed(flags.translation_defaults(), models=[str(path)], gpu=gpu, **tags)
+    return Model(loading.load(opt))

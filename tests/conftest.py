@@ -40,3 +40,18 @@ def trained(bpe, tmp_path_factory):
         return made[arguments]
 
     return checkpoint
+
+
+@pytest.fixture
+def targets_seen(monkeypatch):
+    """The target of each pair that a training in this process takes a step on, as ids."""
+    from onmt.trainer import Trainer
+
+    seen, step = [], Trainer._gradient_accumulation
+
+    def noting(self, batches, *rest):
+        seen.extend(tuple(row[row != 1].flatten().tolist()) for b in batches for row in b["tgt"])
+        return step(self, batches, *rest)
+
+    monkeypatch.setattr(Trainer, "_gradient_accumulation", noting)
+    return seen

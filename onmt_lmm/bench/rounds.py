@@ -15,7 +15,7 @@ import torch
 from onmt_lmm.bench.timings import Timing
 from onmt_lmm.bench.worker import Loop, Meter, Worker, seconds
 from onmt_lmm.corpora.bitext import Bitext
-from onmt_lmm.host.workloads import Task
+from onmt_lmm.hosts.opennmt.workloads import Task
 
 log = logging.getLogger(__name__)
 

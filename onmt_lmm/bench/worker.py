@@ -26,7 +26,7 @@ from onmt_lmm.compare.scheduler import visible_gpus
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.languages import bleu_tokeniser
-from onmt_lmm.host.workloads import Task, Workload
+from onmt_lmm.hosts.opennmt.workloads import Task, Workload
 
 Loop = Callable[[Task, Callable[[Workload], None]], None]
 _SINGLE_SENTENCES = 20

@@ -17,7 +17,7 @@ from onmt_lmm.compare.scheduler import visible_gpus
 from onmt_lmm.corpora.bitext import Bitext, data_file, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
-from onmt_lmm.host import workloads
+from onmt_lmm.hosts.opennmt import workloads
 
 _PARTS = ["training", "translation", "scaling"]
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from onmt_lmm.compare.experiment import Experiment
-from onmt_lmm.host.settings import PAPER_RATE
+from onmt_lmm.config import PAPER_RATE
 
 # The first tier that has room for the corpus's target words applies.
 _TIERS: dict[float, dict] = {

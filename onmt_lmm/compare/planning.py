@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import Folder
@@ -10,9 +10,9 @@ from onmt_lmm.compare.hyperparameters import Hyperparameters
 from onmt_lmm.compare.inputs import TRAIN, TrainDevTest
 from onmt_lmm.compare.subwords import Subwords, corpus_paths
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
+from onmt_lmm.config import AVERAGE_DECAY
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.settings import AVERAGE_DECAY
-from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.text.paradigms import Paradigms, TextSample
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Planner:
         self._experiment, self._folder, self._data, self._sizes = experiment, folder, data, sizes
         self._characters = len(set("".join(data.train.targets)))
         pairs = list(zip(data.train.sources, data.train.targets))
-        self._paradigms = cache(partial(Paradigms.learn, pairs, len(pairs)))
+        self._paradigms = cache(lambda k: Paradigms.learn(TextSample.of(pairs, len(pairs)), k))
 
     def subwords(self, system: SystemSpec) -> Subwords:
         options, tied = {**self._experiment.train_options, **system.options}, self._tied(system)
@@ -106,7 +106,9 @@ class Planner:
         return width
 
     def _count_parameters(self, system: SystemSpec, width: int) -> int:
-        from onmt_lmm.host.sizes import count_parameters  # This takes seconds to import.
+        from onmt_lmm.hosts.opennmt.model.sizes import (
+            count_parameters,
+        )  # This takes seconds to import.
 
         options, subwords = self._model(system, width), self.subwords(system)
         sources, targets = (subwords.vocabulary_size(self._folder, side) for side in ("src", "tgt"))

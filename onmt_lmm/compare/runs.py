@@ -17,9 +17,9 @@ from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.languages import bleu_tokeniser
-from onmt_lmm.host.schedule import Validation
 from onmt_lmm.report.results import RunSummary
 from onmt_lmm.text.files import read_lines
+from onmt_lmm.training.progress import Validation
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Corpora and batches."""
+"""Corpora, the resumable stream of training pairs, and batches with their layout."""

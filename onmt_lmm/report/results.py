@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from onmt_lmm.evaluation.records import Evaluation
-from onmt_lmm.host.schedule import Validation
+from onmt_lmm.training.progress import Validation
 
 FORMAT = 2  # of a comparison's folder and its results
 REPORT_FILES = ("results.json", "report.html", "tables.md", "tables.tex", "figures.pdf")

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
 import codecs
 import os
 import re
 import shutil
 import sys
+import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import TextIO, Union
+from typing import IO, Any, Union
 
 from xopen import xopen
 
@@ -26,6 +28,7 @@ STANDARD_STREAM = "-"
 LONGEST_WORD, LONGEST_SENTENCE = 2_500, 10_000
 _LONGEST_READ = 1_000_000  # a longer line is never held in memory
 
+_COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
 
 
@@ -126,6 +129,29 @@ def is_stream(path: PathLike) -> bool:
     return str(path) == STANDARD_STREAM or descriptor or special
 
 
+def is_plain(path: PathLike) -> bool:
+    """Whether a library that knows only ordinary, uncompressed files can use this path."""
+    return not (is_stream(path) or Path(path).suffix in _COMPRESSIONS)
+
+
+def scratch_path(name: str) -> str:
+    """A path in a new private folder, which is removed when the process ends."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return os.path.join(folder, name)
+
+
+def unpacked(path: PathLike) -> str:
+    """The path if it is plain, or else that of a plain copy."""
+    if is_plain(path):
+        return os.fspath(path)
+    copy = scratch_path(Path(path).name + ".unpacked")
+    with _naming_faults(path), xopen(os.fspath(path), "rb", threads=0) as file:  # noqa: SIM117
+        with open(copy, "wb") as target:
+            shutil.copyfileobj(file, target)
+    return copy
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Gives a scratch path that takes the place of `path` once the block has succeeded.
@@ -139,6 +165,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
             scratch.touch(0o600)
         yield scratch
+        with open(scratch, "ab") as written:
+            os.fsync(written.fileno())
         if final.is_file():
             shutil.copymode(final, scratch)
         os.replace(scratch, final)
@@ -147,21 +175,21 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(path: PathLike) -> Iterator[TextIO]:
-    """A UTF-8 file that appears whole or not at all. A stream is appended to."""
-    suffix = Path(path).suffix[1:]
-    compression = suffix if suffix in ("gz", "bz2", "xz") else None
-    text = partial(xopen, newline="\n", threads=0, format=compression)
+def writing(path: PathLike, binary: bool = False) -> Iterator[IO[Any]]:
+    """A file, UTF-8 unless `binary`, that appears whole or not at all. A stream is appended to."""
+    compression, kind = _COMPRESSIONS.get(Path(path).suffix), "b" if binary else "t"
+    opened: Any = partial(xopen, newline=None if binary else "\n", threads=0, format=compression)
     try:
         with ExitStack() as stack:
             if os.fspath(path) == STANDARD_STREAM:
                 sys.stdout.flush()
-                yield codecs.getwriter("utf-8")(sys.stdout.buffer)  # type: ignore[misc]
-                sys.stdout.buffer.flush()
+                stream: Any = sys.stdout.buffer
+                yield stream if binary else codecs.getwriter("utf-8")(stream)  # type: ignore[misc]
+                stream.flush()
             elif is_stream(path):
-                yield stack.enter_context(text(os.fspath(path), "at"))
+                yield stack.enter_context(opened(os.fspath(path), "a" + kind))
             else:
-                yield stack.enter_context(text(stack.enter_context(replacing(path)), "wt"))
+                yield stack.enter_context(opened(stack.enter_context(replacing(path)), "w" + kind))
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -16,7 +16,7 @@ class Inflector:
     def __init__(self, paradigms: Paradigms, inventory: Inventory) -> None:
         self._paradigms, self._inventory = paradigms, inventory
         self._analysed = lru_cache(_REMEMBERED)(self._analyse)
-        self._endings = lru_cache(_REMEMBERED)(paradigms.endings)
+        self._endings = lru_cache(_REMEMBERED)(paradigms.forms)
 
     def _analyse(self, spelling: Spelling) -> tuple[Word, int]:
         """The word less its ending, and its pattern."""

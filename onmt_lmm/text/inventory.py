@@ -56,9 +56,8 @@ class Inventory:
         return words
 
 
-def vocabulary(path: PathLike, least: int = 0) -> list[str]:
-    """The tokens of an OpenNMT-py vocabulary file, cleaned as text is, that are counted `least`
-    times. A file with no counts keeps all."""
+def vocabulary_counts(path: PathLike) -> dict[str, float]:
+    """The tokens of an OpenNMT-py vocabulary file, cleaned as text is. No count is infinity."""
     counts: dict[str, float] = {}
     for number, line in enumerate(raw_lines(path), 1):
         counted = re.fullmatch(r"(.*)\s(\d+)\s*", line, re.DOTALL)
@@ -66,10 +65,13 @@ def vocabulary(path: PathLike, least: int = 0) -> list[str]:
             raise InputError(f"{path}, line {number}: not a token and its count, a whole number.")
         for token in clean(counted[1] if counted else line).split():
             counts[token] = counts.get(token, 0) + (int(counted[2]) if counted else math.inf)
-    return [token for token, count in counts.items() if count >= least]
+    return counts
 
 
-def vocabulary_characters(path: PathLike) -> set[str]:
-    """The characters of every token in such a file, however rare the token."""
-    tokens = (token for token in vocabulary(path) if token not in SPECIALS)
-    return {character for token in tokens for character in _MARKUP.sub("", token)}
+def characters_of(tokens: Iterable[str]) -> set[str]:
+    return {character for t in tokens if t not in SPECIALS for character in _MARKUP.sub("", t)}
+
+
+def written_length(token: str) -> int:
+    """How many characters a subword adds to the text. A raw byte that starts one counts as it."""
+    return len(_MARKUP.sub("", token)) + bool(re.fullmatch(r"<0x[0-7C-F][0-9A-F]>", token))

@@ -6,17 +6,21 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from onmt_lmm.text.endings import Ending, no_ending, patterns_of
+from onmt_lmm.text.rare import COMMON, digest
 from onmt_lmm.text.stems import cuts, merits, stem_lengths
 from onmt_lmm.text.words import lower_initial, split_words
 
 _MOST_PAIRS, _MOST_WORDS = 300_000, 200_000
 _SOURCE_WORDS = 300  # the commonest: pronouns, auxiliaries and prepositions are among them
+_Value = TypeVar("_Value")
 
 
 class Analysis(NamedTuple):
@@ -24,21 +28,16 @@ class Analysis(NamedTuple):
     pattern: int  # its place in `Paradigms.patterns`
 
 
-class Paradigms:
-    """The first pattern is that of words with no ending. The last is all zeros, and no word's."""
+class TextSample(NamedTuple):
+    """The words of a parallel text, or of an even sample of a large one."""
 
-    def __init__(self, stems: Mapping[str, Sequence[str]], endings: Mapping[str, str]) -> None:
-        """From each stem's endings, and each ending's pattern, such as `0110`."""
-        self._stems, self._endings = stems, endings
-        places = {bits: place for place, bits in enumerate(sorted(set(endings.values())))}
-        self.patterns = [[int(bit) for bit in bits] for bits in places]
-        self.patterns.append([0] * len(endings[""]))
-        self._pattern = {ending: places[bits] for ending, bits in endings.items()}
-        self._takers = Counter(ending for each in stems.values() for ending in each)
+    sentences: list[tuple[list[str], list[str]]]
+    counts: dict[str, int]  # of the target's words, commonest first
+    stem_lengths: dict[str, int]
 
     @classmethod
-    def learn(cls, pairs: Iterable[Sequence[str]], size: int, features: int) -> Paradigms:
-        """From `size` (source, target) pairs of raw sentences, or an even sample of them."""
+    def of(cls, pairs: Iterable[Sequence[str]], size: int, protect: bool = True) -> TextSample:
+        """From `size` (source, target) pairs of raw sentences."""
         shared: dict[str, str] = {}  # one string for each distinct word
 
         def kept(words: Iterable[str]) -> list[str]:
@@ -47,46 +46,98 @@ class Paradigms:
         sentences = [
             (
                 kept(dict.fromkeys(re.findall(r"\w+|\S", source.lower()))),
-                kept(lower_initial(word.text) for word in split_words(target)),
+                kept(lower_initial(word.text) for word in split_words(target, protect)),
             )
             for source, target in islice(pairs, 0, None, math.ceil(size / _MOST_PAIRS))
         ]
         counts = dict(Counter(w for _, words in sentences for w in words).most_common(_MOST_WORDS))
-        ending_of = {word: word[cut:] for word, cut in stem_lengths(counts).items()}
-        stems, takers, uses = defaultdict(list), defaultdict(set), Counter[str]()
+        return cls(sentences, counts, stem_lengths(counts))
+
+
+@dataclass(frozen=True)
+class Paradigms:
+    """Plain data that cuts any word into a stem and an ending. A stem's key may be its digest."""
+
+    stems: Mapping[str, Sequence[str]]  # each one's endings in the listed words, commonest first
+    endings: Mapping[str, str]  # each one's pattern, such as "0110"
+    stem_types: Mapping[str, int]  # how many different words have each stem
+    ending_types: Mapping[str, int]  # and each ending
+
+    @classmethod
+    def learn(cls, sample: TextSample, features: int) -> Paradigms:
+        """The result lists only the words, stems and endings that are common in the sample."""
+        counts, stems, takers = sample.counts, defaultdict(list), defaultdict(set)
+        uses, stem_uses, stem_types = Counter[str](), Counter[str](), Counter[str]()
+        ending_of = {word: word[cut:] for word, cut in sample.stem_lengths.items()}
         for word, ending in ending_of.items():
             stem = word.removesuffix(ending)
-            stems[stem].append(ending)
+            if counts[word] >= COMMON:
+                stems[stem].append(ending)
             takers[ending].add(stem)
             uses[ending] += counts[word]
+            stem_uses[stem] += counts[word]
+            stem_types[stem] += 1
         endings = [Ending(e, frozenset(takers[e]), n) for e, n in uses.most_common() if e]
         row_of = {ending.text: row for row, ending in enumerate(endings)}
         # A common word says more of its stem than of its ending, so its uses count for less.
         rows = {w: (row_of[e], counts[w] ** -0.5) for w, e in ending_of.items() if e}
-        patterns = patterns_of(endings, _company(sentences, rows, len(endings)), features)
-        found = {"": no_ending(features), **dict(zip(row_of, patterns))}
-        return cls(dict(stems), {e: "".join(map(str, pattern)) for e, pattern in found.items()})
+        patterns = patterns_of(endings, _company(sample.sentences, rows, len(endings)), features)
+        found = {"": no_ending(features)}
+        found.update((e, pattern) for e, pattern in zip(row_of, patterns) if uses[e] >= COMMON)
+        return cls(
+            stems=dict(stems),
+            endings={ending: "".join(map(str, pattern)) for ending, pattern in found.items()},
+            stem_types={stem: n for stem, n in stem_types.items() if stem_uses[stem] >= COMMON},
+            ending_types={ending: len(takers[ending]) for ending in found},
+        )
 
-    def stored(self) -> dict[str, Any]:
-        """The arguments that make this again, as plain data."""
-        return {"stems": self._stems, "endings": self._endings}
+    def with_words(self, sample: TextSample) -> Paradigms:
+        """These paradigms with the sample's rare words listed too. Training never stores this."""
+        stems = defaultdict(list)
+        for word, learnt in sample.stem_lengths.items():
+            usable = word[learnt:] in self.endings
+            cut = self._listed_cut(word) or (learnt if usable else self.analyse(word).stem)
+            stems[word[:cut]].append(word[cut:])
+        return replace(self, stems={**self.stems, **stems})
+
+    @cached_property
+    def patterns(self) -> list[list[int]]:
+        """The first is that of words with no ending. The last is all zeros, and no word's."""
+        every = [*sorted(set(self.endings.values())), "0" * len(self.endings[""])]
+        return [[int(bit) for bit in bits] for bits in every]
+
+    @cached_property
+    def _pattern(self) -> dict[str, int]:
+        places = {bits: place for place, bits in enumerate(sorted(set(self.endings.values())))}
+        return {ending: places[bits] for ending, bits in self.endings.items()}
+
+    def _cuts(self, word: str) -> list[int]:
+        return [cut for cut in cuts(word) if word[cut:] in self.endings]
+
+    def _listed_cut(self, word: str) -> int | None:
+        listed = (c for c in self._cuts(word) if word[c:] in _of_stem(self.stems, word[:c], ()))
+        return next(listed, None)
 
     def analyse(self, word: str) -> Analysis:
-        """A word that was learnt keeps its cut, and a new one takes its best."""
+        """A word that is listed keeps its cut, and any other takes its best."""
         word = lower_initial(word)
-        known = [cut for cut in cuts(word) if word[cut:] in self._pattern]
-        cut = next((c for c in known if word[c:] in self._stems.get(word[:c], ())), None)
+        cut = self._listed_cut(word)
         if cut is None:
-            stems = np.array([len(self._stems.get(word[:c], ())) for c in known])
-            endings = np.array([self._takers[word[c:]] for c in known])
+            known = self._cuts(word)
+            stems = np.array([_of_stem(self.stem_types, word[:c], 0) for c in known])
+            endings = np.array([self.ending_types.get(word[c:], 0) for c in known])
             cut = known[merits(stems, endings, np.array(known)).argmax()]
         return Analysis(cut, self._pattern[word[cut:]])
 
-    def endings(self, stem: str) -> list[tuple[str, int]]:
-        """The commonest ending that the stem was seen with for each pattern, and that pattern."""
-        seen = self._stems.get(lower_initial(stem), ())
-        commonest = {self._pattern[ending]: ending for ending in reversed(seen)}
+    def forms(self, stem: str) -> list[tuple[str, int]]:
+        """The commonest ending that the stem is listed with for each pattern, and that pattern."""
+        listed = _of_stem(self.stems, lower_initial(stem), ())
+        commonest = {self._pattern[ending]: ending for ending in reversed(listed)}
         return [(ending, pattern) for pattern, ending in reversed(commonest.items())]
+
+
+def _of_stem(table: Mapping[str, _Value], stem: str, missing: _Value) -> _Value:
+    return table.get(stem) or table.get(digest(stem), missing)
 
 
 def _company(

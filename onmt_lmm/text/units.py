@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from onmt_lmm.text.lmvr import continues_word
 from onmt_lmm.text.words import split_words
 
-# Holds a word's tokens together as one. Cleaned text has none: it counts as white space.
+# This joins a word's tokens into one. Cleaned text never holds it, since it is white space.
 _BOND = "\x1f"
-_EDGE = " "  # of a word, for the same reason
+_EDGE = " "  # marks the edge of a word
 _MARKS = re.compile("^[￭▁]|(?:￭|@@)$")
 
 
@@ -22,6 +22,12 @@ class SourceUnits:
 
     units: str = "token"
     compose: str = "none"
+    protect: bool = True  # as in `split_words`
+
+    @property
+    def custom(self) -> bool:
+        """Whether the encoder's positions are other than the tokens that it looks up."""
+        return self.cut or self.composed
 
     @property
     def cut(self) -> bool:
@@ -40,7 +46,7 @@ class SourceUnits:
     def positions(self, tokens: Sequence[str], lmvr: bool = False) -> list[str]:
         """From the tokeniser's output if it has a part, and from raw text if not."""
         if not self.tokenised:
-            return [*map(str, split_words(" ".join(tokens)))]
+            return [*map(str, split_words(" ".join(tokens), self.protect))]
         if self.compose != "word":
             return [*tokens]
         spacers = any(token.startswith("▁") for token in tokens)

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_lmm import api
+from onmt_lmm.data.tags import TaggedLine
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.word_loss import WordLoss
+from onmt_lmm.hosts.opennmt.model.word_loss import WordLoss
 from onmt_lmm.text.files import LONGEST_SENTENCE, LONGEST_WORD, clean
 from onmt_lmm.text.inventory import Inventory
 from tests import toy
@@ -76,7 +77,7 @@ TEXT = (
 def test_any_text_is_a_source_and_survives_as_a_target(translator, text):
     codec = translator.codec
     codec.inventory = Inventory.of(text)
-    (pair,) = codec.encode([(f"a {text}", text)])
+    (pair,) = codec.encode([TaggedLine(f"a {text}", text)])
     assert codec.decode([symbol for word in pair.target for symbol in word]) == text
 
 
@@ -183,7 +184,7 @@ def spoil(monkeypatch, bad):
 
     def spoilt(self, *arguments, **options):
         total, statistics = loss(self, *arguments, **options)
-        return total * (torch.nan if bad(self._step()) else 1), statistics
+        return total * (torch.nan if bad(self.step) else 1), statistics
 
     monkeypatch.setattr(WordLoss, "__call__", spoilt)
 

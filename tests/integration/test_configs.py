@@ -7,6 +7,7 @@ import sentencepiece
 import torch
 from subword_nmt.learn_bpe import learn_bpe
 
+from onmt_lmm import api
 from onmt_lmm.errors import InputError
 from tests import toy
 
@@ -105,7 +106,7 @@ def test_the_one_flag_trains_on_batches_as_large_as_before(tmp_path, model, kind
     config = documented(tmp_path, model, kind)
     stock = toy.train({k: v for k, v in config.items() if k != "valid_metrics"}, tmp_path)
     log = toy.train(config, tmp_path, "-decoder_type", "lmm")
-    assert sentences_a_batch(log) == pytest.approx(sentences_a_batch(stock), rel=0.25)
+    assert sentences_a_batch(log) == pytest.approx(sentences_a_batch(stock), rel=0.1)
     assert ("validation BLEU" in log) == (model is TRANSFORMER)
     assert log.count("takes the place of any target subword model") == 1
     if model is TRANSFORMER:
@@ -161,6 +162,8 @@ def test_what_cannot_be_given_is_refused_by_name(bpe, tmp_path, arguments):
     [
         ("-decoder_type lmm", "adam", 0.001),
         ("-decoder_type lmm -learning_rate 0.1", "sgd", 0.1),
+        ("-decoder_type lmm -optim sgd -learning_rate 1.0", "sgd", 1),
+        ("-decoder_type lmm -optim sgd", "sgd", 1),
         ("-tgt_units char", "sgd", 1),
     ],
 )
@@ -204,14 +207,9 @@ def test_source_features_reach_translation(bpe, tmp_path):
     path = toy.write_config(tmp_path / "c.yaml", {**config, **features})
     toy.call("build_vocab", "-config", path, "-n_sample", -1)
     toy.train(config, tmp_path, decoder_type="lmm", **features)
-    assert len(toy.translate(tmp_path / "model_step_2.pt", tmp_path, ["I￨a wait￨b"])) == 1
-
-
-def test_a_target_prefix_is_learnt_and_taken_off_again(bpe, tmp_path):
-    toy.write_corpus(tmp_path)
-    data = toy.data(tmp_path, transforms=["onmt_tokenize", "prefix"], tgt_prefix="TR:")
-    toy.train(bpe, tmp_path, decoder_type="hierarchical", data=data, train_steps=60)
-    model = tmp_path / "model_step_60.pt"
-    (plain,) = toy.translate(model, tmp_path, [toy.DEV[0][0]])
-    kept = toy.translate(model, tmp_path, [toy.DEV[0][0]], "-transforms", "onmt_tokenize")
-    assert kept == [f"TR: {plain}"]
+    model = api.load(tmp_path / "model_step_2.pt")
+    sources = ["I￨a wait￨b", "I￨a wait￨b", "I￨a wait￨a", "I￨b wait￨b"]
+    same, again, *others = (round(s.log_prob, 4) for s in model.score(sources, ["bekledim"] * 4))
+    assert same == again and len({same, *others}) == 3
+    with pytest.raises(InputError, match="I wait"):
+        model.translate(["I wait"])

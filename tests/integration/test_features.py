@@ -84,7 +84,9 @@ def test_fixed_features_are_those_that_words_are_spelled_from(sensitive, tmp_pat
     assert first_word("[1,0,", "1,0]") == first_word(1, 0, 1, 0)
     with pytest.raises(InputError, match="takes 1 or 4 values, not 2"):
         first_word(1, 0)
-    if toy.stored(sensitive)["opt"].lmm_attend_first:  # or else the context moves with them
+    if toy.stored(sensitive)["opt"].onmt_lmm["model"][
+        "lmm_attend_first"
+    ]:  # or else the context moves with them
         model = api.load(sensitive)
         word = model.features(SOURCES[:1], TARGETS[:1])[0][0]._replace(features=np.zeros(4))
         assert model.spell([word])[0].text == first_word(0).split("\t")[0]

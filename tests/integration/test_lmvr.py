@@ -112,5 +112,6 @@ def test_build_vocab_neither_learns_a_model_nor_goes_without_one(config, tmp_pat
 
 
 def test_it_registers_when_imported_before_the_host():
-    code = "import onmt_lmm.host.lmvr, onmt; print('lmvr' in onmt.transforms.AVAILABLE_TRANSFORMS)"
+    code = "import onmt_lmm.hosts.opennmt.data.lmvr_transform, onmt\n"
+    code += "print('lmvr' in onmt.transforms.AVAILABLE_TRANSFORMS)"
     assert toy.python(code) == "True"

@@ -30,7 +30,7 @@ def test_no_word_is_repeated_unless_it_may_be(trained, system):
     translator = api.load(trained(system))._translator.with_options(min_length=9, attn_debug=True)
 
     def repeated(**options):
-        found = translator.with_options(**options).translate(SOURCES)
+        found = translator.with_options(**options).text.translate(SOURCES)
         lines = [best.attention.words[:-1] for (best,) in found]
         assert all(len(words) >= 9 for words in lines)
         return {word.strip("￭") for words in lines for word in words if words.count(word) > 1}

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from onmt_lmm import api
+from onmt_lmm.data.tags import TaggedLine
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.batches import Collator
 from onmt_lmm.text.lmvr.learning import learn
 from onmt_lmm.text.units import SourceUnits
 from tests import toy
@@ -45,9 +45,7 @@ def test_each_row_of_the_poster_learns_to_translate(request, tmp_path, units, co
     config = request.getfixturevalue(subwords)
     options = {"src_units": units, "src_compose": compose, "decoder_type": "stacked_gru"}
     toy.train(config, tmp_path, **options, train_steps=200, linear_decay=0.3)
-    output = toy.translate(
-        tmp_path / "model_step_200.pt", tmp_path, SOURCES, "-max_length_ratio", 3
-    )
+    output = toy.translate(tmp_path / "model_step_200.pt", tmp_path, SOURCES)
     assert sum(map(str.__eq__, output, TARGETS)) >= 17
 
 
@@ -78,11 +76,11 @@ def test_unseen_words_have_vectors_of_their_own_and_are_composed_once(bpe, tmp_p
     toy.train(bpe, tmp_path, *TRIGRAMS.split())
     model = api.load(tmp_path / "model_step_2.pt")
     assert len({*model.score(["garde", "garda", "hous"], ["ev"] * 3)}) == 3
-    translator = model._translator
-    collate = Collator(toy.stored(tmp_path / "model_step_2.pt")["opt"], translator.vocabs)
-    batch = collate(translator.codec.encode([["the lake, the city"], ["the lake"]]))
-    assert batch["src"][..., 0].tolist() == [[1, 2, 3, 1, 4], [1, 2, 0, 0, 0]]
-    assert len(batch["src_words"].forward.ends) == 4
+    text = model._translator.text
+    lines = [TaggedLine("the lake, the city"), TaggedLine("the lake")]
+    source = text.collate(text.codec.encode(lines))["src"]
+    assert source.places[..., 0].tolist() == [[1, 2, 3, 1, 4], [1, 2, 0, 0, 0]]
+    assert len(source.words.forward.ends) == 4
 
 
 def test_the_inventory_has_the_commonest_units_up_to_its_cap(bpe, tmp_path):

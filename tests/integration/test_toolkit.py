@@ -8,7 +8,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.trainer import Trainer
 from tests import toy
 
 LMM = ("-decoder_type", "lmm")
@@ -53,19 +52,11 @@ def test_the_encoder_starts_from_a_stock_checkpoint(bpe, tmp_path):
         toy.train(bpe, tmp_path, *LMM, "-encoder_from", stock, hidden_size=32)
 
 
-def test_a_resumed_run_reads_on(bpe, tmp_path, monkeypatch):
-    seen, step = [], Trainer._gradient_accumulation
-
-    def noting(self, batches, *rest):
-        seen.extend(tuple(row[row != 1].tolist()) for row in batches[0]["tgt"])
-        return step(self, batches, *rest)
-
-    monkeypatch.setattr(Trainer, "_gradient_accumulation", noting)
+def test_a_run_that_is_resumed_with_other_batches_reads_on(bpe, tmp_path, targets_seen):
     toy.train(bpe, tmp_path, *LMM, bucket_size=32, train_steps=4)
-    toy.train(
-        bpe, tmp_path, "-train_from", tmp_path / "model_step_4.pt", bucket_size=32, train_steps=10
-    )
-    assert len(seen) == len(set(seen)) == 160
+    resume = ("-train_from", tmp_path / "model_step_4.pt")
+    log = toy.train(bpe, tmp_path, *resume, bucket_size=16, train_steps=10)
+    assert len(targets_seen) == len(set(targets_seen)) == 160 and "a new order" in log
 
 
 def test_early_stopping(bpe, tmp_path):

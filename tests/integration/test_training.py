@@ -1,21 +1,16 @@
 import json
 import re
-from argparse import Namespace
 from collections import Counter
 from functools import partial
-from itertools import islice
 
 import pytest
 import torch
-from onmt.inputters.inputter import dict_to_vocabs
 from onmt.trainer import Trainer
 
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.corpora import survey
-from onmt_lmm.host.loader import TrainingBatches
-from onmt_lmm.host.sizes import count_parameters
-from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.hosts.opennmt.model.sizes import count_parameters
+from onmt_lmm.text.paradigms import Paradigms, TextSample
 from tests import toy
 
 LMM = ("-decoder_type", "lmm")
@@ -29,37 +24,20 @@ def with_files(bpe, folder, sources, targets):
     return {**bpe, "data": {"corpus_1": corpus}}
 
 
-def loader(checkpoint, **changes):
-    saved = toy.stored(checkpoint)
-    opt = Namespace(**{**vars(saved["opt"]), **changes})
-    corpora = [corpus for name, corpus in survey(opt, True).items() if name != "valid"]
-    return TrainingBatches(corpora, opt, dict_to_vocabs(saved["vocab"]))
+def test_each_pass_has_every_pair_once_whatever_the_bucket(bpe, tmp_path, targets_seen):
+    log = toy.train(bpe, tmp_path, *LMM, bucket_size=262144, train_steps=20)
+    assert len(set(targets_seen[:160])) == len(set(targets_seen[160:])) == 160
+    assert targets_seen[:160] != targets_seen[160:]
+    assert (
+        "160 pairs in place of 262,144" in log and "-average_decay is 0.0001 in place of 0" in log
+    )
 
 
-def targets_of(batches):
-    return [tuple(row[row != 1].tolist()) for batch, *_ in zip(batches) for row in batch["tgt"]]
-
-
-def test_each_pass_has_every_pair_once_whatever_the_bucket(trained):
-    seen = targets_of(islice(loader(trained(), bucket_size=262144), 20))
-    assert len(set(seen[:160])) == len(set(seen[160:])) == 160
-    assert seen[:160] != seen[160:]
-
-
-def test_ranks_read_different_lines(trained):
-    shares = []
-    for rank in range(2):
-        batches = loader(trained(), single_pass=True)
-        batches.rank, batches.ranks = rank, 2
-        shares.append(set(targets_of(batches)))
-    assert len(shares[0]) == len(shares[1]) == 80 and not shares[0] & shares[1]
-
-
-def test_corpora_are_mixed_by_weight(trained):
-    data = toy.stored(trained())["opt"].data
+def test_corpora_are_mixed_by_weight(bpe, tmp_path, targets_seen):
+    data = bpe["data"]
     data = {"big": {**data["corpus_1"], "weight": 1}, "small": {**data["valid"], "weight": 3}}
-    seen = Counter(targets_of(islice(loader(trained(), data=data), 10)))
-    assert Counter(seen.values()) == {1: 40, 6: 20}
+    toy.train(bpe, tmp_path, *LMM, data=data, train_steps=10)
+    assert Counter(Counter(targets_seen).values()) == {1: 40, 6: 20}
 
 
 @pytest.mark.parametrize("arguments", ["-decoder_type lmm", "-tgt_units char"])
@@ -209,4 +187,7 @@ def test_parameters_can_be_counted_without_training(bpe, trained, arguments):
     expected = sum(x.numel() for part in ("model", "generator") for x in saved[part].values())
     expected -= saved["model"].get("decoder.network.latents.patterns", torch.zeros(0)).numel()
     options = {**bpe, "decoder_type": arguments.split()[1]}
-    assert count_parameters(options, *sizes, partial(Paradigms.learn, toy.TRAIN, 160)) == expected
+    assert (
+        count_parameters(options, *sizes, partial(Paradigms.learn, TextSample.of(toy.TRAIN, 160)))
+        == expected
+    )

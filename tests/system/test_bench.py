@@ -16,7 +16,7 @@ from onmt_lmm.bench.timings import Timing, timing_table
 from onmt_lmm.cli import main
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
-from onmt_lmm.host.workloads import Task
+from onmt_lmm.hosts.opennmt.workloads import Task
 from tests import toy
 
 

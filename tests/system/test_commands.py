@@ -2,16 +2,19 @@
 
 import re
 import shutil
+import subprocess
+import sys
 
 import torch
 
 from tests import toy
+from tests.integration.test_bad_input import FORMAT_1
 
 WITHOUT_US = """
 import importlib, sys
 sys.meta_path[:] = [f for f in sys.meta_path if type(f).__module__ != "onmt_lmm._hook"]
 command = importlib.import_module("onmt.bin." + sys.argv.pop(1))
-assert "onmt_lmm.host" not in sys.modules
+assert "onmt_lmm.hosts" not in sys.modules
 command.main()
 """
 
@@ -68,3 +71,13 @@ def test_a_stock_run_is_the_same_with_and_without_the_package(bpe, tmp_path):
     assert ours["opt"] == stock["opt"] and ours["vocab"] == stock["vocab"]
     torch.testing.assert_close(ours["model"], stock["model"], atol=0, rtol=0)
     assert our_output == stock_output
+
+
+def test_standard_streams_carry_only_text_and_are_appended_to(tmp_path):
+    (sources, targets), output = zip(*toy.DEV[:3]), toy.write_lines(tmp_path / "out", ["earlier"])
+    command = [sys.executable, "-m", "onmt.bin.translate", "-model", FORMAT_1, "-src", "-"]
+    for name in ("-", "/dev/stdout"):
+        with open(output, "ab") as appended:
+            text = "\n".join(sources).encode()
+            subprocess.run([*command, "-output", name], input=text, stdout=appended, check=True)
+    assert toy.lines_of(output) == ["earlier", *targets, *targets]

@@ -75,7 +75,9 @@ def test_a_target_install_registers_when_asked(project, python, tmp_path):
     assert "target" in toy.python(code + REGISTERED, executable=python, **options)
 
 
-@pytest.mark.parametrize("first", ["onmt_lmm.host.train", "onmt_lmm.api", "onmt.opts"])
+@pytest.mark.parametrize(
+    "first", ["onmt_lmm.hosts.opennmt.train.assembly", "onmt_lmm.api", "onmt.opts"]
+)
 def test_the_order_of_imports_does_not_matter(first):
     assert toy.python(f"import {first}" + REGISTERED)
 

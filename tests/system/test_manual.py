@@ -9,10 +9,13 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from onmt.decoders import str2dec
 
 from onmt_lmm.cli import main
+from onmt_lmm.errors import InputError
 from tests import toy
 from tests.system.comparing import run_in_process
 
@@ -100,15 +103,42 @@ def test_commands(page, furnish):
                 assert Path(value).stat().st_size, arguments
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if PYTHON.search(text(p))], ids=lambda p: p.stem)
-def test_python(page, furnish):
+# What the last line of each page's Python has to give.
+RESULTS = {
+    "evaluate": lambda p_value, scope: p_value == 1,  # The systems' lines are the same.
+    "features": lambda stems, scope: stems != scope["model"].translate(["He went home."]),
+    "training": lambda log_prob, scope: -1000 < log_prob < -1,  # It knows none of the words.
+}
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_python(name, furnish):
+    assert {page.stem for page in PAGES if PYTHON.search(text(page))} == {*RESULTS, "development"}
     given = ("reference", "bpe_lines", "seed_1", "seed_2", "seed_3")
     names = dict.fromkeys(given, (*toy.lines_of("test.tr"), "Seyrek bir söz."))
-    for code in PYTHON.findall(text(page)):
-        furnish(code)
-        *steps, last = code.strip().split("\n")
-        exec("\n".join(steps), scope := {**names, "training_lines": toy.lines_of("train.tr")})
-        assert eval(last, scope) is not None
+    (code,) = PYTHON.findall(text(ROOT / f"docs/{name}.md"))
+    furnish(code)
+    *steps, last = code.strip().split("\n")
+    exec("\n".join(steps), scope := {**names, "training_lines": toy.lines_of("train.tr")})
+    assert RESULTS[name](eval(last, scope), scope)
+
+
+def test_a_subclass_is_registered_trained_and_translated_with(bpe, tmp_path):
+    (code,) = PYTHON.findall(text(ROOT / "docs/development.md"))
+    assert code.count("\n") < 30
+    exec(code, scope := {"__name__": "tied"})
+    try:
+        with mock.patch.object(scope["SmallStates"], "report", return_value={"own_loss": 1}):
+            log = toy.train(bpe, tmp_path, "-decoder_type", "tied_lmm", train_steps=150)
+        sources, targets = zip(*toy.DEV)
+        output = toy.translate(model := tmp_path / "model_step_150.pt", tmp_path, sources)
+    finally:
+        del str2dec["tied_lmm"]
+    saved = toy.stored(model)
+    assert saved["generator"]["weight"].equal(saved["model"]["decoder.network.characters.weight"])
+    assert "own_loss: 1" in log and sum(map(str.__eq__, output, targets)) >= 10
+    with pytest.raises(InputError, match="tied_lmm, is not registered"):
+        toy.translate(model, tmp_path, sources)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -123,6 +153,6 @@ def test_links(page):
 
 def test_the_public_names_are_those_listed():
     rows = re.findall(r"^\| `(onmt_lmm[\w.]*)` \| (.*) \|", text(ROOT / "docs/formats.md"), re.M)
-    assert len(rows) == 5
+    assert len(rows) == 6
     for name, listed in rows:
         assert sorted(importlib.import_module(name).__all__) == sorted(re.findall(r"\w+", listed))

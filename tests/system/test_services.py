@@ -9,6 +9,7 @@ import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 import torch
@@ -20,8 +21,8 @@ from tests.integration.test_bad_input import FORMAT_1
 RECORDING = """
 import sys, torch
 from onmt.bin.train import main
-from onmt_lmm.host import ranks
-from onmt_lmm.host.trainer import Trainer
+from onmt_lmm.training import ranks
+from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 
 def recorded(self, batches, *rest, step=Trainer._gradient_accumulation, steps=[]):
     before = {name: weight.clone() for name, weight in self.model.state_dict().items()}
@@ -82,9 +83,10 @@ def server(tmp_path):
     (tmp_path / "conf.json").write_text(json.dumps({"models": [model]}))
     port, opener = free_port(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def post(*sentences):
-        body = json.dumps([{"id": 7, "src": sentence} for sentence in sentences]).encode()
-        with opener.open(f"http://127.0.0.1:{port}/translator/translate", body, 120) as reply:
+    def post(*sentences, body=None, path="translate"):
+        body = [{"id": 7, "src": sentence} for sentence in sentences] if body is None else body
+        data = json.dumps(body).encode() if path == "translate" else None
+        with opener.open(f"http://127.0.0.1:{port}/translator/{path}", data, 120) as reply:
             return json.load(reply)
 
     arguments = f"-m onmt.bin.server --ip 127.0.0.1 --port {port} --model_config conf.json"
@@ -110,5 +112,58 @@ def test_the_server_takes_raw_text_from_many_at_once(server, tmp_path):
         assert [[each["tgt"] for each in best[:2]] for (best,) in replies] == [
             [e, ""] for e in expected
         ]
-    assert "sentence 1 has a word of more than" in server("a" * 3000)["error"]
+    for body, cause in (
+        ([{"id": 7, "src": "a" * 3000}], "sentence 1 has a word of more than"),
+        ([{"id": 7, "src": "a"}, {"id": 7, "src": 5}], "sentence 2 needs Unicode text"),
+        ([{"id": 7, "src": "\ud800"}], "sentence 1 needs Unicode text"),
+        ([{"id": 8, "src": "a"}], "no model with the id 8"),
+        ({"src": "a"}, "a request is a list"),
+        ([], "a request is a list"),
+    ):
+        with pytest.raises(urllib.error.HTTPError) as refused:
+            server(body=body)
+        assert refused.value.code == 400 and cause in json.load(refused.value)["error"]
+        assert server(path="models")[0]["loaded"]
     assert server(sources[0])[0][0]["tgt"] == expected[0]
+
+
+@pytest.mark.parametrize(
+    ("ours", "arguments", "address"),
+    [(True, [], "127.0.0.1"), (True, ["--ip", "::1"], "::1"), (False, [], "0.0.0.0")],
+)
+def test_the_server_is_private_unless_told_otherwise(bpe, tmp_path, ours, arguments, address):
+    if not ours:
+        toy.train(bpe, tmp_path)
+    model = {"model": str(FORMAT_1 if ours else tmp_path / "model_step_2.pt"), "opt": {}}
+    (tmp_path / "conf.json").write_text(json.dumps({"models": [model]}))
+    with mock.patch("onmt.bin.server.serve") as serve:
+        toy.call("server", "--model_config", tmp_path / "conf.json", *arguments)
+    assert serve.call_args.kwargs["host"] == address
+
+
+def test_ranks_save_on_a_signal_and_go_on_as_if_they_had_not_stopped(bpe, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+    options = {"decoder_type": "lmm", "dropout": [0.1], "world_size": 2, "gpu_ranks": [0, 1]}
+    options |= {"gpu_backend": "gloo", "master_ip": "127.0.0.1", "timeout": 300}
+    options |= {"save_checkpoint_steps": 1, "train_steps": 10_000, "report_every": 1}
+    toy.write_config(tmp_path / "c.yaml", {**bpe, **options})
+
+    def start(*arguments):
+        command = f"-m onmt.bin.train -config c.yaml -master_port {free_port()}".split()
+        return subprocess.Popen(
+            [sys.executable, *command, *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+        )
+
+    with start("-save_model", "a") as process:
+        next(line for line in process.stderr if "Step  3/" in line)
+        process.terminate()
+        log = process.stderr.read()
+    assert process.returncode == 143 and "Traceback" not in log, log
+    last = max(int(path.stem.split("_")[-1]) for path in tmp_path.glob("a_step_*"))
+    with start(
+        "-save_model", "b", "-train_from", "a_step_1.pt", "-train_steps", str(last)
+    ) as process:
+        assert "Traceback" not in process.stderr.read()
+    whole, resumed = (toy.stored(tmp_path / f"{name}_step_{last}.pt")["model"] for name in "ab")
+    torch.testing.assert_close(resumed, whole, atol=0, rtol=0)

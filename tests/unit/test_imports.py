@@ -1,4 +1,4 @@
-"""Imports go one way, and only `host` knows OpenNMT-py."""
+"""Imports go one way, and only `hosts` knows OpenNMT-py."""
 
 import ast
 from graphlib import TopologicalSorter
@@ -10,7 +10,8 @@ import onmt_lmm
 
 ROOT = Path(onmt_lmm.__file__).parent
 LAYERS = [
-    *("errors", "text", "data", "model", "search", "host", "api", "evaluation"),
+    *("errors", "log", "text", "config", "data", "model", "search", "training", "inference"),
+    *("hosts", "api", "evaluation"),
     *("corpora", "report", "compare", "study", "bench", "demo", "cli"),
 ]
 
@@ -34,7 +35,7 @@ def test_a_layer_imports_only_those_below_it(layer):
     names = list(imported(*modules(layer)))
     above = LAYERS[LAYERS.index(layer) + 1 :]
     assert [name for name in names if name[0] == "onmt_lmm" and name[1] in above] == []
-    assert any(name[0] == "onmt" for name in names) == (layer == "host")
+    assert any(name[0] == "onmt" for name in names) == (layer == "hosts")
     assert layer != "text" or all(name[0] != "torch" for name in names)
 
 

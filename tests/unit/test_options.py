@@ -6,9 +6,11 @@ import pytest
 from onmt import opts
 from onmt.utils.parse import ArgumentParser
 
+from onmt_lmm import config
 from onmt_lmm.errors import InputError
-from onmt_lmm.host import flags, option_table, settings
-from onmt_lmm.host.schedule import Progress, Validation, rate_factor
+from onmt_lmm.hosts.opennmt.options import flags, rules
+from onmt_lmm.hosts.opennmt.options.resolution import resolve
+from onmt_lmm.training.progress import Progress, Validation, rate_factor
 
 MANUAL = Path(__file__).parents[2] / "docs" / "options.md"
 
@@ -20,8 +22,8 @@ def parser(add_options):
 
 
 def resolved(stored=None, **given):
-    opt = Namespace(**{**vars(option_table.training_defaults()), **given})
-    settings.resolve(opt, stored)
+    opt = Namespace(**{**vars(flags.training_defaults()), **given})
+    opt.onmt_lmm = resolve(opt, stored)
     return opt
 
 
@@ -54,15 +56,15 @@ def test_an_impossible_value_is_refused_by_name(bad, capsys):
 
 
 @pytest.mark.parametrize(
-    ("rules", "defaults"),
+    ("table", "defaults"),
     [
-        (option_table.TRAINING, option_table.training_defaults),
-        (option_table.TRANSLATION, option_table.translation_defaults),
+        (rules.TRAINING, flags.training_defaults),
+        (rules.TRANSLATION, flags.translation_defaults),
     ],
 )
-def test_the_table_names_real_options_and_the_manual_has_each_rule(rules, defaults):
+def test_the_table_names_real_options_and_the_manual_has_each_rule(table, defaults):
     rows = [row for row in MANUAL.read_text("utf-8").splitlines() if row.startswith("|")]
-    for rule in rules:
+    for rule in table:
         assert set(rule.names.split()) <= set(vars(defaults()))
         (row,) = (r for r in rows if rule.reason in r and f"`{rule.names.split()[0]}" in r)
         assert rule.fate.value in row
@@ -76,23 +78,36 @@ def test_the_manual_has_every_option_of_onmt_translate():
     listed = {name for row in rows for name in re.findall(r"`(\w+)`", row)}
     of_transforms = parser(lambda empty: opts._add_transform_opts(empty))
     exempt = {action.dest for action in of_transforms._actions}
-    assert listed - exempt == vars(option_table.translation_defaults()).keys() - exempt
+    assert listed - exempt == vars(flags.translation_defaults()).keys() - exempt
 
 
-def test_the_manual_has_each_flag():
-    text = MANUAL.read_text("utf-8")
-    assert [
-        f.name for f in (*flags.TRAINING, *flags.TRANSLATION) if f"`-{f.name}`" not in text
-    ] == []
+@pytest.mark.parametrize("kind", [config.ModelConfig, config.TrainingConfig, config.SearchConfig])
+def test_the_manual_has_each_flag_with_its_help_and_defaults(kind):
+    assert config.manual_table(kind) in MANUAL.read_text("utf-8")
 
 
 def test_the_paper_preset_sets_defaults_that_flags_override():
-    opt = resolved(decoder_type="lmm", lmm_preset="paper", lmm_feed_speller=1)
-    shape, objective = settings.decoder_shape(opt, 9), settings.objective(opt)
-    assert (shape.norm, shape.attend_first, shape.feed_speller) == (False, False, True)
-    assert (shape.heads, opt.lmm_paradigms, opt.lmm_swap) == (0, False, 0)
-    assert (shape.latents.lemma, shape.latents.features, shape.latents.mlp) == (150, 10, 256)
-    assert (objective.rho_at(1), objective.lemma_kl, opt.lmm_init) == (0.4, 0, "host")
+    record = resolved(decoder_type="lmm", lmm_preset="paper", lmm_feed_speller=True).onmt_lmm
+    model, training = record.model, record.training
+    assert (model.lmm_norm, model.lmm_attend_first, model.lmm_feed_speller) == (False, False, True)
+    assert (model.lmm_heads, model.lmm_paradigms, training.lmm_swap) == (0, False, 0)
+    assert (model.lmm_lemma_size, model.lmm_features, model.lmm_mlp_size) == (150, 10, 256)
+    assert (training.lmm_rho, training.lmm_rho_start, training.lmm_rho_ramp) == (0.4, 0, 0)
+    assert (training.lmm_lemma_kl, model.lmm_init) == (0, "host")
+
+
+def test_a_checkpoint_from_before_an_option_implies_its_older_value():
+    assert config.build(config.ModelConfig, "lmm", {}).protect_words
+    assert not config.build(config.ModelConfig, "lmm", {}, "older").protect_words
+
+
+def test_a_typed_value_is_given_even_if_it_is_the_default():
+    line = "-data x -src_vocab y -decoder_type lmm -average_decay 0"
+    typed = parser(opts.train_opts).parse_args(line.split(), config_file_contents="optim: sgd")
+    resolve(typed)
+    assert (typed.optim, typed.learning_rate, typed.average_decay) == ("sgd", 1, 0)
+    untyped = resolved(decoder_type="lmm")
+    assert (untyped.optim, untyped.learning_rate, untyped.average_decay) == ("adam", 0.001, 0.0001)
 
 
 @pytest.mark.parametrize(
@@ -106,14 +121,18 @@ def test_the_paper_preset_sets_defaults_that_flags_override():
 )
 def test_the_ramp_follows_the_warm_up_and_the_run(given, start, ramp):
     opt = resolved(decoder_type="lmm", **given)
-    assert (opt.lmm_rho_start, opt.lmm_rho_ramp) == (start, ramp)
+    assert (opt.onmt_lmm.training.lmm_rho_start, opt.onmt_lmm.training.lmm_rho_ramp) == (
+        start,
+        ramp,
+    )
 
 
 def test_resuming_keeps_the_checkpoints_model_and_schedule():
     stored = resolved(decoder_type="lmm", lmm_features=4, train_steps=1000, plateau_decay=0.8)
     opt = resolved(stored, train_steps=9000, lmm_rho=0.1)
-    assert (opt.decoder_type, opt.lmm_features, opt.plateau_decay) == ("lmm", 4, 0.8)
-    assert (opt.lmm_rho_start, opt.lmm_rho) == (75, 0.1)
+    model, training = opt.onmt_lmm.model, opt.onmt_lmm.training
+    assert (opt.decoder_type, model.lmm_features, training.plateau_decay) == ("lmm", 4, 0.8)
+    assert (training.lmm_rho_start, training.lmm_rho) == (75, 0.1)
     for change in ({"lmm_features": 5}, {"decoder_type": "hierarchical"}):
         with pytest.raises(InputError, match=f"-{next(iter(change))} .*cannot change"):
             resolved(stored, **change)
@@ -122,7 +141,10 @@ def test_resuming_keeps_the_checkpoints_model_and_schedule():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"decoder_type": "hierarchical", "lmm_rho": 1}, "-lmm_rho needs -decoder_type lmm"),
+        (
+            {"decoder_type": "hierarchical", "lmm_rho": 1},
+            "-lmm_rho needs a model with -decoder_type lmm",
+        ),
         ({"lmm_preset": "paper"}, "-lmm_preset needs"),
         ({"decoder_type": "lmm", "tgt_units": "token"}, "-tgt_units token"),
         ({"decoder_type": "hierarchical", "lmm_attend_first": False}, "needs -lmm_heads 0"),
@@ -145,7 +167,6 @@ def test_the_rate_decays_each_time_perplexity_does_not_fall():
         progress.add(Validation(0, 0, 0, perplexity, None, 0), 0.8)
         rates.append(factor(1))
     assert rates == pytest.approx([2, 2, 1.6, 1.28, 1.28])
-    assert Progress.restored(progress.stored()) == progress
 
 
 def test_linear_decay_takes_the_last_share_of_the_run():

@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 from collections import Counter
+from dataclasses import asdict
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 from onmt_lmm.text import paradigms as module
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, UNKNOWN, Inventory
-from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.text.paradigms import Paradigms, TextSample
+from onmt_lmm.text.rare import COMMON
 from onmt_lmm.text.words import Word, split_words
 
 MEANINGS = {"": "", "in": "dA", "from": "tAn", "many": "lAr", "many in": "lArdA", "my": "Am"}
@@ -39,7 +41,8 @@ PAIRS = [
 
 
 def learnt(pairs=PAIRS, features=10):
-    return Paradigms.learn(pairs, len(pairs), features)
+    pairs = [*pairs] * COMMON
+    return Paradigms.learn(TextSample.of(pairs, len(pairs)), features)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +71,7 @@ def test_the_patterns_fit_the_features(features):
 
 
 def test_it_is_stored_as_plain_data(paradigms):
-    again = Paradigms(**json.loads(json.dumps(paradigms.stored())))
+    again = Paradigms(**json.loads(json.dumps(asdict(paradigms))))
     words = [form(stem, meaning) for stem in (*STEMS, NEW_STEM) for meaning in MEANINGS]
     assert again.patterns == paradigms.patterns
     assert [*map(again.analyse, words)] == [*map(paradigms.analyse, words)]
@@ -76,8 +79,19 @@ def test_it_is_stored_as_plain_data(paradigms):
 
 def test_a_large_corpus_is_sampled_from_end_to_end(monkeypatch):
     monkeypatch.setattr(module, "_MOST_PAIRS", 10)
-    stems = learnt([("x", str(1000 + n)) for n in range(100)]).stored()["stems"]
-    assert [*stems] == [str(1000 + n) for n in range(0, 100, 10)]
+    sample = TextSample.of([("x", str(1000 + n)) for n in range(100)], 100)
+    assert [*sample.counts] == [str(1000 + n) for n in range(0, 100, 10)]
+
+
+def test_a_rare_word_is_listed_only_for_training():
+    pairs = [
+        *PAIRS * COMMON,
+        *[("in it", form(NEW_STEM, "in")), ("from it", form(NEW_STEM, "from"))],
+    ]
+    sample = TextSample.of(pairs, len(pairs))
+    stored = Paradigms.learn(sample, 10)
+    assert NEW_STEM not in json.dumps(asdict(stored), ensure_ascii=False)
+    assert len(stored.with_words(sample).forms(NEW_STEM)) == 2
 
 
 TEXT = st.text("abıİ'-1ж .", min_size=1, max_size=30).filter(str.strip)

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import pytest
 
 from onmt_lmm.evaluation.suite import Run, System, count_words, evaluate
-from onmt_lmm.host.schedule import Validation
 from onmt_lmm.report.charts import CURVES, frequency_chart, learning_curves
 from onmt_lmm.report.rendering import render_figure
 from onmt_lmm.report.results import ComparisonResults
 from onmt_lmm.report.writer import write_report
+from onmt_lmm.training.progress import Validation
 
 ODD = r"[a_b|*c*&%$#{~^}\<i>"
 SOURCE = ["Tom read the <b>book</b> & left.", *["The boy went to the school today."] * 19]

@@ -1,0 +1,242 @@
+"""Every option of ours as a typed field. The flags and the manual's tables are made from these.
+
+A checkpoint stores the model's and the training's fields. One that lacks a field implies its
+`older` value, so a new option is one field here and needs no migration.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Callable, Literal, NamedTuple, TypeVar
+
+from onmt_lmm.errors import InputError
+from onmt_lmm.text.units import SourceUnits
+
+LMM = ("lmm",)
+WORD_LEVEL = (*LMM, "hierarchical")
+OUR_DECODERS = (*WORD_LEVEL, "stacked_gru")
+
+# The host gives a step the weight 9 / (step + 10) in the average, until that falls to this.
+AVERAGE_DECAY = 1e-4
+# Adam's rate where a config names none. At the first, the paper's LMM learns to ignore its source.
+ADAM_RATE, PAPER_RATE = 0.001, 0.0004
+
+_Config = TypeVar("_Config", "ModelConfig", "TrainingConfig", "SearchConfig")
+
+
+class Option(NamedTuple):
+    default: Any
+    values: Callable[[str], Any] | Sequence[str] | None  # a parser or the choices; None has no flag
+    help: str
+    paper: Any  # the default under `-lmm_preset paper`
+    older: Any  # what a checkpoint from before this option implies
+    families: tuple[str, ...] | None  # the decoders that it applies to, if not all
+
+
+def option(
+    default: Any,
+    values: Callable[[str], Any] | Sequence[str] | None,
+    help: str,
+    families: tuple[str, ...] | None = None,
+    *,
+    paper: Any = ...,
+    older: Any = ...,
+) -> Any:
+    paper, older = (default if value is ... else value for value in (paper, older))
+    described = Option(default, values, help, paper, older, families)
+    return field(default=default, metadata={"option": described})
+
+
+def number(kind: type, least: float, most: float = math.inf) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        value = kind(text)
+        if not (least <= value <= most and math.isfinite(value)):
+            limits = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise argparse.ArgumentTypeError(f"must be {limits}, not {text}")
+        return value
+
+    parse.__name__ = kind.__name__  # argparse names it in "invalid int value".
+    return parse
+
+
+def switch(text: str) -> bool:
+    if text.lower() not in ("0", "1", "false", "true"):
+        raise argparse.ArgumentTypeError(f"must be true or false, not {text}")
+    return text.lower() in ("1", "true")
+
+
+SIZE, COUNT, WEIGHT, SHARE = number(int, 1), number(int, 0), number(float, 0), number(float, 0, 1)
+
+
+def shares(text: str) -> list[float]:
+    """Reads a list such as `1 0 1`, `1,0,1` or `[1, 0, 1]`."""
+    return [SHARE(value) for value in re.findall(r"[^\s,\[\]]+", text)]
+
+
+# fmt: off
+@dataclass(frozen=True)
+class ModelConfig:
+    """What shapes a model, so that `-train_from` cannot change it."""
+
+    family: str = ""  # one of `OUR_DECODERS`, which a subclass inherits; or empty
+    protect_words: bool = option(
+        True, None, "Placeholders and words with zero-width joiners stay whole.", older=False)
+    tgt_units: str = option(
+        "token", ("token", "char"), "What a flat decoder emits, the stock RNN and Transformer too.")
+    src_units: str = option("token", ("token", "char", "trigram"), "The source's smallest unit.")
+    src_compose: str = option(
+        "none", ("none", "token", "word"), "What a bi-GRU composes those units into.")
+    lmm_preset: str = option(
+        "default", ("default", "paper"), "Our best model, or the paper to the letter. It only "
+        "sets the defaults of the other options and of the learning rate.", OUR_DECODERS)
+    lmm_lemma_size: int = option(150, SIZE, "The size of the lemma vector.", LMM)
+    lmm_features: int = option(10, SIZE, "The number of inflectional features.", LMM)
+    lmm_mlp_size: int = option(256, SIZE, "The perceptrons' hidden size.", LMM)
+    lmm_paradigms: bool = option(
+        True, switch, "Induce stems and endings from the training text, and let a word's ending "
+        "set its features. Otherwise they are the paper's HardKuma variables.", LMM, paper=False)
+    lmm_stems: float = option(
+        0.125, SHARE, "The share of sentences that are also trained with no endings and all "
+        "features 0.", LMM, paper=0.0)
+    lmm_attend_first: bool = option(
+        True, switch, "Attend before the latents, not after them. -lmm_paradigms and -lmm_heads "
+        "need it.", WORD_LEVEL, paper=False)
+    lmm_heads: int = option(
+        4, COUNT, "The heads of a second attention, or 0 for none.", WORD_LEVEL, paper=0)
+    lmm_lexical: bool = option(
+        True, switch, "Add each source token's embedding to what attention reads.", OUR_DECODERS,
+        paper=False)
+    lmm_feed_speller: bool = option(
+        True, switch, "Show the word's vector to every character step.", WORD_LEVEL, paper=False)
+    lmm_norm: bool = option(
+        True, switch, "Use LayerNorm, residual paths and scaled attention.", OUR_DECODERS,
+        paper=False)
+    lmm_init: str = option(
+        "torch", ("torch", "host"), "The decoder's initial values: torch's defaults, or those of "
+        "-param_init and -param_init_glorot.", OUR_DECODERS, paper="host")
+
+    @property
+    def by_word(self) -> bool:
+        return self.family in WORD_LEVEL
+
+    @property
+    def spelled(self) -> bool:
+        """Whether the target is written in characters."""
+        return self.by_word or self.tgt_units == "char"
+
+    @property
+    def torch_init(self) -> bool:
+        return self.lmm_init == "torch"
+
+    @property
+    def source(self) -> SourceUnits:
+        return SourceUnits(self.src_units, self.src_compose, self.protect_words)
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    """What a resumed run keeps unless it is given again."""
+
+    lmm_swap: float = option(
+        0.1, SHARE, "The share of words in whose place another form of their stem is spelled too, "
+        "from their lemma and its own features.", LMM, paper=0.0)
+    lmm_rho: float = option(0.4, WEIGHT, "The penalty for each expected continuous feature.", LMM)
+    lmm_rho_start: int | None = option(
+        None, COUNT, "The last step without that penalty. By default it follows the learning "
+        "rate's warm-up and the length of the run.", LMM, paper=0)
+    lmm_rho_ramp: int | None = option(
+        None, COUNT, "The steps over which the penalty then rises. By default it follows the "
+        "length of the run.", LMM, paper=0)
+    lmm_lemma_kl: float = option(
+        0.005, WEIGHT, "The weight of the lemma's KL divergence to N(0, I).", LMM, paper=0.0)
+    lmm_average: bool = option(
+        True, switch, f"Validate and save a moving average of the weights: -average_decay "
+        f"{AVERAGE_DECAY}, unless that is given.", OUR_DECODERS, paper=False)
+    encoder_from: str | None = option(
+        None, str, "Start the encoder from that of this checkpoint, stock or ours.")
+    plateau_decay: float | None = option(
+        None, number(float, 0.01, 1), "Multiply the learning rate by this when validation "
+        "perplexity has not fallen since the last validation. The paper has 0.8, once an epoch.")
+    linear_decay: float | None = option(
+        None, SHARE, "Lower the learning rate linearly to zero over this last share of "
+        "-train_steps.")
+    best_checkpoint: str | None = option(
+        None, ("ppl", "chrf"), "Keep the checkpoint with the best validation perplexity or chrF3.")
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    """The hierarchical beam's own options."""
+
+    char_beam_size: int = option(
+        2, SIZE, "The beam inside a word, for each prefix. A sentence's prefixes pool their beams.",
+        WORD_LEVEL)
+    char_reward: float = option(
+        0.4, WEIGHT, "The nats that a prefix is credited with for each symbol when it competes "
+        "for the beam. It is no part of any score.", WORD_LEVEL)
+    retry_reward: float = option(
+        1.2, WEIGHT, "Search again with this as -char_reward when a translation has two or more "
+        "repeats of words, and keep the better score. 0 turns that off.", WORD_LEVEL)
+    beam_margin: float = option(
+        3.0, WEIGHT, "Drop what falls this many nats behind its sentence's best, or with 0 "
+        "nothing. Nothing is dropped under -n_best, -block_ngram_repeat or -coverage_penalty.",
+        WORD_LEVEL)
+    lmm_fix_features: Sequence[float] | None = option(
+        None, shares, "Give every word these features, also under -tgt: one value for all of "
+        "them, such as 0, or one for each.", LMM)
+# fmt: on
+
+
+def options(*configs: type) -> dict[str, Option]:
+    every = (each for config in configs for each in fields(config))
+    return {each.name: each.metadata["option"] for each in every if each.metadata}
+
+
+def flags(*configs: type) -> dict[str, Option]:
+    return {name: each for name, each in options(*configs).items() if each.values}
+
+
+def refuse_inapplicable(config: type, family: str, given: Mapping[str, Any]) -> None:
+    for name, each in flags(config).items():
+        if name in given and each.families and family not in each.families:
+            raise InputError(
+                f"-{name} needs a model with -decoder_type {' or '.join(each.families)}."
+            )
+
+
+def build(
+    config: type[_Config],
+    family: str,
+    values: Mapping[str, Any],
+    otherwise: Literal["default", "paper", "older"] = "default",
+) -> _Config:
+    """A config from those of `values` that it has. An option for other decoders is 0 or empty."""
+    chosen: dict[str, Any] = {"family": family} if config is ModelConfig else {}
+    for name, each in options(config).items():
+        applies = each.families is None or family in each.families
+        chosen[name] = (
+            values.get(name, getattr(each, otherwise)) if applies else type(each.default)()
+        )
+    return config(**chosen)
+
+
+def manual_table(config: type) -> str:
+    """The flags as Markdown, for `docs/options.md`."""
+
+    def shown(value: object) -> str:
+        return "" if value is None else f"`{str(value).lower()}`"
+
+    rows = ["| Flag | Default | Paper | Decoders | Meaning |", "|---|---|---|---|---|"]
+    for name, each in flags(config).items():
+        choices = (
+            "" if callable(each.values) else f" One of {', '.join(map(shown, each.values or ()))}."
+        )
+        meaning = re.sub(r"(?<![\w-])-[a-z]\w+", r"`\g<0>`", each.help) + choices
+        paper = "" if each.paper == each.default else shown(each.paper)
+        decoders = ", ".join(map(shown, each.families or ())) or "any"
+        rows.append(f"| `-{name}` | {shown(each.default)} | {paper} | {decoders} | {meaning} |")
+    return "\n".join(rows)

@@ -1,1 +1,0 @@
-"""All contact with OpenNMT-py. `patches.py` lists the names we replace."""

@@ -1,0 +1,59 @@
+"""Our part of a checkpoint, `opt.onmt_lmm`: a `Record` in a run, and plain data in a file.
+
+It lies among the options because OpenNMT-py's tools copy those and drop keys they do not know.
+"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from onmt_lmm.config import ModelConfig, TrainingConfig, build
+from onmt_lmm.data.lengths import LengthLimit
+from onmt_lmm.data.tags import Tags
+from onmt_lmm.errors import refuse_later_format
+from onmt_lmm.hosts.opennmt.checkpoint.migration import migrated
+from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.training.progress import Progress, Validation
+
+FORMAT = 2
+
+
+@dataclass
+class Record:
+    model: ModelConfig
+    training: TrainingConfig
+    tokenisation: Mapping[str, Any] = field(default_factory=dict)  # see `tokenisation.capture`
+    paradigms: Paradigms | None = None
+    lengths: LengthLimit = field(default_factory=LengthLimit)
+    tags: Sequence[Tags] = ()  # of the training corpora
+    progress: Progress = field(default_factory=Progress)
+
+    def stored(self) -> dict[str, Any]:
+        named = {"lengths": self.lengths._asdict(), "tags": [each._asdict() for each in self.tags]}
+        return {"format": FORMAT, **asdict(self), **named}
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Record:
+        family, progress = stored["model"]["family"], stored["progress"]
+        validations = [Validation(**each) for each in progress["validations"]]
+        return cls(
+            model=build(ModelConfig, family, stored["model"], "older"),
+            training=build(TrainingConfig, family, stored["training"], "older"),
+            tokenisation=stored["tokenisation"],
+            paradigms=stored["paradigms"] and Paradigms(**stored["paradigms"]),
+            lengths=LengthLimit(**stored["lengths"]),
+            tags=[Tags(**each) for each in stored["tags"]],
+            progress=Progress(**{**progress, "validations": validations}),
+        )
+
+
+def record_of(opt: Namespace) -> Record | None:
+    """The record among a run's or a checkpoint's options. A stock one has none."""
+    found = getattr(opt, "onmt_lmm", None)
+    if isinstance(found, dict):
+        refuse_later_format("this checkpoint", found["format"], FORMAT)
+        opt.onmt_lmm = found = Record.restored(migrated(found, opt))
+    return found

@@ -1,0 +1,1 @@
+"""The host's transforms and vocabularies."""

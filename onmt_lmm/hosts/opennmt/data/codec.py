@@ -1,0 +1,132 @@
+"""From lines to a model's ids and back: the transforms, then our words where they apply."""
+
+from __future__ import annotations
+
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any, Callable
+
+from onmt.constants import DefaultTokens
+from onmt.transforms import get_transforms_cls
+
+from onmt_lmm.config import ModelConfig
+from onmt_lmm.data.batches import Collator, Pair
+from onmt_lmm.data.lengths import characters
+from onmt_lmm.data.tags import TaggedLine
+from onmt_lmm.errors import InputError
+from onmt_lmm.hosts.opennmt.checkpoint.record import Record
+from onmt_lmm.hosts.opennmt.data import tokenisation
+from onmt_lmm.hosts.opennmt.data.pipeline import Example, Pipeline, retokenised
+from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.text.inflector import Inflector
+from onmt_lmm.text.inventory import Inventory, Spelling
+from onmt_lmm.text.rare import digest, is_digest
+from onmt_lmm.text.words import Word, join_words, split_words
+
+_CONTROLS = (DefaultTokens.PAD, DefaultTokens.BOS, DefaultTokens.EOS)  # never text
+_REMEMBERED = 1 << 17  # words
+
+
+def _lookup(vocab: Any) -> Callable[[list[str]], list]:
+    """A released model's vocabulary holds digests."""
+    if not any(map(is_digest, vocab.ids_to_tokens)):
+        return vocab
+    return lambda tokens: vocab([token if token in vocab else digest(token) for token in tokens])
+
+
+class Codec:
+    def __init__(self, pipeline: Pipeline, vocabs: dict, config: ModelConfig) -> None:
+        self.pipeline, self._config, self._target_ids = pipeline, config, vocabs["tgt"]
+        self.tokens: list[str] = vocabs["tgt"].ids_to_tokens
+        self.inventory = Inventory(self.tokens) if config.spelled else None
+        self.unknown: int = vocabs["tgt"][DefaultTokens.UNK]
+        self._lookups = [*map(_lookup, (vocabs["src"], *vocabs.get("src_feats", ())))]
+        if config.source.custom:
+            source, units = config.source, self._lookups[0]
+            ids = lru_cache(_REMEMBERED)(lambda position: tuple(units(source.of(position))))
+            self._lookups = [lambda positions: [*map(ids, positions)]]
+
+    def encode(self, lines: Sequence[TaggedLine]) -> list[Pair]:
+        return self.pairs(lines, self.pipeline(lines))
+
+    def pairs(self, lines: Sequence[TaggedLine], examples: Iterable[Example]) -> list[Pair]:
+        """Of the lines' examples that have a source left after the transforms."""
+        pairs = []
+        for example in examples:
+            number, tokens = example["cid_line_number"], retokenised(example["src"])
+            if tokens:
+                line, columns = lines[number], (tokens, *example.get("src_feats", ()))
+                source = [ids(column) for ids, column in zip(self._lookups, columns)]
+                target = None if line.target is None else self._target(example)
+                pairs.append(Pair(number, source, target, characters(line.source)))
+        return pairs
+
+    def _words(self, example: Example) -> list[Word]:
+        return split_words(" ".join(example["tgt"] or ()), self._config.protect_words)
+
+    def _target(self, example: Example) -> list[Spelling]:
+        if self.inventory:
+            return [*map(self.inventory.spell, self._words(example))]
+        tokens = [DefaultTokens.UNK if t in _CONTROLS else t for t in retokenised(example["tgt"])]
+        return [(index,) for index in self._target_ids(tokens)]
+
+    def target_words(self, line: TaggedLine) -> list[Word]:
+        """The words that `encode` spells, with any character that it does not know."""
+        return self._words(*self.pipeline([line]))
+
+    def source_labels(self, line: TaggedLine) -> list[str]:
+        """A name for each place that attention sees."""
+        units = self._config.source
+        parts = [units.of(at) for each in self.pipeline([line]) for at in retokenised(each["src"])]
+        if not units.composed:
+            return [*chain(*parts)]
+        return ["".join(u[1] if units.units == "trigram" else u for u in at) for at in parts]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        if self.inventory:
+            return self.pipeline.reverse(join_words(self.inventory.read(ids)))
+        return self.detokenise([self.tokens[index] for index in ids])
+
+    def detokenise(self, tokens: Sequence[str]) -> str:
+        return self.pipeline.reverse(" ".join(t for t in tokens if t != DefaultTokens.EOS))
+
+
+def restore(
+    captured: Mapping[str, Any], opt: Namespace, vocabs: dict, config: ModelConfig
+) -> Codec:
+    """The codec that `capture` described. What is given to `onmt_translate` wins over it."""
+    defaults, trained = flags.translation_defaults(), captured["transforms"]
+    names = [*(opt.transforms or trained)]
+    for tagger in (name for name in tokenisation.TAGGERS if name not in names):
+        later = trained[trained.index(tagger) :] if tagger in trained else []
+        names.insert(0 if {*later} & {*tokenisation.TOKENISERS} else len(names), tagger)
+    with tempfile.TemporaryDirectory() as folder:
+        options = {**vars(defaults), **tokenisation.options_of(captured, Path(folder))}
+        merged = Namespace(**{**options, **flags.given(opt, defaults), "_all_transform": names})
+        tokenisation.unpack_files(merged, *tokenisation.FILES)
+        tokenisation.unparse_arguments(merged)
+        try:
+            for transform in get_transforms_cls(names).values():
+                transform._validate_options(merged)
+            return Codec(Pipeline(names, merged, config, vocabs=vocabs), vocabs, config)
+        except (AssertionError, OSError, ValueError) as error:
+            named = " ".join(opt.transforms or trained)
+            raise InputError(f"-transforms {named}: {error.args[-1]}") from error
+
+
+def collator(record: Record, vocabs: dict) -> Collator:
+    target, sources = vocabs["tgt"], (vocabs["src"], *vocabs.get("src_feats", ()))
+    inventory = Inventory(target.ids_to_tokens)
+    return Collator(
+        config=record.model,
+        source_pads=[each[DefaultTokens.PAD] for each in sources],
+        start=target[vocabs["decoder_start_token"]],
+        end=target[DefaultTokens.EOS],
+        pad=target[DefaultTokens.PAD],
+        inflector=Inflector(record.paradigms, inventory) if record.paradigms else None,
+        swap=record.training.lmm_swap,
+    )

@@ -1,0 +1,1 @@
+"""Our decoders, their losses and a composed source, as the host builds them."""

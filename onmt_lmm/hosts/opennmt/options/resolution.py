@@ -1,0 +1,151 @@
+"""From the options as typed to the options as run: presets, checkpoints and changed defaults."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any, Literal
+
+from onmt.decoders import str2dec
+
+from onmt_lmm import config
+from onmt_lmm.config import ADAM_RATE, AVERAGE_DECAY, PAPER_RATE, ModelConfig, TrainingConfig
+from onmt_lmm.errors import InputError
+from onmt_lmm.hosts.opennmt.checkpoint.record import Record, record_of
+from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.log import note, warn
+
+# The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
+_RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
+_DROPOUT = ("dropout", "attention_dropout", "dropout_steps")
+_OPTIMISER = (
+    *("optim", "learning_rate", "learning_rate_decay", "start_decay_steps", "decay_steps"),
+    *("decay_method", "warmup_steps", "max_grad_norm", "adam_beta1", "adam_beta2"),
+    "adagrad_accumulator_init",
+)
+
+
+def family_of(decoder_type: str | None) -> str:
+    """Which of our decoders a registered one is or descends from, if any."""
+    return getattr(str2dec.get(decoder_type), "family", "")
+
+
+def resolve(opt: Namespace, stored: Namespace | None = None) -> Record:
+    """Our options, parsed. It settles the host's in `opt`. `stored` are those of `-train_from`."""
+    ours, given = flags.ours(opt, flags.TRAINING), flags.given(opt, flags.training_defaults())
+    if stored is not None:
+        if family_of(opt.decoder_type) and opt.decoder_type != stored.decoder_type:
+            raise _unchangeable("decoder_type", opt, stored.decoder_type)
+        given = {**_inherit(opt, stored, given), **given}
+    if opt.decoder_type not in str2dec:
+        raise InputError(f"-decoder_type {opt.decoder_type}: there is no such decoder.")
+    family = family_of(opt.decoder_type)
+    for each in (ModelConfig, TrainingConfig):
+        config.refuse_inapplicable(each, family, ours)
+    if family in config.WORD_LEVEL and ours.setdefault("tgt_units", "char") != "char":
+        raise InputError(f"-tgt_units token: -decoder_type {opt.decoder_type} spells its words.")
+
+    preset: Literal["default", "paper"] = ours.get("lmm_preset", "default")
+    model, inherited = config.build(ModelConfig, family, ours, preset), {}
+    if stored is not None:
+        before = record_of(stored)
+        model = before.model if before else config.build(ModelConfig, family, {})
+        inherited = {**asdict(before.training), "encoder_from": None} if before else {}
+        for name, value in asdict(model).items():
+            if ours.get(name, value) != value:
+                raise _unchangeable(name, opt, value)
+    training = config.build(TrainingConfig, family, {**inherited, **ours}, preset)
+    _check_combination(model, ours)
+    if training.lmm_average and "average_decay" not in given:
+        opt.average_decay = AVERAGE_DECAY
+        note(
+            f"-average_decay is {AVERAGE_DECAY} in place of 0, so validation and checkpoints use a "
+            "moving average of the weights. -average_decay 0 turns that off."
+        )
+    if family:
+        _choose_optimiser(opt, model, given)
+    return Record(model, _with_penalty_schedule(training, opt) if family == "lmm" else training)
+
+
+def _unchangeable(name: str, opt: Namespace, stored: object) -> InputError:
+    return InputError(
+        f"-{name} {getattr(opt, name)}: {opt.train_from} was trained with {stored}, "
+        "and -train_from cannot change that."
+    )
+
+
+def _inherit(opt: Namespace, stored: Namespace, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Takes over the checkpoint's architecture, and returns the other options that it takes over.
+
+    Those are the options of training that were not given again.
+    """
+    before = vars(stored)
+    shape = {"decoder_type"} if opt.override_opts else flags.architecture_names() & before.keys()
+    shape_given = sorted(shape.intersection(given) - {"decoder_type"})
+    if others := [f"-{name}" for name in shape_given if given[name] != before[name]]:
+        note(f"set aside: {', '.join(others)} (the model's shape is that of {opt.train_from}).")
+    names = [*_DROPOUT] if given.keys().isdisjoint(_DROPOUT) else []
+    if opt.reset_optim != "all":
+        if "lmm_average" not in opt:
+            names += ["average_decay", "average_every"]
+        if given.get("optim", stored.optim) == stored.optim:
+            names += ["optim"] if opt.reset_optim == "keep_states" else _OPTIMISER
+        elif opt.reset_optim != "states":
+            raise InputError(
+                f"-optim {opt.optim}: {opt.train_from} holds the state of {stored.optim}. "
+                "Add -reset_optim states or all."
+            )
+        if given.get("learning_rate", stored.learning_rate) != stored.learning_rate:
+            note(f"-learning_rate {opt.learning_rate} takes the place of {stored.learning_rate}.")
+    if opt.tensorboard_log_dir == before.get("tensorboard_log_dir"):
+        names.append("tensorboard_log_dir_dated")
+    inherited = {name: before[name] for name in names if name in before and name not in given}
+    vars(opt).update({name: before[name] for name in shape}, **inherited)
+    return inherited
+
+
+def _choose_optimiser(opt: Namespace, model: ModelConfig, given: Mapping[str, Any]) -> None:
+    """The host's default is SGD at 1.0, at which our decoders diverge."""
+    if opt.decay_method != "none":
+        return
+    paper = model.lmm_preset == "paper"
+    if "learning_rate" not in given and given.get("optim", "adam") == "adam":
+        opt.optim, opt.learning_rate = "adam", PAPER_RATE if paper else ADAM_RATE
+        note(
+            f"Adam at {opt.learning_rate} takes the place of OpenNMT-py's default, SGD at 1.0, "
+            "which is too high a rate here. Give -optim or -learning_rate for another."
+        )
+    if paper and model.family == "lmm" and opt.optim == "adam" and opt.learning_rate >= ADAM_RATE:
+        warn(
+            f"at -learning_rate {opt.learning_rate}, -lmm_preset paper may learn to "
+            f"ignore the source. The paper has {PAPER_RATE}."
+        )
+
+
+def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
+    if model.src_units == model.src_compose:
+        raise InputError("-src_compose token needs -src_units char or trigram.")
+    if not model.lmm_attend_first and (model.lmm_heads or model.lmm_paradigms):
+        raise InputError(
+            "-lmm_attend_first false puts the latents inside the word loop, so it needs "
+            + ("-lmm_heads 0." if model.lmm_heads else "-lmm_paradigms false.")
+        )
+    if model.lmm_paradigms:
+        if names := ", ".join(f"-{name}" for name in ours if name.startswith("lmm_rho")):
+            note(f"{names} set aside: no feature is continuous without -lmm_paradigms false.")
+    elif name := next((name for name in ("lmm_swap", "lmm_stems") if ours.get(name)), None):
+        raise InputError(f"-{name} needs -lmm_paradigms true, to know a word's stem.")
+
+
+def _with_penalty_schedule(training: TrainingConfig, opt: Namespace) -> TrainingConfig:
+    warm_up, wait = 0 if opt.decay_method == "none" else opt.warmup_steps, _LONGEST_RAMP
+    if opt.train_steps > 0 and not opt.single_pass:
+        wait = min(wait, round(_RAMP_SHARE * opt.train_steps))
+        warm_up = min(warm_up, opt.train_steps // 2)
+    start, ramp = training.lmm_rho_start, training.lmm_rho_ramp
+    return replace(
+        training,
+        lmm_rho_start=warm_up + wait if start is None else start,
+        lmm_rho_ramp=wait if ramp is None else ramp,
+    )

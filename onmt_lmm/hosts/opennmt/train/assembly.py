@@ -1,0 +1,171 @@
+"""`onmt_train` for a run that uses one of our options: the host's parts, put together with ours."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Callable
+
+import torch
+from onmt import model_builder, train_single
+from onmt.trainer import build_trainer
+from onmt.utils.logging import init_logger, logger
+from onmt.utils.optimizers import Optimizer
+
+from onmt_lmm.data.batches import Batch, moved
+from onmt_lmm.errors import InputError, Interrupted, on_stop_signals
+from onmt_lmm.hosts.opennmt.checkpoint import storage
+from onmt_lmm.hosts.opennmt.checkpoint.record import Record
+from onmt_lmm.hosts.opennmt.checkpoint.transfer import transfer
+from onmt_lmm.hosts.opennmt.data import corpora, vocabularies
+from onmt_lmm.hosts.opennmt.model.builder import initialise
+from onmt_lmm.hosts.opennmt.train.saver import Saver
+from onmt_lmm.hosts.opennmt.train.trainer import Trainer
+from onmt_lmm.hosts.opennmt.train.validation import CHRF, ChrfScorer, ValidationTranslator
+from onmt_lmm.log import note
+from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.training import ranks
+from onmt_lmm.training.progress import rate_factor
+from onmt_lmm.training.resumption import RankState
+
+
+@dataclass(frozen=True)
+class _OnDevice:
+    """Batches as the host's trainer takes them: on its device, each with a bucket's number."""
+
+    batches: Iterable[Batch]
+    device: torch.device
+
+    def __iter__(self) -> Iterator[tuple[Batch, int]]:
+        return ((moved(batch, self.device), 0) for batch in self.batches)
+
+
+def supervise(start_ranks: Callable[[], None]) -> None:
+    """Passes Ctrl-C and SIGTERM on to the ranks and lets them save. An error ends them all."""
+    received: list[int] = []
+
+    def forward(number: int) -> None:
+        received.append(number)
+        for rank in multiprocessing.active_children():
+            if rank.pid:
+                os.kill(rank.pid, number)
+
+    try:
+        with on_stop_signals(forward):
+            start_ranks()
+    finally:
+        for rank in multiprocessing.active_children():
+            rank.kill()
+    if received:
+        raise Interrupted(received[0], "Go on with -train_from and the last checkpoint.")
+
+
+def train(opt: Namespace, device_id: int) -> None:
+    """One rank's run, in the place of `onmt.train_single.main`."""
+    if not ranks.gpu_count():  # The ranks are on the CPU.
+        opt.gpu_ranks, device_id = [], -1
+    device = torch.device(device_id if device_id >= 0 else "cpu")
+    opt.tensorboard = opt.tensorboard and not ranks.own()
+    train_single.configure_process(opt, device_id)
+    init_logger(opt.log_file)
+    record: Record = opt.onmt_lmm
+    plan: corpora.Plan = opt.onmt_lmm_plan
+
+    stored = storage.read(opt.train_from) if opt.train_from else None
+    vocabs = vocabularies.for_run(opt, stored and stored["vocab"])
+    paradigms = _paradigms(opt) if record.model.lmm_paradigms else None
+    model = _model(opt, vocabs, stored, device_id)
+    resumed = stored["optim"] if stored and opt.reset_optim != "all" else {}
+    optim = _optimiser(opt, model, resumed)
+    if ranks.own():  # Its noise is to be its own.
+        torch.manual_seed(torch.initial_seed() + ranks.own())
+
+    options = corpora.stream_options(opt, ranks.count())
+    state = RankState(plan.corpora, options, record.progress.pairs, device)
+    saver = Saver(opt, model, vocabs, optim, state)
+    trainer = Trainer(build_trainer(opt, device_id, model, vocabs, optim, saver), opt, state)
+    trainer.moving_average = saver.restore(resumed)
+    del stored, resumed
+    if not record.model.by_word:
+        trainer.valid_loss.criterion.label_smoothing = 0.0  # It is no part of perplexity.
+    if record.training.best_checkpoint == "chrf":
+        trainer.valid_scorers[CHRF] = {"scorer": ChrfScorer(opt), "value": 0.0}
+    if plan.valid and trainer.valid_scorers:
+        trainer.scoring_preparator = ValidationTranslator(plan.valid, vocabs, opt)
+
+    stream = corpora.training_batches(opt, vocabs, paradigms, options, state.positions)
+    valid = plan.valid and _OnDevice(corpora.validation_batches(plan.valid, opt, vocabs), device)
+    logger.info(f"Starting training on {device}")
+    with ExitStack() as stack:
+        if writer := trainer.report_manager.tensorboard_writer:
+            stack.callback(writer.close)
+        batches = stack.enter_context(stream.loaded(opt.num_workers > 0, opt.prefetch_factor))
+        trainer.train(
+            _OnDevice(batches, device),
+            0 if opt.single_pass else opt.train_steps,
+            save_checkpoint_steps=opt.save_checkpoint_steps,
+            valid_iter=valid,
+            valid_steps=opt.valid_steps,
+        )
+
+
+def _paradigms(opt: Namespace) -> Paradigms:
+    """Those that training uses. The record's, which a new run learns here, list no rare word."""
+    record, sample = opt.onmt_lmm, corpora.text_sample(opt)
+    if record.paradigms is None:
+        found = ranks.gathered(Paradigms.learn(sample, record.model.lmm_features))[0]
+        record.paradigms = found
+        note(
+            f"induced {len(found.stem_types):,} common stems, and {len(found.endings) - 1:,} "
+            f"endings in {len(found.patterns) - 2:,} patterns of features."
+        )
+    return record.paradigms.with_words(sample)
+
+
+def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) -> torch.nn.Module:
+    record, fresh = opt.onmt_lmm, stored is None or opt.update_vocab
+    by_word = record.model.by_word  # The host's way of freezing needs its own embedding table.
+    model_opt = Namespace(**{**vars(opt), "freeze_decoder": opt.freeze_decoder and not by_word})
+    model = model_builder.build_model(model_opt, opt, vocabs, None if fresh else stored, device_id)
+    if fresh:
+        initialise(model, opt, record.model)
+    if stored is not None and fresh:
+        transfer(model, vocabs, stored)
+    if record.training.encoder_from and stored:
+        note("-encoder_from is set aside: -train_from has the whole model.")
+    elif record.training.encoder_from:
+        _start_encoder(model, vocabs, record.training.encoder_from)
+    ranks.share_weights(model)
+    if by_word and opt.freeze_decoder:
+        model.decoder.requires_grad_(False)
+        model.decoder.network.characters.requires_grad_()
+    model.count_parameters(log=logger.info)
+    for side in ("src", "tgt"):
+        logger.info(f" * {side} vocab size = {len(vocabs[side])}")
+    return model
+
+
+def _start_encoder(model: torch.nn.Module, vocabs: dict, path: str) -> None:
+    stored = storage.read(path)
+    try:
+        known = transfer(model, vocabs, stored, "encoder.")
+    except InputError as error:
+        raise InputError(f"-encoder_from {path} has another encoder: {error}.") from error
+    note(f"the encoder is that of {path}, which has {known:.0%} of our tokens.")
+
+
+def _optimiser(opt: Namespace, model: torch.nn.Module, resumed: dict[str, Any]) -> Optimizer:
+    """With the run's own options, which hold those of the checkpoint that were not given again."""
+    optim = Optimizer.from_opt(model, opt, {"optim": resumed, "opt": opt} if resumed else None)
+    if opt.optim == "adam":
+        for group in optim._optimizer.param_groups:
+            group["betas"] = (opt.adam_beta1, opt.adam_beta2)
+    record, stock = opt.onmt_lmm, optim._learning_rate_decay_fn
+    optim._learning_rate_decay_fn = rate_factor(
+        stock, record.progress, record.training.linear_decay, opt.train_steps
+    )
+    return optim

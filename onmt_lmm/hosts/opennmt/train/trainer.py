@@ -1,0 +1,184 @@
+"""The host's training loop, with our counts, reports, use of validation and way of stopping."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+import time
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from onmt.trainer import Trainer as HostTrainer
+from onmt.utils import Statistics
+from onmt.utils.logging import logger
+
+from onmt_lmm.data.batches import Batch
+from onmt_lmm.errors import InputError, Interrupted, on_stop_signals
+from onmt_lmm.hosts.opennmt.checkpoint.record import Record
+from onmt_lmm.hosts.opennmt.model.word_loss import WordLoss
+from onmt_lmm.hosts.opennmt.train.saver import Average, Saver
+from onmt_lmm.hosts.opennmt.train.validation import CHRF
+from onmt_lmm.log import note, warn
+from onmt_lmm.training import ranks
+from onmt_lmm.training.progress import Validation
+from onmt_lmm.training.resumption import RankState
+
+_MOST_FAILURES = 20
+_PROGRESS_SECONDS = 2.0
+
+
+class Trainer(HostTrainer):
+    moving_average: Average | None
+    model_saver: Saver | None
+
+    def __init__(self, built: HostTrainer, opt: Namespace, state: RankState) -> None:
+        """Takes over a trainer that the host has built from the options."""
+        self.__dict__.update(vars(built))
+        record: Record = opt.onmt_lmm
+        self._progress, self._config, self._state = record.progress, record.training, state
+        self._by_words, self.norm_method = built.norm_method == "tokens", "sents"
+        # The host would count these steps from the start of each restart.
+        self._average_every, self.average_every = built.average_every, 1
+        # To the host each rank is a lone one. So all validate, and stop early, together.
+        self.n_gpu, self.gpu_rank = min(1, built.n_gpu), min(0, built.gpu_rank)
+        self._parameters = [p for p in self.model.parameters() if p.requires_grad]
+        self._hosts_step, self.optim.step, self._failures = self.optim.step, self._step, 0
+        self._signal, self._progress_written = 0, 0.0
+        for start in (each + 1 for each in self.dropout_steps):
+            if start < self.optim.training_step:
+                super()._maybe_update_dropout(start)
+        if self.earlystopper:
+            self._replay_early_stopping()
+
+    def _replay_early_stopping(self) -> None:
+        stopper = self.earlystopper  # Its default scorers are shared by all runs of a process.
+        stopper.early_stopping_scorers = [type(each)() for each in stopper.early_stopping_scorers]
+        logging.disable(logging.INFO)
+        for each in self._progress.validations:
+            if each.scheduled and each.accuracy is not None:
+                ppl, accuracy = partial(float, each.perplexity), partial(float, each.accuracy)
+                stopper(SimpleNamespace(ppl=ppl, accuracy=accuracy), each.step)
+        logging.disable(logging.NOTSET)
+
+    def train(self, train_iter: Iterable, train_steps: int, **schedule: Any) -> Statistics:
+        """On Ctrl-C or SIGTERM it ends the step, saves and raises `Interrupted`."""
+        first, saver = self.optim.training_step, self.model_saver
+        if 0 < train_steps < first or (self.earlystopper and self.earlystopper.has_stopped()):
+            note(
+                f"this run ended at step {first - 1}, so no step is taken. Raise -train_steps or "
+                "-early_stopping, or start again from its weights with -reset_optim all."
+            )
+            return Statistics()
+        self._valid_iter, self._valid_steps = schedule["valid_iter"], schedule["valid_steps"]
+        self._clock, self._stopped_by = time.monotonic(), 0
+        with on_stop_signals(lambda number: setattr(self, "_signal", number)):
+            statistics = super().train(train_iter, train_steps, **schedule)
+            if self._stopped_by and saver and (step := self.optim.training_step - 1) >= first:
+                saver.save(step, self.moving_average, always=True)
+                advice = f"Go on with -train_from {shlex.quote(str(saver.outputs.step(step)))}"
+                raise Interrupted(self._stopped_by, advice)
+        if self._stopped_by:
+            raise Interrupted(self._stopped_by)
+        return statistics
+
+    def _accum_batches(self, iterator: Iterable) -> Iterator[tuple[list[Batch], int]]:
+        """Each step's batches, and the size of all ranks'. It ends when any rank's do."""
+        steps: Iterable[tuple[list[Batch], int]] = chain(
+            super()._accum_batches(iterator), [([], 0)]
+        )
+        for taken, (batches, sentences) in enumerate(steps):
+            own = sentences, sum(batch["words"] for batch in batches), self._signal
+            counts, words, signals = zip(*ranks.gathered(own))
+            self._stopped_by = max(signals)
+            if self._stopped_by or not all(counts):
+                if not taken:  # The host's loop cannot save before its first step.
+                    self.model_saver = None
+                    note(
+                        "no step was taken." if any(signals) else "the single pass is over already."
+                    )
+                return
+            self._progress.pairs += sum(counts)
+            for batch in batches:
+                self._state.advance(batch["position"])
+            if isinstance(self.train_loss, WordLoss):
+                self.train_loss.step = self.valid_loss.step = self.optim.training_step
+            yield batches, sum(words if self._by_words else counts)
+
+    def _step(self) -> None:
+        """The optimiser's, over all ranks, unless the gradient is not finite."""
+        ranks.sum_gradients(self._parameters)
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
+        # In half precision the loss scaler makes this check, and needs to see each overflow.
+        unchecked = self.optim._fp16 or not gradients
+        if unchecked or torch.stack(torch._foreach_norm(gradients)).sum().isfinite():
+            self._failures = 0
+        else:
+            self._failures += 1
+            warn(f"skipping step {self.optim.training_step}, whose gradient is not finite.")
+            if self._failures == _MOST_FAILURES:
+                raise InputError(
+                    f"{_MOST_FAILURES} steps in a row had no finite gradient. Go on from the last "
+                    "checkpoint with a lower -learning_rate."
+                )
+            self.model.zero_grad()  # With no gradient, an optimiser leaves a weight as it is.
+        self._hosts_step()
+
+    def _update_average(self, step: int) -> None:
+        """The host's average, but in place, and exact for a weight that does not move."""
+        if (step - 1) % self._average_every:
+            return
+        weights = [parameter.detach().float() for parameter in self.model.parameters()]
+        if self.moving_average is None:
+            self.moving_average = [weight.clone() for weight in weights]
+        torch._foreach_lerp_(self.moving_average, weights, max(self.average_decay, 9 / (step + 10)))
+
+    def _maybe_report_training(
+        self, step: int, num_steps: int, learning_rate: float, report_stats: Statistics
+    ) -> Statistics:
+        """The host calls this after each step."""
+        before, self._clock = self._clock, time.monotonic()
+        self._progress.seconds += self._clock - before
+        if step % self.report_manager.report_every == 0:
+            for others in ranks.gathered(report_stats)[1:]:
+                report_stats.update(others, update_n_src_words=True)
+            if isinstance(self.train_loss, WordLoss):
+                report_stats.computed_metrics = self.train_loss.report()
+        report_stats = super()._maybe_report_training(step, num_steps, learning_rate, report_stats)
+        if self._config.best_checkpoint and self.model_saver:
+            due = self._clock > self._progress_written + _PROGRESS_SECONDS or step == num_steps
+            if due and not ranks.own():
+                self._progress_written = self._clock
+                self.model_saver.outputs.write_progress(step, num_steps, self._progress.seconds)
+            if step == num_steps and step % self._valid_steps:  # The last weights may be the best.
+                self.validate(self._valid_iter, self.moving_average)
+        return report_stats
+
+    def validate(self, valid_iter: Iterable, moving_average: Average | None = None) -> Statistics:
+        step = self.optim.training_step - 1
+        stats = ranks.gathered(super().validate(valid_iter, moving_average))[0]
+        validation = Validation(
+            step=step,
+            seconds=self._progress.seconds,
+            nats_per_sentence=stats.loss / stats.n_sents,
+            perplexity=stats.ppl(),
+            chrf=stats.computed_metrics.get(CHRF),
+            learning_rate=self.optim.learning_rate(),
+            accuracy=stats.accuracy(),
+            scheduled=step % self._valid_steps == 0,
+        )
+        use = self.valid_loss.report() if isinstance(self.valid_loss, WordLoss) else {}
+        stats.computed_metrics = {**stats.computed_metrics, **use}
+        logger.info(
+            f"Validation nats a sentence: {validation.nats_per_sentence:.2f};"
+            + "".join(f" {name}: {round(value, 2)}" for name, value in use.items())
+        )
+        self._progress.add(validation, self._config.plateau_decay)
+        if self._config.best_checkpoint and self.model_saver:
+            self.model_saver.consider(validation, moving_average)
+        self._clock = time.monotonic()
+        return stats

@@ -1,0 +1,1 @@
+"""`onmt_translate`, the inference engine and the server."""

@@ -1,0 +1,170 @@
+"""Translators as the host's engine and server hold them, but for raw text."""
+
+from __future__ import annotations
+
+import math
+from argparse import Namespace
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from onmt.translate import GNMTGlobalScorer
+from torch import Tensor, nn
+
+from onmt_lmm import config
+from onmt_lmm.config import SearchConfig
+from onmt_lmm.data.batches import Batch, BatchSize
+from onmt_lmm.data.tags import Tagger, Tags
+from onmt_lmm.errors import InputError
+from onmt_lmm.hosts.opennmt.checkpoint.record import Record
+from onmt_lmm.hosts.opennmt.data import codec
+from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.inference.searches import Limits, Search, repeats
+from onmt_lmm.inference.translator import TextTranslator
+from onmt_lmm.inference.word_search import EncoderDecoder, WordSearch
+from onmt_lmm.log import warn
+from onmt_lmm.model.word_decoder import Encoded
+from onmt_lmm.search.sampler import Sampling
+from onmt_lmm.search.word_beam import Beam
+from onmt_lmm.text.files import clean
+
+_MOST_PADDED = 32_768  # tokens in a batch of sentences, so that very long ones fit in memory
+
+
+class TextVocabs(dict):
+    """Tells the server's way of making batches to hand over the text as it is."""
+
+
+class LineTranslator:
+    """A subclass says how a batch is searched. `text` translates and scores."""
+
+    _use_cuda = False  # The server is to move nothing.
+
+    def __init__(
+        self, model: nn.Module, vocabs: dict, opt: Namespace, model_opt: Namespace
+    ) -> None:
+        """`opt` are the options of `onmt_translate`, and `model_opt` those of the training."""
+        self.model, self.vocabs, self.opt, self.model_opt = (
+            model,
+            TextVocabs(vocabs),
+            opt,
+            model_opt,
+        )
+        record: Record = model_opt.onmt_lmm
+        given = flags.given(opt, flags.translation_defaults())
+        _check(opt, record.model.family)
+        self.codec = codec.restore(record.tokenisation, opt, vocabs, record.model)
+        self.text = TextTranslator(
+            model=model,
+            codec=self.codec,
+            collate=codec.collator(record, vocabs),
+            search=self.build_search(),
+            tagger=_tagger(record, given),
+            limits=_limits(record, opt, given),
+            batch_size=BatchSize(opt.batch_size, opt.batch_type == "tokens", area=_MOST_PADDED),
+            n_best=opt.n_best,
+        )
+
+    @classmethod
+    def from_opt(
+        cls, model: nn.Module, vocabs: dict, opt: Namespace, model_opt: Namespace, **_: Any
+    ) -> LineTranslator:
+        return cls(model, vocabs, opt, model_opt)
+
+    def build_search(self) -> Search:
+        raise NotImplementedError
+
+    def with_options(self, **changes: Any) -> LineTranslator:
+        opt = flags.changed(self.opt, **changes)
+        return self.from_opt(self.model, self.vocabs, opt, self.model_opt)
+
+    def _translate(self, examples: Sequence[dict]) -> tuple[list[list[float]], list[list[str]]]:
+        """The server calls this."""
+        sources = [example["src"]["src"] for example in examples]
+        starts = [(example["tgt"] or {}).get("tgt", "") for example in examples]
+        found = [*self.text.translate(sources, starts if self.opt.tgt_file_prefix else None)]
+        scores = [[each.score for each in best] for best in found]
+        return scores, [[each.text for each in best] for best in found]
+
+
+class WordBeamTranslator(LineTranslator):
+    """The hierarchical beam: over words, and over the characters inside each."""
+
+    def build_search(self) -> Search:
+        opt, values = self.opt, flags.ours(self.opt, flags.TRANSLATION)
+        if "lmm_fix_features" in values:
+            values["lmm_fix_features"] = [*chain(*values["lmm_fix_features"])]
+        own = config.build(SearchConfig, self.model_opt.onmt_lmm.model.family, values)
+        models = [
+            EncoderDecoder(partial(_encode, each), each.decoder.network, each.generator)
+            for each in getattr(self.model, "models", [self.model])
+        ]
+        return WordSearch(models, self.codec, self.build_beam(own), own, opt.avg_raw_probs)
+
+    def build_beam(self, own: SearchConfig) -> Beam:
+        opt, inventory, scorer = self.opt, self.codec.inventory, GNMTGlobalScorer.from_opt(self.opt)
+        assert inventory
+        top_k, top_p, n_gram = (
+            opt.random_sampling_topk,
+            opt.random_sampling_topp,
+            opt.block_ngram_repeat,
+        )
+        sampling = Sampling(top_k, top_p, opt.random_sampling_temp) if top_k or top_p else None
+
+        def coverage_penalty(paid: Tensor) -> float:
+            return scorer.cov_penalty(
+                paid[None, paid > 0], opt.beta
+            ).item()  # Padding is paid none.
+
+        return Beam(
+            size=opt.beam_size,
+            char_size=own.char_beam_size,
+            n_best=1 if sampling else opt.n_best,
+            min_words=opt.min_length,
+            reward=0 if sampling else own.char_reward,
+            length_penalty=partial(scorer.length_penalty, alpha=opt.alpha),
+            margin=own.beam_margin or math.inf,
+            barred=repeats(n_gram, opt.ignore_when_blocking, inventory) if n_gram else None,
+            coverage_penalty=coverage_penalty if scorer.has_cov_pen else None,
+            keep_attention=opt.attn_debug,
+            sampling=sampling,
+        )
+
+
+def _encode(model: nn.Module, batch: Batch) -> Encoded:
+    memory, _, lengths = model.encoder(batch["src"], batch["srclen"])
+    return Encoded(memory, lengths)
+
+
+def _tagger(record: Record, given: dict[str, Any]) -> Tagger:
+    tagger = Tagger(record.tags, {n: clean(given[n]) for n in Tags._fields if n in given})
+    for name, tag in tagger.given.items():
+        if tag and tag not in tagger.known(name):
+            known = ", ".join(map(repr, filter(None, tagger.known(name)))) or "none"
+            warn(f"-{name} {tag} is not among the tags of the training config: {known}.")
+    return tagger
+
+
+def _limits(record: Record, opt: Namespace, given: dict[str, Any]) -> Limits:
+    """A ratio that is given takes the place of the limit that was learnt from the training text."""
+    words, ratio = given.get("max_length", math.inf), given.get("max_length_ratio")
+    if ratio is None:
+        return Limits(record.lengths, words)
+    return Limits(None, words, ratio) if ratio > 0 else Limits(None, opt.max_length)
+
+
+def _check(opt: Namespace, family: str) -> None:
+    least = {"beam_size": 1, "n_best": 1, "batch_size": 1, "max_length": 1, "min_length": 0}
+    least |= {"block_ngram_repeat": 0, "random_sampling_temp": 0, "random_sampling_topp": 0}
+    for name, value in least.items():
+        if not value <= getattr(opt, name) < math.inf:
+            raise InputError(f"-{name} must be at least {value}, not {getattr(opt, name)}.")
+    if opt.n_best > opt.beam_size:
+        raise InputError(f"-n_best {opt.n_best} needs a -beam_size at least as large.")
+    samples = opt.random_sampling_topk or opt.random_sampling_topp
+    if opt.random_sampling_temp != 1 and not samples:
+        raise InputError("-random_sampling_temp needs -random_sampling_topk or _topp.")
+    if samples and (opt.block_ngram_repeat or opt.coverage_penalty != "none"):
+        raise InputError("-block_ngram_repeat and -coverage_penalty cannot be used in sampling.")
+    config.refuse_inapplicable(SearchConfig, family, vars(opt))

@@ -1,0 +1,1 @@
+"""Lines in and lines out: translating, scoring and inflecting, under any toolkit."""

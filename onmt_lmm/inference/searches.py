@@ -1,0 +1,64 @@
+"""What the two ways to search a batch have in common: by word with our beam, or flat."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import product
+from typing import Callable, NamedTuple, Protocol
+
+from torch import Tensor
+
+from onmt_lmm.data.batches import Batch, Pair
+from onmt_lmm.data.lengths import LengthLimit
+from onmt_lmm.search.word_beam import Cut, Goal, Words
+from onmt_lmm.text.inventory import Inventory, Spelling
+from onmt_lmm.text.words import Word
+
+
+class Attention(NamedTuple):
+    words: list[str]  # of the translation, or its tokens, and then its end
+    weights: list[list[float]]  # of each on the source's positions
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # the log-probability over the length penalty, less any coverage penalty
+    attention: Attention | None = None  # under `-attn_debug`
+    cut: Cut | None = None  # the limit that it reached
+
+
+class Search(Protocol):
+    def translate(self, batch: Batch, goals: Sequence[Goal]) -> list[list[Translation]]:
+        """Each sentence's best translations, best first."""
+
+    def log_probs(self, batch: Batch) -> Tensor:
+        """The log-probability (B,) of each of the batch's targets."""
+
+    def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
+        """The score that search would give these words."""
+
+
+class Limits(NamedTuple):
+    """On a translation's length. Words are tokens where the target is not spelled."""
+
+    characters: LengthLimit | None
+    words: float = math.inf
+    words_a_position: float = 0.0  # of the source, and five more; 0 for no such limit
+
+    def goal(self, pair: Pair, positions: int) -> Goal:
+        by_ratio = int(positions * self.words_a_position + 5) if self.words_a_position else math.inf
+        characters = self.characters(pair.characters) if self.characters else math.inf
+        return Goal(min(self.words, by_ratio), pair.target or (), characters)
+
+
+def repeats(n: int, ignored: Iterable[str], inventory: Inventory) -> Callable[[Words], bool]:
+    """A test of whether some words end in a repeated n-gram that holds no ignored word."""
+    joins = [*product((False, True), repeat=2)]
+    free = {inventory.spell(Word(text, *sides)) for text in ignored for sides in joins}
+
+    def repeated(words: Words) -> bool:
+        earlier = (words[start : start + n] for start in range(len(words) - n))
+        return words[-n:] in earlier and free.isdisjoint(words[-n:])
+
+    return repeated

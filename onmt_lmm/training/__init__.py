@@ -1,0 +1,1 @@
+"""What a training run remembers, saves and shares between ranks, under any toolkit."""
