@@ -11,7 +11,7 @@ shift 4
 mkdir -p "$out"
 
 onmt_translate -model "$reverse" -src "$text" -output "$out/synthetic.src" \
-    -beam_size 1 -random_sampling_topk 10 -max_length_ratio 3 -seed 1
+    -beam_size 1 -random_sampling_topk 10 -seed 1
 
 # The synthetic pairs get the first corpus's transforms, and half its weight.
 python - "$config" "$text" "$out" <<'PYTHON'

@@ -142,7 +142,6 @@ class SeededRun:
             "src": f"{source_prefix}.src",
             "output": self.file(f"{name}.txt"),
             "beam_size": self.experiment.beam_size,
-            **({"max_length_ratio": 3} if "tgt_units" in self.options else {}),
             **LENGTH_PENALTIES[penalty],
             **({"gpu": 0} if self.gpu else {}),
         }
