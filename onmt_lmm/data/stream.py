@@ -134,6 +134,7 @@ class BatchStream(IterableDataset):
         loader = DataLoader(
             self,
             batch_size=None,
+            collate_fn=dict,  # The default would turn a position's tuples into lists.
             num_workers=len(self.positions),
             prefetch_factor=prefetch,
             multiprocessing_context="spawn",
