@@ -39,6 +39,7 @@ setup(
         "morfessor==2.0.6",
         "morfessor-flatcat==1.0.8",  # LMVR extends its model's private methods
         "configargparse",
+        "lxml>=5",
         "pyyaml",
         "regex",
         "scikit-learn",

@@ -6,11 +6,13 @@ import argparse
 import json
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 from onmt_lmm.cli.options import add_flag, check_files
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import CHOICES, Analyser, load_analyser
 from onmt_lmm.evaluation.conllu import conllu_analyser
+from onmt_lmm.evaluation.metrics.outside import read_sentence_scores
 from onmt_lmm.evaluation.records import Run, SentenceScore, System
 from onmt_lmm.evaluation.suite import RESAMPLES, count_words, evaluate, score_references
 from onmt_lmm.evaluation.terminal import as_text
@@ -29,6 +31,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("device", "where the models run, such as cpu or cuda:0", default="cpu")
     add("analyser", f"for t-BLEU, one of {CHOICES}")
     add("conllu", "for t-BLEU, the analysis of each -ref and then of each -hyp", nargs="+")
+    add("scores", "an outside metric's sentence scores: a file for each -hyp, or 'none'", nargs="+")
+    add(
+        "metrics",
+        "that metric's name; for several, -scores has each one's files in turn",
+        nargs="+",
+    )
+    add("lower_is_better", "those of -metrics that count errors", nargs="+", default=[])
+    add("no_ter", "leave out TER, which is slow on paragraphs", action="store_true")
     add("resamples", "of the bootstrap", type=int, default=RESAMPLES)
     add("json", "also write the results to this file; '-' prints them in place of the tables")
 
@@ -45,11 +55,15 @@ def run(options: argparse.Namespace) -> None:
 
     runs: dict[str, list[Run]] = {}
     models = options.model or ["none"] * len(options.hyp)
-    for path, name, model in zip(options.hyp, options.names or _names(options.hyp), models):
+    names, outside = (
+        options.names or _names(options.hyp),
+        _outside(options, len(texts[options.ref[0]])),
+    )
+    for path, name, model, given in zip(options.hyp, names, models, outside):
         scores = None
         if model != "none":
             scores = _scores(model, options.device, texts[options.src], texts[options.ref[0]])
-        runs.setdefault(name, []).append(Run(texts[path], scores))
+        runs.setdefault(name, []).append(Run(texts[path], scores, given))
     evaluation = evaluate(
         [texts[path] for path in options.ref],
         [System(*named) for named in runs.items()],
@@ -58,6 +72,8 @@ def run(options: argparse.Namespace) -> None:
         frequencies=frequencies,
         analyser=analyser,
         resamples=options.resamples,
+        ter=not options.no_ter,
+        lower_is_better=options.lower_is_better,
     )
 
     document = json.dumps(evaluation.to_json(), indent=1)
@@ -70,16 +86,19 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _check(options: argparse.Namespace) -> None:
-    systems = len(options.hyp)
+    systems, metrics = len(options.hyp), options.metrics or []
+    if bool(metrics) != bool(options.scores) or len(set(metrics)) < len(metrics):
+        raise InputError("-scores and -metrics go together, with one name for each metric")
     for flag, given, wanted, which in (
         ("names", options.names, systems, "each -hyp"),
         ("model", options.model, systems, "each -hyp ('none' where there is no checkpoint)"),
+        ("scores", options.scores, systems * len(metrics), "each -hyp and each of -metrics"),
         ("conllu", options.conllu, len(options.ref) + systems, "each -ref and one for each -hyp"),
     ):
         if given and len(given) != wanted:
             raise InputError(f"-{flag} takes one for {which}: {wanted}, not {len(given)}")
     listed = (options.ref, options.hyp, options.train_tgt, options.model, options.conllu)
-    inputs = [path for paths in listed for path in paths or ()]
+    inputs = [path for paths in (*listed, options.scores) for path in paths or ()]
     tagger = (options.analyser or "").partition("morphodita:")[2]
     check_files(options, [*inputs, options.src, tagger], [options.json])
     if options.model and not options.src:
@@ -105,6 +124,15 @@ def _read(options: argparse.Namespace) -> dict[str, list[str]]:
         if not any(texts[path]):
             raise InputError(f"{path} has no text")
     return {path: lines[:shortest] for path, lines in texts.items()}
+
+
+def _outside(options: argparse.Namespace, sentences: int) -> list[dict[str, list[float]]]:
+    """Returns each -hyp's sentence scores, by metric."""
+    found: list[dict[str, list[float]]] = [{} for _ in options.hyp]
+    for (metric, own), path in zip(product(options.metrics or (), found), options.scores or ()):
+        if path != "none":
+            own[metric] = read_sentence_scores(path, sentences)
+    return found
 
 
 def _analyser(options: argparse.Namespace, texts: dict[str, list[str]]) -> Analyser | None:

@@ -1,33 +1,94 @@
-"""`onmt_lmm prepare`: make a data folder for `compare` from an IWSLT release."""
+"""`onmt_lmm prepare`: make a data folder from corpora as they arrive."""
 
 from __future__ import annotations
 
 import argparse
+import tempfile
+from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
-from onmt_lmm.cli.options import add_flag, add_languages, count, folder, languages, path
-from onmt_lmm.corpora.data_folder import Preparation, prepare
+from onmt_lmm.cli.options import (
+    add_flag,
+    add_languages,
+    check_files,
+    count,
+    folder,
+    languages,
+    path,
+    positive,
+)
+from onmt_lmm.corpora import iwslt
+from onmt_lmm.corpora.bitext import Pair, Row
+from onmt_lmm.corpora.data_folder import DataFolder, Selection
+from onmt_lmm.corpora.filters import MAX_RATIO, OPTIONAL
+from onmt_lmm.corpora.formats import CorpusFinder, Dataset
+from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.terminal import table_lines
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add = partial(add_flag, parser)
-    add("iwslt", "a folder with train.tags.* and the XML sets below it", type=path, required=True)
+    add, paths = partial(add_flag, parser), {"nargs": "+", "type": path, "default": []}
+    add("corpus", "pairs of text files, TSVs, TMXs or OPUS zips, compressed or not", **paths)
     add_languages(parser)
-    add("dev", "the sets that make dev, such as dev2010 tst2010", nargs="+", required=True)
-    add("test", "the sets that make test", nargs="+", required=True)
-    add("extra", "more to train on, each a path without .<language>", nargs="+", type=path)
-    add("size", "stop adding -extra pairs when train has this many", type=count)
     add("out", "the data folder to make", type=folder, required=True)
+    held_out = "how many pairs to draw (2,000, or a twentieth), a corpus, or sets of -iwslt"
+    add("dev", held_out, nargs="+", default=[])
+    add("test", "the same for test", nargs="+", default=[])
+    add("seed", "of the draws (1)", type=count, default=1)
+    add("size", "the most pairs in train, shared equally between the corpora", type=count)
+    add("columns", "the source's and the target's column in a TSV, from 1", nargs="+", type=count)
+    add("keep", "do not drop pairs for these reasons", nargs="+", choices=OPTIONAL, default=[])
+    add("max_ratio", f"of a pair's two lengths ({MAX_RATIO:g})", type=positive, default=MAX_RATIO)
+    add("iwslt", "a folder with train.tags.* and the XML sets below it", type=path)
+    add("extra", "corpora to add to the talks of -iwslt, in any form that -corpus takes", **paths)
 
 
 def run(options: argparse.Namespace) -> None:
-    prepare(
-        Preparation(
-            release=options.iwslt,
-            languages=languages(options),
-            held_out={"dev": options.dev, "test": options.test},
-            extra=options.extra or [],
-            size=options.size,
-            out=options.out,
+    _check(options)
+    pair = languages(options)
+    data_folder = DataFolder(options.out, pair)
+    with tempfile.TemporaryDirectory(dir=options.out) as scratch:
+        finder = CorpusFinder(pair, options.columns, Path(scratch))
+        given, drawn = {}, {}
+        for split in ("dev", "test"):
+            values = getattr(options, split)
+            if not values or (len(values) == 1 and values[0].isdecimal()):
+                drawn[split] = int(values[0]) if values else None
+            elif options.iwslt:
+                given[split] = [_listed(n, iwslt.read_set(options.iwslt, n, pair)) for n in values]
+            else:
+                given[split] = finder.find(map(path, values))
+        talks = (
+            [_listed("talks", iwslt.read_training(options.iwslt, pair))] if options.iwslt else []
         )
-    )
+        selection = Selection(
+            talks=talks,
+            corpora=finder.find(options.corpus) + finder.find(options.extra),
+            given=given,
+            drawn=drawn,
+            keep=options.keep,
+            max_ratio=options.max_ratio,
+            size=options.size,
+            seed=options.seed,
+        )
+        print(*table_lines(data_folder.make(selection)), sep="\n")
+
+
+def _listed(name: str, pairs: Iterable[Pair]) -> Dataset:
+    return Dataset(name, (Row(number, pair[0], pair[1]) for number, pair in enumerate(pairs, 1)))
+
+
+def _check(options: argparse.Namespace) -> None:
+    if not (options.corpus or options.extra or options.iwslt):
+        raise InputError("give -corpus or -iwslt")
+    if options.columns and not len(options.columns) == len(set(options.columns)) == 2:
+        raise InputError("-columns takes two different numbers: the source's and the target's")
+    if options.max_ratio <= 1:
+        raise InputError("-max_ratio must be above 1")
+    names = [
+        name.removeprefix("TED.") for name in options.dev + options.test if not name.isdecimal()
+    ]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise InputError(f"-dev and -test name {', '.join(sorted(repeated))} more than once")
+    check_files(options, [*options.corpus, *options.extra, *names], [])

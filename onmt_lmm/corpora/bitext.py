@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import read_parallel, write_text
@@ -20,7 +21,16 @@ log = logging.getLogger(__name__)
 Pair = tuple[str, ...]  # a sentence and its translation
 
 # What the stock reader and tokeniser take for markup, wherever it stands in a line.
-_MARKUP = re.compile("</s>|￨|｟_mask_before_｠")
+MARKUP = re.compile("</s>|￨|｟_mask_before_｠")
+
+
+class Row(NamedTuple):
+    """A cleaned pair, and where it stands in its file."""
+
+    line: int
+    source: str
+    target: str
+    malformed: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,7 @@ def _fault(pair: Pair, max_words: int | None) -> str | None:
     for line in pair:
         if not any(map(str.isprintable, line.replace(" ", ""))):
             return "a blank side"
-        if markup := _MARKUP.search(line):
+        if markup := MARKUP.search(line):
             return f"holding {markup[0]}, which is markup to OpenNMT-py"
         if max_words and line.count(" ") >= max_words:
             return f"more than {max_words} words"

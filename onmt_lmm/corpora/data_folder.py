@@ -1,73 +1,144 @@
-"""Making a data folder for `compare` from an IWSLT release and further corpora."""
+"""Makes a folder of train, dev and test files from corpora as they arrive.
+
+The corpora are read once, into a spool on disk and an index of hashes. When the index has decided
+where each pair goes, the spool is copied into the folder's files.
+"""
 
 from __future__ import annotations
 
-import hashlib
+import csv
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
-from onmt_lmm.corpora import iwslt
-from onmt_lmm.corpora.bitext import Bitext, Pair, usable_pairs
+import numpy as np
+from tqdm import tqdm
+
+from onmt_lmm.corpora.bitext import Row
+from onmt_lmm.corpora.filters import OPTIONAL, REASONS, PairFilter, fold
+from onmt_lmm.corpora.formats import Dataset
+from onmt_lmm.corpora.splitting import OUTCOMES, SPLITS, PairIndex
+from onmt_lmm.corpora.tsv import as_cell
 from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.tables import Table, plain_table
+from onmt_lmm.text.files import writing
 
 log = logging.getLogger(__name__)
 
+_SAMPLE = 10_000  # A corpus's usual ratio of lengths is taken from this many pairs.
+_progress = partial(tqdm, unit=" pairs", unit_scale=True, delay=5, mininterval=5)
+
 
 @dataclass(frozen=True)
-class Preparation:
-    release: Path
-    languages: tuple[str, str]
-    held_out: Mapping[str, Sequence[str]]  # the IWSLT sets that make dev, and test
-    extra: Sequence[Path]  # each a file's path without its language
-    size: int | None  # of the training set, with the extra pairs
-    out: Path
+class Selection:
+    """Which pairs a data folder gets."""
+
+    talks: Sequence[Dataset]  # IWSLT's training set, which no optional filter or size cuts
+    corpora: Sequence[Dataset]
+    given: Mapping[str, Sequence[Dataset]]  # the sets that make dev or test
+    drawn: Mapping[str, int | None]  # the size of dev or test, or None for the default
+    keep: Collection[str]  # the optional filters that are off
+    max_ratio: float
+    size: int | None
+    seed: int
 
 
-def prepare(plan: Preparation) -> None:
-    for split in ("train", *plan.held_out):
-        for language in plan.languages:
-            if (path := plan.out / f"{split}.{language}").exists():
+class DataFolder:
+    def __init__(self, root: Path, languages: Sequence[str]) -> None:
+        self._files = {s: [root / f"{s}.{language}" for language in languages] for s in SPLITS}
+        self._root, self._dropped = root, root / f"dropped.{'-'.join(languages)}.tsv"
+        for path in (*chain(*self._files.values()), self._dropped):
+            if path.exists():
                 raise InputError(f"{path} exists. Give -out a new folder.")
-    names = list(chain(*plan.held_out.values()))
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise InputError(f"-dev and -test name {', '.join(sorted(repeated))} more than once")
-    splits = {
-        split: [
-            pair for name in sets for pair in iwslt.read_set(plan.release, name, plan.languages)
-        ]
-        for split, sets in plan.held_out.items()
-    }
-    talks = iwslt.read_training(plan.release, plan.languages)
-    if plan.size is not None and plan.size < len(talks):
-        raise InputError(f"-size is {plan.size}, but the talks alone have {len(talks)} pairs")
-    extra = _extra_pairs(plan, talks, {source for source, _ in chain(*splits.values())})
-    for split, pairs in {"train": talks + extra, **splits}.items():
-        Bitext.of(pairs).write(plan.out / split, plan.languages)
-        log.info(f"{plan.out / split}: {len(pairs):,} pairs")
+        root.mkdir(parents=True, exist_ok=True)
+
+    def make(self, selection: Selection) -> Table:
+        """Writes the files, and returns a table of what became of each corpus's pairs."""
+        given = {split: list(_whole(sets)) for split, sets in selection.given.items()}
+        names = [dataset.name for dataset in (*selection.talks, *selection.corpora)]
+        index = PairIndex()
+        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n", dir=self._root) as spool:
+            spool.writelines(_indexed(selection, index))
+            _decide(selection, index, chain(*given.values()))
+            spool.seek(0)
+            self._write(spool, index, names, given)
+        notes = [f"{split}: {len(rows):,} pairs, as given" for split, rows in given.items()]
+        return _summary(index, names, *notes, f"The dropped pairs are in {self._dropped}")
+
+    def _write(
+        self,
+        spool: Iterable[str],
+        index: PairIndex,
+        names: Sequence[str],
+        given: Mapping[str, Sequence[Row]],
+    ) -> None:
+        with ExitStack() as stack:  # No file appears unless all the pairs have been written.
+            files = {
+                split: [stack.enter_context(writing(path)) for path in paths]
+                for split, paths in self._files.items()
+            }
+            dropped = csv.writer(
+                stack.enter_context(writing(self._dropped)), "excel-tab", lineterminator="\n"
+            )
+            dropped.writerow(["reason", "corpus", "line", "source", "target"])
+            for split, rows in given.items():
+                files[split][0].writelines(row.source + "\n" for row in rows)
+                files[split][1].writelines(row.target + "\n" for row in rows)
+            entries = _progress(spool, "Writing", total=len(index.outcomes))
+            for entry, code in zip(entries, index.outcomes.tobytes()):
+                corpus, line, source, target = entry[:-1].split("\t")
+                if (outcome := OUTCOMES[code]) in files:
+                    files[outcome][0].write(source + "\n")
+                    files[outcome][1].write(target + "\n")
+                elif outcome in REASONS:
+                    cells = outcome, names[int(corpus)], line, source, target
+                    dropped.writerow(map(as_cell, cells))
 
 
-def _extra_pairs(plan: Preparation, talks: Sequence[Pair], held_out: set[str]) -> list[Pair]:
-    """New pairs from each corpus in turn, so that a huge one does not crowd the others out."""
-    room = None if plan.size is None else plan.size - len(talks)
-    known = set(talks)
-    corpora = []
-    for prefix in plan.extra:
-        pairs = usable_pairs(prefix, plan.languages)
-        corpora.append(
-            _shuffled((p for p in pairs if p not in known and p[0] not in held_out), room)
-        )
-    in_turn = filter(None, chain.from_iterable(zip_longest(*corpora)))
-    return list(islice(dict.fromkeys(in_turn), room))
+def _whole(datasets: Iterable[Dataset]) -> Iterator[Row]:
+    """A given dev or test set loses no row, so that its scores compare with other people's."""
+    for dataset in datasets:
+        if not (rows := list(dataset.rows)):
+            raise InputError(f"{dataset.name} is empty")
+        if line := next((row.line for row in rows if row.malformed), None):
+            raise InputError(f"{dataset.name}, line {line}: {REASONS['malformed']}")
+        yield from rows
 
 
-def _shuffled(pairs: Iterable[Pair], size: int | None) -> list[Pair]:
-    """Up to `size` distinct pairs in the order of their hashes, never holding many more."""
-    kept: dict[bytes, Pair] = {}
-    for pair in pairs:
-        kept[hashlib.sha256("\n".join(pair).encode()).digest()] = pair
-        if size is not None and len(kept) > 2 * size:
-            kept = dict(sorted(kept.items())[:size])
-    return [pair for _, pair in sorted(kept.items())[:size]]
+def _indexed(selection: Selection, index: PairIndex) -> Iterator[str]:
+    """Adds each pair to the index, and yields its line of the spool."""
+    for number, dataset in enumerate((*selection.talks, *selection.corpora)):
+        sample = list(islice(dataset.rows, _SAMPLE))
+        if not sample:
+            raise InputError(f"{dataset.name} is empty")
+        log.info(f"{dataset.name} starts {sample[0].source[:60]!r} -> {sample[0].target[:60]!r}")
+        keep = OPTIONAL if number < len(selection.talks) else selection.keep
+        judge = PairFilter(sample, keep, selection.max_ratio)
+        for row in _progress(chain(sample, dataset.rows), dataset.name):
+            pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
+            index.add(number, pair, folded, judge.reason(row, *folded))
+            yield f"{number}\t{row.line}\t{pair}\n"
+
+
+def _decide(selection: Selection, index: PairIndex, given: Iterable[Row]) -> None:
+    random, talks = np.random.default_rng(selection.seed), len(selection.talks)
+    if "repeat" not in selection.keep:
+        index.drop_repeats(first_corpus=talks)
+    index.hold_out(selection.drawn, (fold(s) for r in given for s in (r.source, r.target)), random)
+    if selection.size:
+        index.limit(selection.size, talks, random)
+
+
+def _summary(index: PairIndex, names: Sequence[str], *notes: str) -> Table:
+    counts = np.zeros((len(names), len(OUTCOMES)), int)
+    np.add.at(counts, (index.corpora, index.outcomes), 1)
+    met = np.flatnonzero(counts.sum(0))
+    outcomes = [OUTCOMES[code] for code in met]
+    rows = [(name, *(f"{n:,}" for n in (row.sum(), *row[met]))) for name, row in zip(names, counts)]
+    reasons = [f"{outcome}: {REASONS[outcome]}" for outcome in outcomes if outcome in REASONS]
+    return plain_table("Pairs", ("Corpus", "read", *outcomes), rows, *reasons, *notes)

@@ -42,8 +42,9 @@ def read_training(release: Path, languages: Sequence[str]) -> list[Pair]:
 
 
 def read_set(release: Path, name: str, languages: Sequence[str]) -> list[Pair]:
-    """The segments of a dev or test set, such as `tst2010`."""
-    paths = _find(release, f"IWSLT*.TED.{name}.{{pair}}.{{language}}.xml", languages)
+    """The segments of a dev or test set, such as `tst2010` or `TEDX.dev2012`."""
+    series = "" if name.startswith(("TED.", "TEDX.")) else "TED."
+    paths = _find(release, f"IWSLT*.{series}{name}.{{pair}}.{{language}}.xml", languages)
     pairs: list[Pair] = []
     for source, target in zip_longest(*map(_segments, paths), fillvalue=("no more segments", "")):
         if source[0] != target[0]:

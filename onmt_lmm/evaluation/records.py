@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from pydantic import TypeAdapter
@@ -32,6 +32,7 @@ class Run:
 
     hypotheses: Sequence[str]
     scores: Sequence[SentenceScore | None] | None = None  # from `score_references`
+    outside: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by the metric's name
 
 
 @dataclass(frozen=True)

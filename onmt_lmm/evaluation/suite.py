@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,8 @@ from onmt_lmm.evaluation.bootstrap import Bootstrap
 from onmt_lmm.evaluation.languages import is_unspaced
 from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.metrics.copying import copy_metrics
-from onmt_lmm.evaluation.metrics.overlap import analysed_metric, surface_metrics
+from onmt_lmm.evaluation.metrics.outside import outside_metrics
+from onmt_lmm.evaluation.metrics.overlap import analysed_metric, surface_metrics, ter_metric
 from onmt_lmm.evaluation.metrics.perplexity import perplexity_metrics, score_references
 from onmt_lmm.evaluation.metrics.trigram_kl import trigram_metric
 from onmt_lmm.evaluation.metrics.verbosity import length_metric, repeat_metric
@@ -35,13 +36,16 @@ def evaluate(
     frequencies: Mapping[str, int] | None = None,
     analyser: Analyser | None = None,
     resamples: int = RESAMPLES,
+    ter: bool = True,
+    lower_is_better: Collection[str] = (),
 ) -> Evaluation:
     """Scores each system, and tests each against every other.
 
     `reference` is a list of sentences, or a list of such lists. `language` is the target's tag,
     which chooses BLEU's tokeniser.
     `source` adds the copying measures, `frequencies` (`count_words` of the training targets) the
-    word measures, `analyser` t-BLEU, and a run's `scores` perplexity.
+    word measures, `analyser` t-BLEU, and a run's `scores` perplexity. A run's `outside` scores
+    become measures too, for which higher is better unless `lower_is_better` names them.
     """
     if resamples < _FEWEST_RESAMPLES:
         raise InputError(f"a 95% interval needs {_FEWEST_RESAMPLES} resamples, not {resamples}")
@@ -55,8 +59,10 @@ def evaluate(
     metrics = surface_metrics(references, language)
     if analyser is not None:
         metrics.insert(1, analysed_metric(references, analyser))
-    metrics.append(length_metric(bleu=metrics[0]))
+    if ter:
+        metrics.append(ter_metric(references, language))
     first, runs = references[0], [run for system in systems for run in system.runs]
+    metrics += [*outside_metrics(runs, lower_is_better), length_metric(bleu=metrics[0])]
     others = word_metrics(first, frequencies) if frequencies is not None else []
     others.append(repeat_metric(first))
     if is_unspaced(first):
@@ -94,7 +100,9 @@ def _check(
         if names.count(system.name) > 1:
             raise InputError(f"two systems are named {system.name}")
         lists += [
-            (system.name, part) for run in system.runs for part in (run.hypotheses, run.scores)
+            (system.name, part)
+            for run in system.runs
+            for part in (run.hypotheses, run.scores, *run.outside.values())
         ]
     for name, part in lists:
         if part is not None and len(part) != len(reference):

@@ -16,7 +16,6 @@ _TITLES = {
     "frequency": "Word F1 by frequency in training",
     "copying": "Length, repeats and copying",
 }
-_PAIRED = ("bleu", "t_bleu", "lemma_bleu", "chrf3", "rare_recall", "rare_f1")
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,12 @@ def score_tables(evaluation: Evaluation) -> dict[str, Table]:
 
 def pair_table(evaluation: Evaluation) -> Table:
     """Returns the differences between every two systems on the main measures."""
-    measures = [measure for measure in evaluation.measures if measure.key in _PAIRED]
+    measures = [
+        measure
+        for measure in evaluation.measures
+        if measure.group == "quality" or measure.key in ("rare_recall", "rare_f1")
+        if all(measure.key in system.scores for system in evaluation.systems)
+    ]
     rows = []
     for other, own in combinations(evaluation.systems, 2):
         cells = [Cell(f"{own.name} vs {other.name}")]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from onmt_lmm.api import LatentWord
+from onmt_lmm.corpora.tsv import as_cell
 from onmt_lmm.report.rendering import render_page
 from onmt_lmm.study.densities import density_chart
 from onmt_lmm.study.findings import Study, pattern
@@ -27,9 +28,8 @@ def write_study(study: Study, folder: Path) -> None:
         rows.writerow(["line", "position", "word", *names])
         for line, sentence in enumerate(study.sentences, 1):
             for position, word in enumerate(sentence, 1):
-                # The apostrophe keeps a spreadsheet from running the word as a formula.
-                text = "'" * (word.text[0] in "=+-@") + word.text
-                rows.writerow([line, position, text, *(f"{f:.4g}" for f in word.features)])
+                features = (f"{value:.4g}" for value in word.features)
+                rows.writerow([line, position, as_cell(word.text), *features])
     write_text(folder / FIGURES, study.figures.model_dump_json(indent=1) + "\n")
     write_text(folder / PAGE, _page(study))
 

@@ -1,17 +1,21 @@
-"""BLEU, chrF3 and BLEU over morphological analyses, all computed by sacreBLEU."""
+"""BLEU, chrF, TER and BLEU over morphological analyses, all computed by sacreBLEU."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics import BLEU, CHRF, TER
+from tqdm import tqdm
 
 from onmt_lmm.evaluation.analysers import Analyser
-from onmt_lmm.evaluation.languages import bleu_tokeniser
+from onmt_lmm.evaluation.languages import bleu_tokeniser, is_unspaced, split_text
 from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.records import Measure
+
+_progress = partial(tqdm, desc="TER", unit=" sentences", delay=10, mininterval=10)
 
 
 def surface_metrics(references: Sequence[Sequence[str]], language: str | None) -> list[Metric]:
@@ -19,7 +23,28 @@ def surface_metrics(references: Sequence[Sequence[str]], language: str | None) -
     return [
         _metric("bleu", "BLEU", BLEU(tokenize=tokeniser, references=given)),
         _metric("chrf3", "chrF3", CHRF(beta=3, references=given), prefix="beta:3|"),
+        _metric("chrf2", "chrF2", CHRF(references=given), prefix="beta:2|"),
+        _metric("chrf++", "chrF++", CHRF(word_order=2, references=given), prefix="beta:2|"),
     ]
+
+
+def ter_metric(references: Sequence[Sequence[str]], language: str | None) -> Metric:
+    """TER splits at spaces, so other text is split for it: by sacreBLEU if Chinese, or else here."""
+    chinese = bleu_tokeniser(references[0], language) == "zh"
+    by_character = not chinese and is_unspaced(references[0])
+
+    def prepare(sentences: Sequence[str]) -> list[str]:
+        return [" ".join(split_text(each)) if by_character else each for each in sentences]
+
+    given = _without_gaps([prepare(reference) for reference in references])
+    scorer = TER(normalized=chinese, asian_support=chinese, references=given)
+    signature = f"{'split:char|' * by_character}{scorer.get_signature()}"
+    return Metric(
+        Measure("ter", "TER", group="quality", signature=signature, better="lower"),
+        # The statistics are the number of edits and the references' mean length.
+        lambda run: scorer._extract_corpus_statistics(_progress(prepare(run.hypotheses)), None),
+        limits=(0, np.inf),
+    )
 
 
 def analysed_metric(references: Sequence[Sequence[str]], analyser: Analyser) -> Metric:
