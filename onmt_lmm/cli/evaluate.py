@@ -32,11 +32,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("analyser", f"for t-BLEU, one of {CHOICES}")
     add("conllu", "for t-BLEU, the analysis of each -ref and then of each -hyp", nargs="+")
     add("scores", "an outside metric's sentence scores: a file for each -hyp, or 'none'", nargs="+")
-    add(
-        "metrics",
-        "that metric's name; for several, -scores has each one's files in turn",
-        nargs="+",
-    )
+    add("metrics", "its name; for several, -scores has each one's files in turn", nargs="+")
     add("lower_is_better", "those of -metrics that count errors", nargs="+", default=[])
     add("no_ter", "leave out TER, which is slow on paragraphs", action="store_true")
     add("resamples", "of the bootstrap", type=int, default=RESAMPLES)
@@ -55,10 +51,8 @@ def run(options: argparse.Namespace) -> None:
 
     runs: dict[str, list[Run]] = {}
     models = options.model or ["none"] * len(options.hyp)
-    names, outside = (
-        options.names or _names(options.hyp),
-        _outside(options, len(texts[options.ref[0]])),
-    )
+    names = options.names or _names(options.hyp)
+    outside = _outside(options, len(texts[options.ref[0]]))
     for path, name, model, given in zip(options.hyp, names, models, outside):
         scores = None
         if model != "none":
@@ -129,9 +123,10 @@ def _read(options: argparse.Namespace) -> dict[str, list[str]]:
 def _outside(options: argparse.Namespace, sentences: int) -> list[dict[str, list[float]]]:
     """Returns each -hyp's sentence scores, by metric."""
     found: list[dict[str, list[float]]] = [{} for _ in options.hyp]
-    for (metric, own), path in zip(product(options.metrics or (), found), options.scores or ()):
+    places = product(options.metrics or (), zip(options.hyp, found))
+    for (metric, (hypothesis_path, own)), path in zip(places, options.scores or ()):
         if path != "none":
-            own[metric] = read_sentence_scores(path, sentences)
+            own[metric] = read_sentence_scores(path, sentences, hypothesis_path)
     return found
 
 

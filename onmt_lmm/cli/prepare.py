@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import tempfile
 from collections.abc import Iterable
 from functools import partial
@@ -22,14 +23,18 @@ from onmt_lmm.corpora import iwslt
 from onmt_lmm.corpora.bitext import Pair, Row
 from onmt_lmm.corpora.data_folder import DataFolder, Selection
 from onmt_lmm.corpora.filters import MAX_RATIO, OPTIONAL
-from onmt_lmm.corpora.formats import CorpusFinder, Dataset
+from onmt_lmm.corpora.formats import CorpusFinder, PairStream, named_split
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add, paths = partial(add_flag, parser), {"nargs": "+", "type": path, "default": []}
-    add("corpus", "pairs of text files, TSVs, TMXs or OPUS zips, compressed or not", **paths)
+    add(
+        "corpus",
+        "pairs of text files, TSVs, TMXs, OPUS zips or folders, compressed or not",
+        **paths,
+    )
     add_languages(parser)
     add("out", "the data folder to make", type=folder, required=True)
     held_out = "how many pairs to draw (2,000, or a twentieth), a corpus, or sets of -iwslt"
@@ -49,34 +54,48 @@ def run(options: argparse.Namespace) -> None:
     pair = languages(options)
     data_folder = DataFolder(options.out, pair)
     with tempfile.TemporaryDirectory(dir=options.out) as scratch:
-        finder = CorpusFinder(pair, options.columns, Path(scratch))
-        given, drawn = {}, {}
-        for split in ("dev", "test"):
-            values = getattr(options, split)
-            if not values or (len(values) == 1 and values[0].isdecimal()):
-                drawn[split] = int(values[0]) if values else None
-            elif options.iwslt:
-                given[split] = [_listed(n, iwslt.read_set(options.iwslt, n, pair)) for n in values]
-            else:
-                given[split] = finder.find(map(path, values))
-        talks = (
-            [_listed("talks", iwslt.read_training(options.iwslt, pair))] if options.iwslt else []
-        )
-        selection = Selection(
-            talks=talks,
-            corpora=finder.find(options.corpus) + finder.find(options.extra),
-            given=given,
-            drawn=drawn,
-            keep=options.keep,
-            max_ratio=options.max_ratio,
-            size=options.size,
-            seed=options.seed,
-        )
+        selection = _selection(options, CorpusFinder(pair, options.columns, Path(scratch)))
         print(*table_lines(data_folder.make(selection)), sep="\n")
 
 
-def _listed(name: str, pairs: Iterable[Pair]) -> Dataset:
-    return Dataset(name, (Row(number, pair[0], pair[1]) for number, pair in enumerate(pairs, 1)))
+def _selection(options: argparse.Namespace, finder: CorpusFinder) -> Selection:
+    pair, release = finder.languages, options.iwslt
+    corpora = finder.find(options.corpus) + finder.find(options.extra)
+    comes_split = not release and "train" in map(named_split, corpora)
+    given, drawn = {}, {}
+    for split in ("dev", "test"):
+        values = getattr(options, split)
+        own = [each for each in corpora if comes_split and named_split(each) == split]
+        if own and not values:
+            given[split], corpora = own, [each for each in corpora if each not in own]
+        elif not values or (len(values) == 1 and values[0].isdecimal()):
+            drawn[split] = int(values[0]) if values else None
+        else:
+            sets = [name for name in values if release and _is_set_name(name)]
+            given[split] = [_listed(name, iwslt.read_set(release, name, pair)) for name in sets]
+            given[split] += finder.find(path(name) for name in values if name not in sets)
+    return Selection(
+        languages=pair,
+        talks=[_listed("talks", iwslt.read_training(release, pair))] if release else [],
+        corpora=corpora,
+        given=given,
+        drawn=drawn,
+        keep=options.keep,
+        max_ratio=options.max_ratio,
+        size=options.size,
+        seed=options.seed,
+    )
+
+
+def _is_set_name(name: str) -> bool:
+    """Whether this names a set of an IWSLT release, such as tst2010, and not a corpus."""
+    return name.startswith(("TED.", "TEDX.")) or bool(re.fullmatch(r"(dev|tst)\d+", name))
+
+
+def _listed(name: str, pairs: Iterable[Pair]) -> PairStream:
+    return PairStream(
+        name, (Row(number, source=pair[0], target=pair[1]) for number, pair in enumerate(pairs, 1))
+    )
 
 
 def _check(options: argparse.Namespace) -> None:

@@ -21,7 +21,8 @@ from tqdm import tqdm
 
 from onmt_lmm.corpora.bitext import Row
 from onmt_lmm.corpora.filters import OPTIONAL, REASONS, PairFilter, fold
-from onmt_lmm.corpora.formats import Dataset
+from onmt_lmm.corpora.formats import PairStream
+from onmt_lmm.corpora.identification import LanguageCheck
 from onmt_lmm.corpora.splitting import OUTCOMES, SPLITS, PairIndex
 from onmt_lmm.corpora.tsv import as_cell
 from onmt_lmm.errors import InputError
@@ -30,7 +31,7 @@ from onmt_lmm.text.files import writing
 
 log = logging.getLogger(__name__)
 
-_SAMPLE = 10_000  # A corpus's usual ratio of lengths is taken from this many pairs.
+_SAMPLE = 10_000  # the pairs that give a corpus's usual words and ratio of lengths
 _progress = partial(tqdm, unit=" pairs", unit_scale=True, delay=5, mininterval=5)
 
 
@@ -38,9 +39,10 @@ _progress = partial(tqdm, unit=" pairs", unit_scale=True, delay=5, mininterval=5
 class Selection:
     """Which pairs a data folder gets."""
 
-    talks: Sequence[Dataset]  # IWSLT's training set, which no optional filter or size cuts
-    corpora: Sequence[Dataset]
-    given: Mapping[str, Sequence[Dataset]]  # the sets that make dev or test
+    languages: Sequence[str]
+    talks: Sequence[PairStream]  # IWSLT's training set, which no optional filter or size cuts
+    corpora: Sequence[PairStream]
+    given: Mapping[str, Sequence[PairStream]]  # the sets that make dev or test
     drawn: Mapping[str, int | None]  # the size of dev or test, or None for the default
     keep: Collection[str]  # the optional filters that are off
     max_ratio: float
@@ -59,15 +61,18 @@ class DataFolder:
 
     def make(self, selection: Selection) -> Table:
         """Writes the files, and returns a table of what became of each corpus's pairs."""
-        given = {split: list(_whole(sets)) for split, sets in selection.given.items()}
-        names = [dataset.name for dataset in (*selection.talks, *selection.corpora)]
+        given = {split: list(_whole(sets, selection)) for split, sets in selection.given.items()}
+        names = [stream.name for stream in (*selection.talks, *selection.corpora)]
         index = PairIndex()
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n", dir=self._root) as spool:
             spool.writelines(_indexed(selection, index))
             _decide(selection, index, chain(*given.values()))
             spool.seek(0)
             self._write(spool, index, names, given)
-        notes = [f"{split}: {len(rows):,} pairs, as given" for split, rows in given.items()]
+        notes = [
+            f"{split}: {len(given[split]):,} pairs, as given in {', '.join(s.name for s in sets)}"
+            for split, sets in selection.given.items()
+        ]
         return _summary(index, names, *notes, f"The dropped pairs are in {self._dropped}")
 
     def _write(
@@ -100,26 +105,44 @@ class DataFolder:
                     dropped.writerow(map(as_cell, cells))
 
 
-def _whole(datasets: Iterable[Dataset]) -> Iterator[Row]:
+def _oriented(
+    stream: PairStream, selection: Selection
+) -> tuple[list[Row], Iterator[Row], LanguageCheck]:
+    """Returns a sample and all the rows, with their sides exchanged if the target comes first."""
+    sample, rows = list(islice(stream.rows, _SAMPLE)), stream.rows
+    if not sample:
+        raise InputError(f"{stream.name} is empty")
+    check = LanguageCheck([] if "language" in selection.keep else sample, selection.languages)
+    if check.swapped:
+        log.info(f"{stream.name} has {selection.languages[1]} first, so its sides are exchanged")
+        sample, rows = list(map(_exchanged, sample)), map(_exchanged, rows)
+    return sample, chain(sample, rows), check
+
+
+def _exchanged(row: Row) -> Row:
+    return row._replace(source=row.target, target=row.source)
+
+
+def _whole(streams: Iterable[PairStream], selection: Selection) -> Iterator[Row]:
     """A given dev or test set loses no row, so that its scores compare with other people's."""
-    for dataset in datasets:
-        if not (rows := list(dataset.rows)):
-            raise InputError(f"{dataset.name} is empty")
-        if line := next((row.line for row in rows if row.malformed), None):
-            raise InputError(f"{dataset.name}, line {line}: {REASONS['malformed']}")
-        yield from rows
+    for stream in streams:
+        for row in _oriented(stream, selection)[1]:
+            if row.malformed:
+                raise InputError(f"{stream.name}, line {row.line}: {REASONS['malformed']}")
+            yield row
 
 
 def _indexed(selection: Selection, index: PairIndex) -> Iterator[str]:
     """Adds each pair to the index, and yields its line of the spool."""
-    for number, dataset in enumerate((*selection.talks, *selection.corpora)):
-        sample = list(islice(dataset.rows, _SAMPLE))
-        if not sample:
-            raise InputError(f"{dataset.name} is empty")
-        log.info(f"{dataset.name} starts {sample[0].source[:60]!r} -> {sample[0].target[:60]!r}")
+    for number, stream in enumerate((*selection.talks, *selection.corpora)):
+        sample, rows, check = _oriented(stream, selection)
+        log.info(f"{stream.name} starts {sample[0].source[:60]!r} -> {sample[0].target[:60]!r}")
         keep = OPTIONAL if number < len(selection.talks) else selection.keep
-        judge = PairFilter(sample, keep, selection.max_ratio)
-        for row in _progress(chain(sample, dataset.rows), dataset.name):
+        if not (check.reliable or "language" in keep):
+            names = " from ".join(selection.languages)
+            log.info(f"langid cannot tell {names} in it, so no pair is dropped for its language")
+        judge = PairFilter(sample, check, keep, selection.max_ratio)
+        for row in _progress(rows, stream.name):
             pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
             index.add(number, pair, folded, judge.reason(row, *folded))
             yield f"{number}\t{row.line}\t{pair}\n"

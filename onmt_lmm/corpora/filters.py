@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from statistics import median
 
 from onmt_lmm.corpora.bitext import MARKUP, Row
+from onmt_lmm.corpora.identification import LanguageCheck
 from onmt_lmm.text.files import LONGEST_SENTENCE, LONGEST_WORD, excess
 
 REASONS = {
@@ -18,10 +19,11 @@ REASONS = {
     "untranslated": "the sides differ only in case, spaces or punctuation",
     "length": "one side is over -max_ratio times as long as is usual beside the other",
     "numbers": "both sides have numbers, and they share none",
+    "language": "a side is in the other side's language",
     "repeat": "an earlier pair is the same",
     "held-out": "a side is in dev or test, whatever its case, spaces or punctuation",
 }
-OPTIONAL = ("untranslated", "length", "numbers", "repeat")
+OPTIONAL = ("untranslated", "length", "numbers", "language", "repeat")
 MAX_RATIO = 2.0
 _SLACK = 10  # characters added to each side's length, since short sentences vary more
 _DIGITS = re.compile(r"\d+")
@@ -61,10 +63,16 @@ def _share_no_number(source: str, target: str) -> bool:
 class PairFilter:
     """Judges the pairs of one corpus. A sample of it gives the usual ratio of the two lengths."""
 
-    def __init__(self, sample: Sequence[Row], keep: Collection[str], max_ratio: float) -> None:
+    def __init__(
+        self,
+        sample: Sequence[Row],
+        languages: LanguageCheck,
+        keep: Collection[str],
+        max_ratio: float,
+    ) -> None:
         ratios = [len(row.target) / len(row.source) for row in sample if row.source and row.target]
         self._scale = median(ratios or [1]) ** 0.5
-        self._keep, self._max_ratio = keep, max_ratio
+        self._languages, self._keep, self._max_ratio = languages, keep, max_ratio
 
     def reason(self, row: Row, folded_source: str, folded_target: str) -> str | None:
         """Returns the first of `REASONS` that the pair meets by itself."""
@@ -83,4 +91,6 @@ class PairFilter:
             return "length"
         if "numbers" not in self._keep and _share_no_number(row.source, row.target):
             return "numbers"
+        if "language" not in self._keep and self._languages.misplaced(row.source, row.target):
+            return "language"
         return None

@@ -3,31 +3,73 @@
 from __future__ import annotations
 
 import re
+import shlex
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Literal, NamedTuple
 from zipfile import ZipFile
+
+from xopen import xopen
 
 from onmt_lmm.corpora.bitext import Row, data_file
 from onmt_lmm.corpora.tmx import read_tmx
 from onmt_lmm.corpora.tsv import read_tsv
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import read_parallel
+from onmt_lmm.text.files import is_stream, read_parallel
+
+_HEAD = 65_536  # the bytes that tell a file's format, where its name does not
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
+    "test": "test",
+}
+_Format = Literal["zip", "tmx", "tsv", "text"]
 
 
-class Dataset(NamedTuple):
+class PairStream(NamedTuple):
     name: str
     rows: Iterator[Row]  # read as they are asked for
 
 
-def _plain_name(path: Path) -> str:
-    return re.sub(r"\.(gz|bz2|xz)$", "", str(path))
+def refuse_unprepared(data: Path, languages: Sequence[str]) -> None:
+    """If `data` holds corpora and is no data folder, raises with the command that makes one."""
+    needed = [data_file(data / split, each) for split in ("train", "dev") for each in languages]
+    missing = [path.name for path in needed if not path.exists()]
+    if missing and (data.exists() or data_file(data, languages[0]).exists()):
+        side = re.sub(rf"\.({'|'.join(map(re.escape, languages))})$", "", _plain_name(data))
+        corpus = side if data.is_file() and side != _plain_name(data) else str(data)
+        flags = ["-corpus", corpus, "-src_lang", languages[0], "-tgt_lang", languages[1]]
+        raise InputError(
+            f"{data} is not a folder with {', '.join(missing)}. Make one, and give that:\n"
+            f"    onmt_lmm prepare {shlex.join(flags)} -out prepared"
+        )
+
+
+def named_split(stream: PairStream) -> str | None:
+    """Returns the split that a corpus's file name gives it, such as `dev` for `valid.en`."""
+    words = re.findall("[a-z]+", Path(stream.name).name.lower())
+    return next((_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES), None)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with xopen(str(path), "rb", threads=0) as file:
+            yield file
+    except Exception as error:  # Each decompressor has exceptions of its own.
+        raise InputError(f"{path} cannot be read: {error}") from error
 
 
 def _suffix(path: Path) -> str:
-    return Path(_plain_name(path)).suffix[1:].lower()
+    return Path(_plain_name(path)).suffix.lower()
+
+
+def _plain_name(path: Path) -> str:
+    return re.sub(r"\.(gz|bz2|xz)$", "", str(path))
 
 
 @dataclass(frozen=True)
@@ -36,72 +78,115 @@ class CorpusFinder:
     columns: Sequence[int] | None  # of a TSV, counted from 1
     scratch: Path  # a folder to unpack archives in
 
-    def find(self, paths: Iterable[Path]) -> list[Dataset]:
+    def find(self, paths: Iterable[Path]) -> list[PairStream]:
         """Text files pair up by their names. Those that do not are taken two at a time."""
-        found: list[Dataset] = []
+        found: list[PairStream] = []
         texts: list[Path] = []
-        for path in paths:
+        for path in map(self._seekable, paths):
             if not path.is_file() and data_file(path, self.languages[0]).exists():
                 found.append(self._texts(*(data_file(path, each) for each in self.languages)))
             elif path.is_dir():
-                raise InputError(f"{path} is a folder. Name the files in it.")
-            elif not path.exists() and str(path) != "-":
+                found += self._within(path, sorted(path.iterdir()))
+            elif not path.exists():
                 raise InputError(f"neither {path} nor {path}.{self.languages[0]} exists")
-            elif _suffix(path) == "zip":
-                found += self._unpacked(path)
-            elif _suffix(path) == "tmx":
-                found.append(Dataset(str(path), read_tmx(path, self.languages)))
-            elif _suffix(path) == "tsv":
-                found.append(self._table(path))
+            elif (kind := self._format(path)) == "zip":
+                found += self._unzipped(path)
+            elif kind == "tmx":
+                found.append(PairStream(self._name(path), read_tmx(path, self.languages)))
+            elif kind == "tsv":
+                rows = read_tsv(path, self.languages, self.columns)
+                found.append(PairStream(self._name(path), rows))
             elif partner := next((text for text in texts if self._partners(text, path)), None):
                 texts.remove(partner)
                 found.append(self._texts(partner, path))
             else:
                 texts.append(path)
-        if len(texts) == 1 and self._side(texts[0]) is None:
-            return [*found, self._table(texts[0])]
         if len(texts) % 2:
-            raise InputError(f"text files come in twos, not as {', '.join(map(str, texts))}")
+            raise InputError(
+                f"{', '.join(map(self._name, texts))}: a file with no tab between two sentences"
+                " is taken for one language's text, and needs the other's file beside it"
+            )
         return found + list(map(self._texts, texts[::2], texts[1::2]))
 
+    def _seekable(self, path: Path) -> Path:
+        """A pipe is copied, since its start is read twice."""
+        if not is_stream(path):
+            return path
+        copy = self._new_path("standard input" if str(path) == "-" else path.name)
+        with _opened(path) as pipe, copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        return copy
+
+    def _new_path(self, name: str) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch), name)
+
+    def _name(self, path: Path) -> str:
+        inside = path.is_relative_to(self.scratch)
+        return str(Path(*path.relative_to(self.scratch).parts[1:]) if inside else path)
+
+    def _format(self, path: Path) -> _Format:
+        if self._side(path) is not None:
+            return "text"
+        suffix = _suffix(path)
+        with _opened(path) as file:
+            head = file.read(_HEAD)
+        if suffix == ".zip" or head.startswith(b"PK\3\4"):
+            return "zip"
+        if suffix == ".tmx" or re.search(b"<tmx[ >]", head[:1000]):
+            return "tmx"
+        lines = [line for line in map(bytes.strip, head.splitlines()) if line]
+        tabbed = sum(b"\t" in line for line in lines) > len(lines) / 2
+        return "tsv" if suffix == ".tsv" or tabbed else "text"
+
     def _side(self, path: Path) -> int | None:
-        """Returns 0 or 1 if the name ends in the source's language or the target's."""
-        ends = [
-            re.search(rf"(?i)[._-]{re.escape(each)}(\.txt)?$", _plain_name(path))
-            for each in self.languages
-        ]
-        return next((side for side, end in enumerate(ends) if end), None)
+        """Returns 0 or 1 if the name ends in one language, as `a.en` does and `tr-en.txt` not."""
+        name = Path(_plain_name(path)).name.lower()
+        for side, (own, other) in enumerate((self.languages, self.languages[::-1])):
+            own, other = re.escape(own.lower()), re.escape(other.lower())
+            if re.search(rf"(^|\.|(?<!{other})[-_]){own}(\.txt)?$", name):
+                return side
+        return None
 
     def _partners(self, first: Path, second: Path) -> bool:
-        stems = {Path(_plain_name(path)).with_suffix("") for path in (first, second)}
+        ending = rf"(?i)({'|'.join(map(re.escape, self.languages))})(\.txt)?$"
+        stems = {re.sub(ending, "", _plain_name(path)) for path in (first, second)}
         return len(stems) == 1 and {self._side(first), self._side(second)} == {0, 1}
 
-    def _texts(self, source: Path, target: Path) -> Dataset:
+    def _texts(self, source: Path, target: Path) -> PairStream:
         sides = self._side(source), self._side(target)
         if sides[0] is not None and sides[0] == sides[1]:
-            raise InputError(f"{source} and {target} are both {self.languages[sides[0]]}")
+            names = f"{self._name(source)} and {self._name(target)}"
+            raise InputError(f"{names} are both {self.languages[sides[0]]}")
+        if source.name.startswith("train.tags."):
+            raise InputError(f"{self._name(source)} is an IWSLT file. Give its folder as -iwslt.")
         if sides[0] == 1 or sides[1] == 0:
             source, target = target, source
-        pairs = enumerate(read_parallel(source, target), 1)
-        return Dataset(str(source), (Row(number, *pair) for number, pair in pairs))
+        pairs = enumerate(read_parallel(source, target, cut=True), 1)
+        return PairStream(self._name(source), (Row(number, *pair) for number, pair in pairs))
 
-    def _table(self, path: Path) -> Dataset:
-        return Dataset(str(path), read_tsv(path, self.languages, self.columns))
-
-    def _unpacked(self, path: Path) -> list[Dataset]:
-        """An OPUS archive holds a text file for each language, beside a README and the like."""
-        folder = Path(tempfile.mkdtemp(dir=self.scratch), path.name)
-        kinds = {"tmx", "tsv", *map(str.lower, self.languages)}
+    def _unzipped(self, path: Path) -> list[PairStream]:
+        folder = self._new_path(path.name)
         try:
             with ZipFile(path) as archive:
-                names = [name for name in sorted(archive.namelist()) if "__MACOSX" not in name]
-                files = [archive.extract(n, folder) for n in names if _suffix(Path(n)) in kinds]
+                archive.extractall(folder)
         except Exception as error:  # Each decompressor has exceptions of its own.
-            raise InputError(f"{path} cannot be unpacked: {error}") from error
-        if not files:
+            raise InputError(f"{self._name(path)} cannot be unpacked: {error}") from error
+        return self._within(folder, sorted(folder.rglob("*")))
+
+    def _within(self, folder: Path, paths: Iterable[Path]) -> list[PairStream]:
+        """OPUS puts a README, a licence and a table of sentence ids beside the two text files."""
+        files = [path for path in paths if path.is_file() and not path.name.startswith(".")]
+        corpora = [
+            path
+            for path in files
+            if self._side(path) is not None
+            or (_suffix(path) in (".tsv", ".tmx", ".zip", ".txt") and self._format(path) != "text")
+            if not path.name.startswith("dropped.")
+        ]
+        if not corpora:
+            names = ", ".join(path.name for path in files[:5]) or "nothing"
             raise InputError(
-                f"{path} holds no TMX, TSV, .{' or .'.join(self.languages)} file, but"
-                f" {', '.join(names[:5]) or 'nothing'}. From OPUS, take the Moses or TMX download."
+                f"{self._name(folder)} holds no TMX, TSV, .{' or .'.join(self.languages)} file,"
+                f" but {names}. From OPUS, take the Moses or TMX download."
             )
-        found = self.find(map(Path, files))
-        return [Dataset(each.name.replace(str(folder), str(path)), each.rows) for each in found]
+        return self.find(corpora)

@@ -1,4 +1,8 @@
-"""Reads a translation memory in TMX one unit at a time, so that it may be of any size."""
+"""Reads a translation memory in TMX one unit at a time, so that it may be of any size.
+
+Translate Toolkit's reader holds the whole tree and takes formatting codes for text, so this uses
+lxml, which it is built on.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,7 @@ from lxml import etree
 from xopen import xopen
 
 from onmt_lmm.corpora.bitext import Row
+from onmt_lmm.corpora.identification import standard_tag
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import clean
 
@@ -18,16 +23,19 @@ _CODES = [f"{{*}}{name}" for name in ("bpt", "ept", "it", "ph", "ut")]
 
 
 def read_tmx(path: Path, languages: Sequence[str]) -> Iterator[Row]:
-    source, target = map(_tag, languages)
+    source, target = map(standard_tag, languages)
     seen: set[str] = set()
     paired = False
     for unit in _units(path):
+        for code in unit.iter("{*}ph"):  # It may be a line break, with no space beside it.
+            if (code.tail or "")[:1].isalnum():
+                code.tail = " " + code.tail
         etree.strip_elements(unit, *_CODES, with_tail=False)
         segments = {}
         for segment in unit.iter("{*}seg"):
             variant = segment.getparent()
             language = variant.get(_XML_LANG) or variant.get("lang", "")  # TMX 1.1 has `lang`.
-            segments[_tag(language)] = "".join(segment.itertext())
+            segments[standard_tag(language)] = "".join(segment.itertext())
         row = Row(unit.sourceline, _text(segments, source, target), _text(segments, target, source))
         paired = paired or bool(row.source and row.target)
         seen.update(segments)
@@ -48,10 +56,6 @@ def _units(path: Path) -> Iterator[etree._Element]:
                     del unit.getparent()[0]
     except Exception as error:  # The parser and each decompressor have exceptions of their own.
         raise InputError(f"{path} cannot be read as TMX: {error}") from error
-
-
-def _tag(language: str) -> str:
-    return language.lower().replace("_", "-")
 
 
 def _text(segments: Mapping[str, str], language: str, other: str) -> str:

@@ -1,20 +1,25 @@
-"""Reads pairs from a tab-separated file, in which a row is a line and quotation marks are text."""
+"""Reads pairs from a tab-separated file, as a script or a spreadsheet writes it."""
 
 from __future__ import annotations
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from statistics import mode
 
 from onmt_lmm.corpora.bitext import Row
+from onmt_lmm.corpora.identification import standard_tag
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import clean, raw_lines
+from onmt_lmm.text.words import has_letter
 
-_SAMPLE = 100  # The layout is taken from this many rows.
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_SAMPLE, _TOP = 10_000, 10  # the lines that tell the layout, and those that may be its heading
+_QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:(?:[^"\n]|"")*|(?:[^"\t]|"")*)"(?![^\t\n])')
 _HEADINGS = [("source", "target"), ("src", "tgt"), ("src", "trg"), ("source", "translation")]
+
+_Record = tuple[int, list[str]]  # a row's line, and its cells up to the last that has text
 
 
 def as_cell(text: str) -> str:
@@ -23,55 +28,82 @@ def as_cell(text: str) -> str:
 
 
 def read_tsv(path: Path, languages: Sequence[str], columns: Sequence[int] | None) -> Iterator[Row]:
-    lines = enumerate(raw_lines(path), 1)
-    rows = ((number, _fields(line)) for number, line in lines if clean(line))
-    if not (sample := list(islice(rows, _SAMPLE))):
+    """`columns` are the source's and the target's, counted from 1."""
+    records = _records(path)
+    if not (sample := list(islice(records, _SAMPLE))):
         return
-    width = (
-        mode(len(fields) for _, fields in sample if fields[1:])
-        if any(f[1:] for _, f in sample)
-        else 1
-    )
-    start = next(n for n, (_, fields) in enumerate(sample) if len(fields) >= min(width, 2))
-    always_quoted = all(
-        _QUOTED.fullmatch(field) for _, fields in sample for field in fields if field
-    )
-    names = [field.strip('"').lower() for field in sample[start][1]]
-    headings = [[language.lower() for language in languages], *_HEADINGS]
-    named = next(([*map(names.index, pair)] for pair in headings if {*pair} <= {*names}), None)
-    if named:
-        sample, width = sample[start + 1 :], len(names)
-    if width < 2:
+    if not (widths := [len(cells) for _, cells in sample if len(cells) > 1]):
         raise InputError(f"{path} has no tab between two sentences. Give a TSV, or two text files.")
-    source, target = [n - 1 for n in columns or ()] or named or _unnamed(path, languages, width)
-    if max(source, target) >= width:
+    width, named = mode(widths), None
+    for place, (_, cells) in enumerate(sample[:_TOP]):
+        if named := _heading(cells, languages):
+            sample, width = sample[place + 1 :], max(width, len(cells))
+            break
+    given = [column - 1 for column in columns or ()]
+    source, target = given or named or _text_columns(path, sample, width, languages)
+    if max(source, target) >= max(width, *widths):
         raise InputError(f"-columns names column {max(source, target) + 1}, and {path} has {width}")
-
-    def text(field: str) -> str:
-        """A spreadsheet doubles the quotation marks inside a field, and then quotes the field."""
-        quoted = (always_quoted or '""' in field[1:-1]) and _QUOTED.fullmatch(field)
-        return clean(field[1:-1].replace('""', '"')) if quoted else field
-
-    for number, fields in chain(sample, rows):
-        if len(fields) > width:
-            yield Row(number, fields[0], " ".join(fields[1:]), malformed=True)
+    width = max(width, source + 1, target + 1)
+    for line, cells in chain(sample, records):
+        if len(cells) > width:
+            yield Row(line, cells[0], " ".join(cells[1:]), malformed=True)
         else:
-            fields += [""] * (width - len(fields))
-            yield Row(number, text(fields[source]), text(fields[target]))
+            cells += [""] * (width - len(cells))
+            yield Row(line, cells[source], cells[target])
 
 
-def _fields(line: str) -> list[str]:
-    return list(map(clean, line.rstrip().split("\t")))
+def _records(path: Path) -> Iterator[_Record]:
+    """Quotation marks are text, unless all those in the sample are a spreadsheet's quoting."""
+    lines = raw_lines(path)
+    sample = list(islice(lines, _SAMPLE))
+    rest, quoted = _QUOTED_CELL.subn("", "\n".join(sample))
+    if len(sample) == _SAMPLE:
+        rest = rest[: len(rest) * 9 // 10]  # The sample may end inside a cell.
+    every = chain(sample, lines)
+    split = (line.split("\t") for line in every)
+    rows = _unquoted(every, path) if quoted and '"' not in rest else enumerate(split, 1)
+    for line, cells in rows:
+        if cells := [*dropwhile(lambda cell: not cell, map(clean, reversed(cells)))]:
+            yield line, cells[::-1]
 
 
-def _unnamed(path: Path, languages: Sequence[str], width: int) -> list[int]:
+def _unquoted(lines: Iterator[str], path: Path) -> Iterator[_Record]:
+    reader = csv.reader(
+        (line.replace("\r", " ") + "\n" for line in lines), "excel-tab", strict=True
+    )
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        cause = "its cells are quoted as a spreadsheet does, and this row's are not"
+        raise InputError(f"{path}, line {start}: {cause} ({error})") from error
+
+
+def _heading(cells: Sequence[str], languages: Sequence[str]) -> list[int] | None:
+    """Returns the source's and the target's column, if these cells name them."""
+    names = [standard_tag(cell) for cell in cells]
+    bare = [name.partition("-")[0] for name in names]
+    for heading in (languages, *_HEADINGS):
+        wanted = [standard_tag(name) for name in heading]
+        for found in (names, bare):
+            if {*wanted} <= {*found}:
+                return [found.index(name) for name in wanted]
+    return None
+
+
+def _text_columns(
+    path: Path, sample: Sequence[_Record], width: int, languages: Sequence[str]
+) -> list[int]:
     """The source comes first, unless the file's name has the languages the other way round."""
-    if width > 2:
+    rows = [cells for _, cells in sample if len(cells) == width]
+    texts = [n for n, cells in enumerate(zip(*rows)) if sum(map(has_letter, cells)) > len(rows) / 2]
+    if width > 2 and len(texts) != 2:
         raise InputError(
             f"{path} has {width} columns and no heading of {' and '.join(languages)}."
             " Give the source's and the target's, as in -columns 1 2."
         )
     source, target = map(re.escape, languages)
-    return (
-        [1, 0] if re.search(rf"(?i)(?<![a-z]){target}[-_.]{source}(?![a-z])", path.name) else [0, 1]
-    )
+    backwards = re.search(rf"(?i)(?<![a-z]){target}[-_.]{source}(?![a-z])", path.name)
+    return (texts if width > 2 else [0, 1])[:: -1 if backwards else 1]

@@ -81,13 +81,15 @@ def pair_table(evaluation: Evaluation) -> Table:
         measure
         for measure in evaluation.measures
         if measure.group == "quality" or measure.key in ("rare_recall", "rare_f1")
-        if all(measure.key in system.scores for system in evaluation.systems)
     ]
     rows = []
     for other, own in combinations(evaluation.systems, 2):
         cells = [Cell(f"{own.name} vs {other.name}")]
         for measure in measures:
-            ours, theirs = own.scores[measure.key], other.scores[measure.key]
+            ours, theirs = own.scores.get(measure.key), other.scores.get(measure.key)
+            if not (ours and theirs):
+                cells.append(_UNDEFINED)
+                continue
             gain, p = ours.value - theirs.value, ours.p_values.get(other.name)
             text = f"{gain:+.{measure.decimals}f}"
             cells.append(Cell(text, _mark(measure, gain, p), details=_p_text(p)))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -13,30 +15,44 @@ from onmt_lmm.evaluation.metrics import Metric, ratio
 from onmt_lmm.evaluation.records import Measure, Run
 from onmt_lmm.text.files import PathLike, read_lines
 
-# comet-score prints a line for each sentence, and then one for the system.
-_COMET_SENTENCE = re.compile(r" Segment \d+ score: (\S+)")
+# comet-score prints a line for each sentence of each system, and then one for each system.
+_COMET_SENTENCE = re.compile(r"(.*) Segment \d+ score: (\S+)")
 _COMET_SYSTEM = re.compile(r" score: \S+$|^Predictions saved in: ")
 
 
-def read_sentence_scores(path: PathLike, sentences: int) -> list[float]:
-    """Reads a number from each line, or what `comet-score` printed for one system."""
-    lines, scores = list(read_lines(path)), []
-    while lines and not lines[-1]:
-        lines.pop()
+def read_sentence_scores(
+    path: PathLike, sentences: int, hypothesis_path: PathLike | None = None
+) -> list[float]:
+    """Reads a number from each line, under an optional heading, or what `comet-score` printed.
+
+    If that holds several systems, `hypothesis_path` chooses one.
+    """
+    systems: dict[str, list[float]] = {}
+    lines = "\n".join(read_lines(path)).rstrip().split("\n")
+    headed = len(lines) == sentences + 1 and lines[0][:1].isalpha()
     for number, line in enumerate(lines, 1):
-        comet = _COMET_SENTENCE.search(line)
-        if not comet and _COMET_SYSTEM.search(line):
-            continue
-        try:
-            score = float((comet[1] if comet else line).replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            score = math.nan
-        if not math.isfinite(score):
-            raise InputError(f"{path}, line {number}: {line[:40]!r} is not a number such as 0.84")
-        scores.append(score)
+        if comet := _COMET_SENTENCE.fullmatch(line):
+            systems.setdefault(comet[1], []).append(_score(comet[2], path, number))
+        elif not (_COMET_SYSTEM.search(line) or (headed and number == 1)):
+            systems.setdefault("", []).append(_score(line, path, number))
+    names = list(systems)
+    if len(names) > 1:
+        wanted = Path(hypothesis_path or "")
+        same = [name for name in names if Path(name).resolve() == wanted.resolve()]
+        names = same or [name for name in names if Path(name).name == wanted.name]
+        if len(names) != 1:
+            raise InputError(f"{path} scores {', '.join(systems)}. Which is {hypothesis_path}?")
+    scores = systems[names[0]] if names else []
     if len(scores) != sentences:
         raise InputError(f"{path} has {len(scores)} scores for {sentences} sentences")
     return scores
+
+
+def _score(text: str, path: PathLike, line: int) -> float:
+    with suppress(ValueError):
+        if math.isfinite(score := float(text.replace("\N{MINUS SIGN}", "-"))):
+            return score
+    raise InputError(f"{path}, line {line}: {text[:40]!r} is not a number such as 0.84")
 
 
 def outside_metrics(runs: Sequence[Run], lower_is_better: Collection[str]) -> list[Metric]:
