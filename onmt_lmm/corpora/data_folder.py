@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import csv
 import logging
+import math
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -31,8 +33,8 @@ from onmt_lmm.text.files import writing
 
 log = logging.getLogger(__name__)
 
-_SAMPLE = 10_000  # the pairs that give a corpus's usual words and ratio of lengths
-_progress = partial(tqdm, unit=" pairs", unit_scale=True, delay=5, mininterval=5)
+_BLOCK_CHARACTERS, _SAMPLE_CHARACTERS = 50_000_000, 2_000_000
+_progress = partial(tqdm, unit=" pairs", unit_scale=True, delay=5, mininterval=5, smoothing=0)
 
 
 @dataclass(frozen=True)
@@ -105,28 +107,47 @@ class DataFolder:
                     dropped.writerow(map(as_cell, cells))
 
 
-def _oriented(
-    stream: PairStream, selection: Selection
-) -> tuple[list[Row], Iterator[Row], LanguageCheck]:
-    """Returns a sample and all the rows, with their sides exchanged if the target comes first."""
-    sample, rows = list(islice(stream.rows, _SAMPLE)), stream.rows
-    if not sample:
+class _Block(NamedTuple):
+    """Successive rows of a corpus. They are judged by their own sample, since topics change."""
+
+    rows: list[Row]
+    sample: list[Row]
+    languages: LanguageCheck
+
+
+def _blocks(stream: PairStream, selection: Selection) -> Iterator[_Block]:
+    """Each row has the source first, even if the corpus has the target first."""
+    rows, check = iter(_progress(stream.rows, stream.name)), None
+    while block := _take(rows, _BLOCK_CHARACTERS):
+        step = math.ceil(sum(map(_size, block)) / _SAMPLE_CHARACTERS)
+        if check is None:
+            known = [] if "language" in selection.keep else block[::step]
+            check = LanguageCheck(known, selection.languages)
+            if check.swapped:
+                log.info(f"{stream.name} has {selection.languages[1]} first: exchanging its sides")
+        if check.swapped:
+            block = [row._replace(source=row.target, target=row.source) for row in block]
+        yield _Block(block, block[::step], check)
+    if check is None:
         raise InputError(f"{stream.name} is empty")
-    check = LanguageCheck([] if "language" in selection.keep else sample, selection.languages)
-    if check.swapped:
-        log.info(f"{stream.name} has {selection.languages[1]} first, so its sides are exchanged")
-        sample, rows = list(map(_exchanged, sample)), map(_exchanged, rows)
-    return sample, chain(sample, rows), check
 
 
-def _exchanged(row: Row) -> Row:
-    return row._replace(source=row.target, target=row.source)
+def _size(row: Row) -> int:
+    return len(row.source) + len(row.target) + 20  # Even a blank row takes room.
+
+
+def _take(rows: Iterator[Row], characters: int) -> list[Row]:
+    taken = []
+    while characters > 0 and (row := next(rows, None)):
+        taken.append(row)
+        characters -= _size(row)
+    return taken
 
 
 def _whole(streams: Iterable[PairStream], selection: Selection) -> Iterator[Row]:
     """A given dev or test set loses no row, so that its scores compare with other people's."""
     for stream in streams:
-        for row in _oriented(stream, selection)[1]:
+        for row in chain.from_iterable(block.rows for block in _blocks(stream, selection)):
             if row.malformed:
                 raise InputError(f"{stream.name}, line {row.line}: {REASONS['malformed']}")
             yield row
@@ -135,17 +156,16 @@ def _whole(streams: Iterable[PairStream], selection: Selection) -> Iterator[Row]
 def _indexed(selection: Selection, index: PairIndex) -> Iterator[str]:
     """Adds each pair to the index, and yields its line of the spool."""
     for number, stream in enumerate((*selection.talks, *selection.corpora)):
-        sample, rows, check = _oriented(stream, selection)
-        log.info(f"{stream.name} starts {sample[0].source[:60]!r} -> {sample[0].target[:60]!r}")
         keep = OPTIONAL if number < len(selection.talks) else selection.keep
-        if not (check.reliable or "language" in keep):
-            names = " from ".join(selection.languages)
-            log.info(f"langid cannot tell {names} in it, so no pair is dropped for its language")
-        judge = PairFilter(sample, check, keep, selection.max_ratio)
-        for row in _progress(rows, stream.name):
-            pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
-            index.add(number, pair, folded, judge.reason(row, *folded))
-            yield f"{number}\t{row.line}\t{pair}\n"
+        for place, block in enumerate(_blocks(stream, selection)):
+            if not (place or block.languages.reliable or "language" in keep):
+                names = " from ".join(selection.languages)
+                log.info(f"langid cannot tell {names} in {stream.name}, so it drops no pair there")
+            judge = PairFilter(block.sample, block.languages, keep, selection.max_ratio)
+            for row in block.rows:
+                pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
+                index.add(number, pair, folded, judge.reason(row, *folded))
+                yield f"{number}\t{row.line}\t{pair}\n"
 
 
 def _decide(selection: Selection, index: PairIndex, given: Iterable[Row]) -> None:

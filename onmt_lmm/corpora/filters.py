@@ -9,6 +9,7 @@ from statistics import median
 
 from onmt_lmm.corpora.bitext import MARKUP, Row
 from onmt_lmm.corpora.identification import LanguageCheck
+from onmt_lmm.corpora.matching import MatchCheck
 from onmt_lmm.text.files import LONGEST_SENTENCE, LONGEST_WORD, excess
 
 REASONS = {
@@ -20,10 +21,11 @@ REASONS = {
     "length": "one side is over -max_ratio times as long as is usual beside the other",
     "numbers": "both sides have numbers, and they share none",
     "language": "a side is in the other side's language",
+    "unrelated": "each side lacks the usual translations of the other's words",
     "repeat": "an earlier pair is the same",
     "held-out": "a side is in dev or test, whatever its case, spaces or punctuation",
 }
-OPTIONAL = ("untranslated", "length", "numbers", "language", "repeat")
+OPTIONAL = ("untranslated", "length", "numbers", "language", "unrelated", "repeat")
 MAX_RATIO = 2.0
 _SLACK = 10  # characters added to each side's length, since short sentences vary more
 _DIGITS = re.compile(r"\d+")
@@ -61,7 +63,7 @@ def _share_no_number(source: str, target: str) -> bool:
 
 
 class PairFilter:
-    """Judges the pairs of one corpus. A sample of it gives the usual ratio of the two lengths."""
+    """Judges pairs by what is usual in a sample of them."""
 
     def __init__(
         self,
@@ -72,6 +74,7 @@ class PairFilter:
     ) -> None:
         ratios = [len(row.target) / len(row.source) for row in sample if row.source and row.target]
         self._scale = median(ratios or [1]) ** 0.5
+        self._match = MatchCheck(() if "unrelated" in keep else sample)
         self._languages, self._keep, self._max_ratio = languages, keep, max_ratio
 
     def reason(self, row: Row, folded_source: str, folded_target: str) -> str | None:
@@ -93,4 +96,6 @@ class PairFilter:
             return "numbers"
         if "language" not in self._keep and self._languages.misplaced(row.source, row.target):
             return "language"
+        if self._match.unrelated(row.source, row.target):
+            return "unrelated"
         return None

@@ -13,7 +13,7 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from onmt_lmm.corpora.bitext import Row
 
 _MARGIN = 30  # nats by which langid must prefer the other language, since names mislead it
-_AGREEMENT, _FEWEST, _MOST = 0.75, 5, 500  # the share and numbers of pairs that decide a corpus
+_AGREEMENT, _FEWEST, _MOST = 0.75, 5, 300  # the share and numbers of pairs that decide a corpus
 
 
 @lru_cache(1000)
@@ -21,7 +21,7 @@ def standard_tag(tag: str) -> str:
     """Returns `en-us` for `EN_US`, and `en` for `eng` or `English`. Other tags are only lowered."""
     first, dash, rest = tag.lower().replace("_", "-").partition("-")
     known = next((Lang(name) for name in (first, first.title()) if is_language(name)), None)
-    return (known and known.pt1 or first) + dash + rest
+    return (known.pt1 if known and known.pt1 else first) + dash + rest
 
 
 @cache

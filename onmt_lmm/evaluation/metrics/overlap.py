@@ -29,7 +29,7 @@ def surface_metrics(references: Sequence[Sequence[str]], language: str | None) -
 
 
 def ter_metric(references: Sequence[Sequence[str]], language: str | None) -> Metric:
-    """TER splits at spaces, so other text is split for it: by sacreBLEU if Chinese, or else here."""
+    """TER splits at spaces. sacreBLEU splits Chinese for it, and other scripts are split here."""
     chinese = bleu_tokeniser(references[0], language) == "zh"
     by_character = not chinese and is_unspaced(references[0])
 
