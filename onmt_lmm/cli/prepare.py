@@ -70,6 +70,8 @@ def _selection(options: argparse.Namespace, finder: CorpusFinder) -> Selection:
             given[split], corpora = own, [each for each in corpora if each not in own]
         elif not values or (len(values) == 1 and values[0].isdecimal()):
             drawn[split] = int(values[0]) if values else None
+            if drawn[split] == 0:
+                raise InputError(f"-{split} takes a number above 0, or a corpus")
         else:
             sets = [name for name in values if release and _is_set_name(name)]
             given[split] = [_listed(name, iwslt.read_set(release, name, pair)) for name in sets]

@@ -9,7 +9,7 @@ from statistics import median
 
 from onmt_lmm.corpora.bitext import MARKUP, Row
 from onmt_lmm.corpora.identification import LanguageCheck
-from onmt_lmm.corpora.matching import MatchCheck
+from onmt_lmm.corpora.matching import DECISIVE_NATS, MatchCheck
 from onmt_lmm.text.files import LONGEST_SENTENCE, LONGEST_WORD, excess
 
 REASONS = {
@@ -94,8 +94,8 @@ class PairFilter:
             return "length"
         if "numbers" not in self._keep and _share_no_number(row.source, row.target):
             return "numbers"
+        if (log_odds := self._match.log_odds(row.source, row.target)) > DECISIVE_NATS:
+            return None
         if "language" not in self._keep and self._languages.misplaced(row.source, row.target):
             return "language"
-        if self._match.unrelated(row.source, row.target):
-            return "unrelated"
-        return None
+        return "unrelated" if log_odds < -DECISIVE_NATS else None

@@ -16,7 +16,7 @@ _FEWEST_PAIRS, _FEWEST_TOGETHER = 8, 3  # that hold a stem, and both it and a tr
 _LIFT, _TRANSLATIONS = 5, 5  # A translation is this much commoner beside the stem than elsewhere.
 _SUREST = 0.9  # The rest of the corpus may use a word in another sense than the sample does.
 _SHARED_NATS = 1.5  # for a name or number that is on both sides
-_DECISIVE_NATS = 10.0
+DECISIVE_NATS = 10.0
 
 
 class _Clue(NamedTuple):
@@ -70,8 +70,8 @@ class MatchCheck:
         self._forward = dict(_clues(sources, targets))
         self._backward = dict(_clues(targets, sources))
 
-    def unrelated(self, source: str, target: str) -> bool:
-        """Adds up the clues' log-odds, and stops as soon as they show a translation."""
+    def log_odds(self, source: str, target: str) -> float:
+        """Adds up the evidence that the pair is a translation, and stops once it is decisive."""
         ours, theirs, total = _stems(source), _stems(target), 0.0
         for clues, own, other in ((self._forward, ours, theirs), (self._backward, theirs, ours)):
             for stem in own:
@@ -79,6 +79,6 @@ class MatchCheck:
                     total += clue.absent if other.isdisjoint(clue.translations) else clue.present
                 elif stem in other:
                     total += _SHARED_NATS
-                if total > _DECISIVE_NATS:
-                    return False
-        return total < -_DECISIVE_NATS
+                if total > DECISIVE_NATS:
+                    return total
+        return total

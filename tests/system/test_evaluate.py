@@ -134,6 +134,29 @@ def test_each_model_scores_the_reference_for_its_own_system(as_json, monkeypatch
     assert "perplexity" not in poor["scores"]
 
 
+def test_outside_scores_join_the_table(as_json, capsys):
+    Path("poor.comet").write_text("0.5\n0.3\n")
+    Path("good.comet").write_text("0.9\n0.7\n")
+    Path("good.errors").write_text("2\n0\n")
+    flags = "-ref ref -hyp poor good -metrics COMET MetricX -lower_is_better MetricX"
+    flags += " -scores poor.comet good.comet none good.errors"
+    found = as_json(flags)
+    poor, good = (system["scores"] for system in found["systems"])
+    values = poor["outside:COMET"], good["outside:COMET"], good["outside:MetricX"]
+    assert [each["value"] for each in values] == pytest.approx([0.4, 0.8, 1])
+    assert "outside:MetricX" not in poor
+    assert [m["better"] for m in found["measures"] if "outside" in m["key"]] == ["higher", "lower"]
+    main(["evaluate", *flags.split()])
+    assert "0.8000 (+)" in capsys.readouterr().out
+
+
+def test_ter_can_be_left_out(as_json):
+    keys = [
+        set(as_json(f"-ref ref -hyp good {f}")["systems"][0]["scores"]) for f in ("", "-no_ter")
+    ]
+    assert keys[0] - keys[1] == {"ter"}
+
+
 def test_options_from_a_config(as_json):
     Path("my.yaml").write_text("ref: ref\nhyp: [poor, good]\nsrc: src\ntrain_tgt: [train]\n")
     assert as_json("-config my.yaml") == as_json(EVERYTHING)
@@ -152,6 +175,9 @@ def test_options_from_a_config(as_json):
         ("-ref ref -hyp good -conllu a b -analyser zemberek", "not both"),
         ("-ref ref short -hyp good", "ref has 2, short has 1"),
         ("-ref - -hyp good -train_tgt -", "standard input .* twice"),
+        ("-ref ref -hyp good -scores short", "-scores and -metrics go together"),
+        ("-ref ref -hyp good poor -scores a -metrics m", "each of -metrics: 2, not 1"),
+        ("-ref ref -hyp good -lower_is_better COMET", "COMET, which has no scores"),
         ("-ref ref -hyp good -model model.pt", "-model needs -src"),
     ],
 )

@@ -107,7 +107,16 @@ def test_prepare_joins_the_years_in_order(release):
         "dev.tr": ["DEV2010", "TST2010"],
         "test.en": ["tst2011"],
         "test.tr": ["TST2011"],
+        "dropped.en-tr.tsv": ["reason\tcorpus\tline\tsource\ttarget"],
     }
+
+
+def test_a_tedx_set_is_chosen_by_its_name(release):
+    write_set(release / "x", "tst2011", LANGUAGES, [("tedx", "yerel")])
+    for path in list((release / "x").iterdir()):
+        path.rename(release / path.name.replace(".TED.", ".TEDX."))
+    (release / "x").rmdir()
+    assert prepare(release, "-test", "TEDX.tst2011")["test.en"] == ["tst2011", "tedx"]
 
 
 def test_a_compressed_release_reads_the_same(release):
@@ -120,12 +129,12 @@ def test_a_compressed_release_reads_the_same(release):
 
 
 def test_extra_corpora_share_the_room_and_bring_no_repeat_or_test_sentence(release):
-    small = [("s1", "S1"), ("s1", "S1"), ("s2", "S2"), ("talk", "konuşma"), ("tst2011", "x")]
+    small = [("s1", "S1x"), ("s1", "S1x"), ("s2", "S2x"), ("talk", "konuşma"), ("tst2011", "x")]
     write_parallel(release / "small", LANGUAGES, small)
-    write_parallel(release / "big", LANGUAGES, [(f"b{n}", f"B{n}") for n in range(500)])
+    write_parallel(release / "big", LANGUAGES, [(f"b{n}", f"B{n}x") for n in range(500)])
     made = prepare(release, "-extra", release / "big", release / "small", "-size", 8)
     assert sorted(line[0] for line in set(made["train.en"])) == list("bbbbbsst")
-    assert made["train.tr"][1:] == [line.upper() for line in made["train.en"][1:]]
+    assert made["train.tr"][1:] == [line.upper() + "x" for line in made["train.en"][1:]]
 
 
 def test_prepare_overwrites_nothing(release):

@@ -17,6 +17,7 @@ from onmt_lmm.text.files import PathLike, read_lines
 
 # comet-score prints a line for each sentence of each system, and then one for each system.
 _COMET_SENTENCE = re.compile(r"(.*) Segment \d+ score: (\S+)")
+_HEADING = re.compile(r"(?i)(?!nan$|inf)[a-z]")
 _COMET_SYSTEM = re.compile(r" score: \S+$|^Predictions saved in: ")
 
 
@@ -28,8 +29,8 @@ def read_sentence_scores(
     If that holds several systems, `hypothesis_path` chooses one.
     """
     systems: dict[str, list[float]] = {}
-    lines = "\n".join(read_lines(path)).rstrip().split("\n")
-    headed = len(lines) == sentences + 1 and lines[0][:1].isalpha()
+    lines = "\n".join(read_lines(path)).rstrip().splitlines()
+    headed = len(lines) == sentences + 1 and _HEADING.match(lines[0])
     for number, line in enumerate(lines, 1):
         if comet := _COMET_SENTENCE.fullmatch(line):
             systems.setdefault(comet[1], []).append(_score(comet[2], path, number))
