@@ -98,12 +98,16 @@ def _text_columns(
 ) -> list[int]:
     """The source comes first, unless the file's name has the languages the other way round."""
     rows = [cells for _, cells in sample if len(cells) == width]
-    texts = [n for n, cells in enumerate(zip(*rows)) if sum(map(has_letter, cells)) > len(rows) / 2]
-    if width > 2 and len(texts) != 2:
+    texts = [
+        n for n, cells in enumerate(zip(*rows)) if sum(map(has_letter, cells)) >= len(rows) / 2
+    ]
+    if len(texts) < 2:
+        raise InputError(f"{path} does not have two columns of text")
+    if len(texts) > 2:
         raise InputError(
             f"{path} has {width} columns and no heading of {' and '.join(languages)}."
             " Give the source's and the target's, as in -columns 1 2."
         )
     source, target = map(re.escape, languages)
     backwards = re.search(rf"(?i)(?<![a-z]){target}[-_.]{source}(?![a-z])", path.name)
-    return (texts if width > 2 else [0, 1])[:: -1 if backwards else 1]
+    return texts[:: -1 if backwards else 1]

@@ -133,6 +133,7 @@ def test_two_varieties_of_a_language_stay_apart(read):
         ({"a.en": EN, "a.tr": "Bir\n"}, "a.en has 3, a.tr has 1"),
         ({"a.en": EN, "b.en": EN}, "a.en and b.en are both en"),
         ({"a.en": EN}, "a.en: .* needs the other's file"),
+        ({"a.tsv": tsv("7\t{1}\n")}, "a.tsv does not have two columns of text"),
         ({"a.tsv": "One,Bir\n"}, "a.tsv has no tab"),
         ({"a.tsv": tsv("{0}\t{1}\tCC-BY\n")}, "3 columns .* -columns 1 2"),
         ({"a.tsv": tsv().encode("cp1254")}, "a.tsv, line 2: not UTF-8"),
