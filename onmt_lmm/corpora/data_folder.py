@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -117,8 +117,8 @@ class _Block(NamedTuple):
 
 def _blocks(stream: PairStream, selection: Selection) -> Iterator[_Block]:
     """Each row has the source first, even if the corpus has the target first."""
-    rows, check = iter(_progress(stream.rows, stream.name)), None
-    while block := _take(rows, _BLOCK_CHARACTERS):
+    check = None
+    while block := _take(stream.rows, _BLOCK_CHARACTERS):
         step = math.ceil(sum(map(_size, block)) / _SAMPLE_CHARACTERS)
         if check is None:
             known = [] if "language" in selection.keep else block[::step]
@@ -153,19 +153,26 @@ def _whole(streams: Iterable[PairStream], selection: Selection) -> Iterator[Row]
             yield row
 
 
+def _judges(
+    stream: PairStream, selection: Selection, keep: Collection[str]
+) -> Iterator[tuple[Row, PairFilter]]:
+    """Yields each row with the filter of its block."""
+    for place, block in enumerate(_blocks(stream, selection)):
+        if not (place or block.languages.reliable or "language" in keep):
+            names = " from ".join(selection.languages)
+            log.info(f"langid cannot tell {names} in {stream.name}, so it drops no pair there")
+        judge = PairFilter(block.sample, block.languages, keep, selection.max_ratio)
+        yield from zip(block.rows, repeat(judge))
+
+
 def _indexed(selection: Selection, index: PairIndex) -> Iterator[str]:
     """Adds each pair to the index, and yields its line of the spool."""
     for number, stream in enumerate((*selection.talks, *selection.corpora)):
         keep = OPTIONAL if number < len(selection.talks) else selection.keep
-        for place, block in enumerate(_blocks(stream, selection)):
-            if not (place or block.languages.reliable or "language" in keep):
-                names = " from ".join(selection.languages)
-                log.info(f"langid cannot tell {names} in {stream.name}, so it drops no pair there")
-            judge = PairFilter(block.sample, block.languages, keep, selection.max_ratio)
-            for row in block.rows:
-                pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
-                index.add(number, pair, folded, judge.reason(row, *folded))
-                yield f"{number}\t{row.line}\t{pair}\n"
+        for row, judge in _progress(_judges(stream, selection, keep), stream.name):
+            pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
+            index.add(number, pair, folded, judge.reason(row, *folded))
+            yield f"{number}\t{row.line}\t{pair}\n"
 
 
 def _decide(selection: Selection, index: PairIndex, given: Iterable[Row]) -> None:
