@@ -40,6 +40,7 @@ setup(
         "morfessor-flatcat==1.0.8",  # LMVR extends its model's private methods
         "configargparse",
         "lxml>=5",
+        "rapidfuzz>=3",
         "iso639-lang>=2.6",
         "py3langid>=0.2.2,<0.3",  # later releases need NumPy 2
         "pyyaml",

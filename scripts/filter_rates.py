@@ -1,4 +1,4 @@
-"""Measures `onmt_lmm prepare`'s filters on a corpus in which every twentieth pair is mismatched.
+"""Measures `onmt_lmm prepare`'s filters on a corpus in which one pair in twenty is mismatched.
 
 Usage: python scripts/filter_rates.py data/train en tr
 """
@@ -17,7 +17,8 @@ from onmt_lmm.corpora.bitext import Bitext, read_bitext
 def rates(prefix: Path, source: str, target: str) -> tuple[float, float]:
     """Returns the shares that are dropped of the mismatched pairs, and of the others."""
     text = read_bitext(prefix, (source, target))
-    targets, spoilt, generator = list(text.targets), set(range(0, len(text), 20)), random.Random(0)
+    targets, generator = list(text.targets), random.Random(0)
+    spoilt = set(generator.sample(range(len(text)), len(text) // 20))
     for row in sorted(spoilt):
         targets[row] = generator.choice(text.targets)
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):

@@ -12,8 +12,9 @@ from onmt_lmm.evaluation.bootstrap import Bootstrap
 from onmt_lmm.evaluation.languages import is_unspaced
 from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.metrics.copying import copy_metrics
+from onmt_lmm.evaluation.metrics.edit_rate import ter_metric
 from onmt_lmm.evaluation.metrics.outside import outside_metrics
-from onmt_lmm.evaluation.metrics.overlap import analysed_metric, surface_metrics, ter_metric
+from onmt_lmm.evaluation.metrics.overlap import analysed_metric, surface_metrics
 from onmt_lmm.evaluation.metrics.perplexity import perplexity_metrics, score_references
 from onmt_lmm.evaluation.metrics.trigram_kl import trigram_metric
 from onmt_lmm.evaluation.metrics.verbosity import length_metric, repeat_metric

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from sacrebleu.metrics import CHRF, TER
+from sacrebleu.metrics.lib_ter import translation_edit_rate
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.metrics.edit_rate import count_edits
 from onmt_lmm.evaluation.metrics.outside import read_sentence_scores
 from onmt_lmm.evaluation.suite import Run, System, evaluate
 from onmt_lmm.evaluation.tables import BETTER, WORSE, pair_table
@@ -35,6 +37,18 @@ def test_scores_and_signatures_are_sacrebleu_s(references, key, scorer):
 )
 def test_ter_counts_characters_in_a_script_without_spaces(reference, output):
     assert scored([reference], [output], "ter")[0] == pytest.approx(25)
+
+
+@pytest.mark.parametrize(("length", "extra"), [(0, 3), (5, 0), (12, 2), (25, 0), (20, 40)])
+def test_pruning_changes_no_count_of_edits(length, extra):
+    """With 40 extra words in front, sacreBLEU's beam misses the best path."""
+    generator = np.random.default_rng(length)
+    for _ in range(4):
+        reference = [str(word) for word in generator.integers(25, size=length)]
+        moved = np.roll(reference, generator.integers(8)).tolist()
+        words = ["x"] * extra + [word if generator.random() < 0.8 else "y" for word in moved]
+        for pair in ((words, reference), (reference, words)):
+            assert count_edits(*pair) == translation_edit_rate(*pair)[0]
 
 
 def test_outside_scores_get_intervals_and_paired_tests():
