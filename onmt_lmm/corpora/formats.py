@@ -162,7 +162,8 @@ class CorpusFinder:
         if sides[0] == 1 or sides[1] == 0:
             source, target = target, source
         pairs = enumerate(read_parallel(source, target, cut=True), 1)
-        return PairStream(self._name(source), (Row(number, *pair) for number, pair in pairs))
+        rows = (Row(line, source=pair[0], target=pair[1]) for line, pair in pairs)
+        return PairStream(self._name(source), rows)
 
     def _unzipped(self, path: Path) -> list[PairStream]:
         folder = self._new_path(path.name)
@@ -181,7 +182,7 @@ class CorpusFinder:
             for path in files
             if self._side(path) is not None
             or (_suffix(path) in (".tsv", ".tmx", ".zip", ".txt") and self._format(path) != "text")
-            if not path.name.startswith("dropped.")
+            if not path.name.startswith("dropped.")  # as an earlier `prepare` has left it
         ]
         if not corpora:
             names = ", ".join(path.name for path in files[:5]) or "nothing"

@@ -32,8 +32,9 @@ def _langid() -> LanguageIdentifier:
 def _langid_code(tag: str) -> str | None:
     """langid knows Swahili as `sw` and not `swh`, so a language may stand for its macrolanguage."""
     code = standard_tag(tag).partition("-")[0]
-    macro = is_language(code) and Lang(code).macro()
-    return next((c for c in (code, macro and macro.pt1) if c in _langid().nb_classes), None)
+    macro = Lang(code).macro() if is_language(code) else None
+    codes = [code, macro.pt1] if macro else [code]
+    return next((each for each in codes if each in _langid().nb_classes), None)
 
 
 class LanguageCheck:

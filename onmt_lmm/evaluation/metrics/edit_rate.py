@@ -52,7 +52,7 @@ def count_edits(words: list[str], reference: list[str]) -> int:
     """Returns the number of edits that `lib_ter.translation_edit_rate` does."""
     if not reference:
         return len(words)
-    beam_distance = lib_ter.BeamEditDistance(reference)
+    beam_distance, best = lib_ter.BeamEditDistance(reference), math.inf
 
     def price(candidate: list[str]) -> tuple[int, str]:
         """The search calls this with `words` first, and reads only that call's trace."""
