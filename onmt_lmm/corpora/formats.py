@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,20 +32,6 @@ _Format = Literal["zip", "tmx", "tsv", "text"]
 class PairStream(NamedTuple):
     name: str
     rows: Iterator[Row]  # read as they are asked for
-
-
-def refuse_unprepared(data: Path, languages: Sequence[str]) -> None:
-    """If `data` holds corpora and is no data folder, raises with the command that makes one."""
-    needed = [data_file(data / split, each) for split in ("train", "dev") for each in languages]
-    missing = [path.name for path in needed if not path.exists()]
-    if missing and (data.exists() or data_file(data, languages[0]).exists()):
-        side = re.sub(rf"\.({'|'.join(map(re.escape, languages))})$", "", _plain_name(data))
-        corpus = side if data.is_file() and side != _plain_name(data) else str(data)
-        flags = ["-corpus", corpus, "-src_lang", languages[0], "-tgt_lang", languages[1]]
-        raise InputError(
-            f"{data} is not a folder with {', '.join(missing)}. Make one, and give that:\n"
-            f"    onmt_lmm prepare {shlex.join(flags)} -out prepared"
-        )
 
 
 def named_split(stream: PairStream) -> str | None:

@@ -11,7 +11,6 @@ import pytest
 
 from onmt_lmm.cli import main
 from onmt_lmm.corpora import data_folder
-from onmt_lmm.corpora.formats import refuse_unprepared
 from tests.iwslt_release import write_parallel
 from tests.parallel_text import PAIRS
 
@@ -51,7 +50,6 @@ def test_a_clean_corpus_is_split_whole():
     assert sorted(made["train"] + made["dev"] + made["test"]) == sorted(PAIRS)
     assert dropped() == []
     assert len(list(Path("out").iterdir())) == 7
-    refuse_unprepared(Path("out"), LANGUAGES)
 
 
 def test_the_seed_decides_the_draw():

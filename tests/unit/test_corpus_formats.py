@@ -5,14 +5,13 @@ import csv
 import gzip
 import io
 import lzma
-import shlex
 from pathlib import Path
 from xml.sax.saxutils import escape
 from zipfile import ZipFile
 
 import pytest
 
-from onmt_lmm.corpora.formats import CorpusFinder, refuse_unprepared
+from onmt_lmm.corpora.formats import CorpusFinder
 from onmt_lmm.errors import InputError
 
 LANGUAGES = ("en", "tr")
@@ -148,13 +147,3 @@ def test_two_varieties_of_a_language_stay_apart(read):
 def test_refusals_name_the_cause(read, files, message):
     with pytest.raises(InputError, match=message):
         read(files)
-
-
-@pytest.mark.parametrize("data", ["my data/a.tsv", "my data/b.en", "my data/b", "my data"])
-def test_unprepared_data_gets_a_command_that_reads_it(read, data):
-    read({"my data/a.tsv": tsv(), "my data/b.en": EN, "my data/b.tr": TR})
-    with pytest.raises(InputError) as refusal:
-        refuse_unprepared(Path(data), LANGUAGES)
-    command = shlex.split(str(refusal.value).splitlines()[-1])
-    assert command[:3] == ["onmt_lmm", "prepare", "-corpus"]
-    assert set(read({}, [command[3]])) == set(PAIRS)
