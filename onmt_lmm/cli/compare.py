@@ -17,6 +17,7 @@ from onmt_lmm.cli.options import (
 from onmt_lmm.compare.comparison import compare
 from onmt_lmm.compare.experiment import LENGTH_PENALTIES, Experiment
 from onmt_lmm.compare.folder import refuse_inputs_inside
+from onmt_lmm.compare.inputs import refuse_raw_corpora
 from onmt_lmm.compare.scheduler import Machine
 from onmt_lmm.compare.systems import ARCHITECTURES, SOURCES
 from onmt_lmm.evaluation.analysers import CHOICES
@@ -44,7 +45,7 @@ def named_path(text: str) -> tuple[str, Path]:
 def add_options(parser: argparse.ArgumentParser) -> None:
     """A flag that is not given takes its default from `Experiment`."""
     add = partial(add_flag, group := parser.add_argument_group("Data"))
-    add("data", "a folder of train, dev and test .<language> files", type=path, required=True)
+    add("data", "a folder of train, dev and test.<language>", nargs="+", type=path, required=True)
     add_languages(group)
     add("out", "the comparison's folder: new, or one to go on with", type=folder, required=True)
     add("tests", "more test sets, each NAME=PATH without .<language>", nargs="+", type=named_path)
@@ -75,12 +76,19 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("length_penalties", "to choose from on dev (all)", nargs="+", choices=[*LENGTH_PENALTIES])
     add("analyser", f"for t-BLEU, one of {CHOICES}")
 
+    add = partial(add_flag, parser.add_argument_group("From other tools"), nargs="+")
+    add("outside", "others' translations, each SYSTEM=FILE or SYSTEM:TEST=FILE", type=named_path)
+    add("scores", "sentence scores, each METRIC=PATH with {system} in the path", type=named_path)
+    add("lower_is_better", "those metrics of -scores that count errors")
+
     add = partial(add_flag, parser.add_argument_group("Machine"))
     add("gpus", "how many to use (all)", type=lambda text: 0 if text == "0" else count(text))
     add("jobs", "how many runs go side by side (one a GPU, or else one a core)", type=count)
 
 
 def run(options: argparse.Namespace) -> None:
+    refuse_raw_corpora(options.data, options.src_lang, options.tgt_lang)
+    (options.data,) = options.data
     given = {name: value for name, value in vars(options).items() if value is not None}
     refuse_inputs_inside(options.out, map(Path, given.pop("config")))
     machine = Machine.find(given.pop("gpus", None), given.pop("jobs", None))

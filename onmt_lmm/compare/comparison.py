@@ -49,6 +49,7 @@ def compare(experiment: Experiment, machine: Machine) -> ComparisonResults:
             systems=systems,
             tests=[part for test in data.tests for part in score_test_set(test, runs, analyser)],
             overlap=contamination,
+            outside=list({name: None for each in data.outside.values() for name in each}),
         )
         write_report(results, folder.root)
     return results

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from onmt_lmm.compare.systems import MANAGED, SOURCES, Options, SystemSpec, parse_variant
@@ -32,6 +33,9 @@ class Experiment:
     out: Path
     tests: Sequence[tuple[str, Path]] = ()
     references: Sequence[tuple[str, Path]] = ()
+    outside: Sequence[tuple[str, Path]] = ()
+    scores: Sequence[tuple[str, Path]] = ()
+    lower_is_better: Sequence[str] = ()
     max_words: int = 100
     overwrite: bool = False
 
@@ -64,12 +68,23 @@ class Experiment:
                 raise InputError(f"-train_options cannot set {refused}: {advice}")
         if not self.specs:
             raise InputError("-systems and -variants name no system")
-        _check_names([system.name for system in self.specs], "systems")
         _check_names(["test", *(name for name, _ in self.tests)], "test sets")
-        for name, _ in self.references:
-            if name not in self.test_prefixes:
-                known = " or ".join(self.test_prefixes)
-                raise InputError(f"-references takes NAME=FILE, where NAME is {known}, not {name}")
+        for test in self.test_prefixes:
+            names = [spec.name for spec in self.specs] + [name for name, _ in self.outside_of(test)]
+            _check_names(names, "systems")
+        named = [test for test, _ in self.references] + [_test_of(name) for name, _ in self.outside]
+        if unknown := ", ".join(sorted(set(named) - set(self.test_prefixes))):
+            raise InputError(f"no test set is named {unknown}, but {', '.join(self.test_prefixes)}")
+        _check_names([metric for metric, _ in self.scores], "metrics")
+        if unknown := ", ".join(sorted(set(self.lower_is_better) - set(dict(self.scores)))):
+            raise InputError(f"-lower_is_better names {unknown}, which -scores does not")
+        for (metric, path), part in product(self.scores, ["{system}", "{seed}"][: self.seeds]):
+            if part not in str(path):
+                raise InputError(f"-scores {metric} needs {part} in its path, to tell runs apart")
+
+    def outside_of(self, test: str) -> list[tuple[str, Path]]:
+        """Returns each outside system that has translated a test set, with its file."""
+        return [(n.partition(":")[0], path) for n, path in self.outside if _test_of(n) == test]
 
     @property
     def test_prefixes(self) -> dict[str, Path]:
@@ -88,6 +103,10 @@ class Experiment:
         if self.bpe_dropout:
             specs.append(SystemSpec("bpe-dropout", "bpe", {"tgt_subword_alpha": self.bpe_dropout}))
         return specs + [parse_variant(*variant) for variant in self.variants.items()]
+
+
+def _test_of(outside_name: str) -> str:
+    return outside_name.partition(":")[2] or "test"
 
 
 def _check_names(names: Sequence[str], what: str) -> None:

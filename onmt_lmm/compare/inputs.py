@@ -1,15 +1,29 @@
-"""The train, dev and test sentences of a comparison, and the overlap between them."""
+"""What a comparison reads: train, dev and test, and others' translations and scores."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from itertools import chain
+import logging
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
+from pathlib import Path
 
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import WAYS_OUT, Folder, refuse_inputs_inside
 from onmt_lmm.corpora.bitext import Bitext, data_file, read_bitext
 from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.metrics.outside import read_sentence_scores
+from onmt_lmm.text.files import read_parallel
+
+log = logging.getLogger(__name__)
 
 TRAIN = "data/train"  # in the folder, before .src and .tgt
+
+
+@dataclass(frozen=True)
+class TranslationFile:
+    path: Path
+    used: Sequence[bool]  # False for each line whose pair the test set leaves out
+    lines: Sequence[str]  # those that are used
 
 
 @dataclass(frozen=True)
@@ -17,6 +31,7 @@ class TrainDevTest:
     train: Bitext
     dev: Bitext
     tests: Mapping[str, Bitext]
+    outside: Mapping[str, Mapping[str, TranslationFile]] = field(default_factory=dict)  # by test
 
     @property
     def dev_prefix(self) -> str:
@@ -41,21 +56,76 @@ def overlap(text: Bitext, *others: Bitext) -> set[int]:
     }
 
 
+def refuse_raw_corpora(paths: Sequence[Path], src_lang: str, tgt_lang: str) -> None:
+    """Raises with the command that makes a data folder, if the paths are a corpus but not one."""
+
+    def exists(prefix: Path) -> bool:
+        return any(data_file(prefix, language).exists() for language in (src_lang, tgt_lang))
+
+    first, held_out = paths[0], []
+    if len(paths) == 1 and first.is_dir():
+        given = [split for split in ("dev", "test") if exists(first / split)]
+        held_out = [part for split in given for part in (f"-{split}", str(first / split))]
+        kinds = {".tmx", ".tsv", ".zip", f".{src_lang}", f".{tgt_lang}"}
+        files = [file for file in sorted(first.glob("[!.]*")) if kinds & set(file.suffixes)]
+        paths = [file for file in files if file.name.partition(".")[0] not in given]
+        if not paths or (len(given) == 2 and exists(first / "train")):
+            return
+    elif len(paths) == 1 and not (first.exists() or exists(first)):
+        return
+    out = f"prepared-{src_lang}-{tgt_lang}"
+    flags = [*map(str, paths), *held_out, "-src_lang", src_lang, "-tgt_lang", tgt_lang, "-out", out]
+    raise InputError(
+        "-data takes one folder of train, dev and test files. This command makes one:\n\n"
+        f"    onmt_lmm prepare -corpus {shlex.join(flags)}\n\nThen give compare -data {out}"
+    )
+
+
 def read_inputs(experiment: Experiment) -> TrainDevTest:
     languages = experiment.src_lang, experiment.tgt_lang
     train, dev, tests = experiment.data / "train", experiment.data / "dev", experiment.test_prefixes
     files = [data_file(each, side) for each in (train, dev, *tests.values()) for side in languages]
-    refuse_inputs_inside(experiment.out, files + [path for _, path in experiment.references])
+    named = (*experiment.references, *experiment.outside, *experiment.scores)
+    refuse_inputs_inside(experiment.out, files + [path for _, path in named])
 
     def read_test(name: str) -> Bitext:
         references = [path for test, path in experiment.references if test == name]
         return read_bitext(tests[name], languages, other_references=references)
 
+    def read_outside(test: str, path: Path) -> TranslationFile:
+        rows = list(read_parallel(*(data_file(tests[test], side) for side in languages), path))
+        pairs = set(zip(texts[test].sources, texts[test].targets))
+        used = [(source, target) in pairs for source, target, _ in rows]
+        return TranslationFile(path, used, [line for *_, line in compress(rows, used)])
+
     return TrainDevTest(
         train=read_bitext(train, languages, experiment.max_words),
         dev=read_bitext(dev, languages),
-        tests={name: read_test(name) for name in tests},
+        tests=(texts := {name: read_test(name) for name in tests}),
+        outside={t: {n: read_outside(t, p) for n, p in experiment.outside_of(t)} for t in tests},
     )
+
+
+def read_outside_scores(
+    experiment: Experiment, test: str, system: str, seeds: Sequence[TranslationFile]
+) -> list[dict[str, list[float]]]:
+    """Returns each seed's sentence scores by metric. A metric needs fresh scores of every seed."""
+    found: list[dict[str, list[float]]] = [{} for _ in seeds]
+    for metric, pattern in experiment.scores:
+        if test != "test" and "{test}" not in str(pattern):
+            continue
+        name, scores = str(pattern).replace("{system}", system).replace("{test}", test), []
+        for seed, scored in enumerate(seeds, 1):
+            path = Path(name.replace("{seed}", str(seed)))
+            if path.exists() and path.stat().st_mtime >= scored.path.stat().st_mtime:
+                every = read_sentence_scores(path, len(scored.used))
+                scores.append(list(compress(every, scored.used)))
+            else:
+                fault = "is older than" if path.exists() else "is missing, with the scores of"
+                log.warning(f"{system} has no {metric}: {path} {fault} {scored.path}")
+        for own, values in zip(found, scores if len(scores) == len(seeds) else ()):
+            own[metric] = values
+    return found
 
 
 def store_training_pairs(folder: Folder, given: TrainDevTest, overwrite: bool) -> TrainDevTest:

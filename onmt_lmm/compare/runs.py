@@ -11,7 +11,7 @@ from sacrebleu import corpus_bleu, corpus_chrf
 
 from onmt_lmm.compare.experiment import LENGTH_PENALTIES, Experiment
 from onmt_lmm.compare.folder import WAYS_OUT, Folder
-from onmt_lmm.compare.inputs import TrainDevTest
+from onmt_lmm.compare.inputs import TrainDevTest, TranslationFile
 from onmt_lmm.compare.jobs import Job, StockCommand
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
 from onmt_lmm.corpora.bitext import Bitext
@@ -30,6 +30,12 @@ class HistoryFile(BaseModel):
     parameters: int
     best_step: int
     validations: list[Validation]
+
+
+@dataclass(frozen=True)
+class ReferenceLikelihood:
+    log_prob: float
+    unknown: int
 
 
 @dataclass(frozen=True)
@@ -94,12 +100,23 @@ class SeededRun:
             curve=history.validations,
         )
 
-    def translations(self, test: str) -> list[str]:
-        return list(read_lines(self.folder / self.file(f"tests/{test}.txt")))
+    def translations(self, test: str) -> TranslationFile:
+        lines = list(read_lines(path := self.folder / self.file(f"tests/{test}.txt")))
+        return TranslationFile(path, used=[True] * len(lines), lines=lines)
 
-    def fingerprint(self, test: str) -> object:
-        """Returns all that the translations of a test set depend on."""
-        return self._inputs(self._test_command(test), self.data.tests[test])
+    def reference_scores(self, test: str) -> list[ReferenceLikelihood]:
+        text, step = self.data.tests[test], self.file(f"references/{test}")
+
+        def score() -> list[ReferenceLikelihood]:
+            from onmt_lmm.api import load  # This takes seconds to import.
+
+            device = "cuda" if self.gpu else "cpu"
+            model = load(self.folder / self.file("model_best.pt"), device=device)
+            scores = model.score(text.sources, text.targets)
+            return [ReferenceLikelihood(each.log_prob, each.unknown) for each in scores]
+
+        inputs = self._inputs(self._test_command(test), text)
+        return self.folder.cached(step, inputs, list[ReferenceLikelihood], score)
 
     def _train_and_translate(self, step: int) -> Iterator[StockCommand]:
         log.info(f"{self.label}: {f'resuming at step {step:,}' if step else 'training'}")

@@ -4,26 +4,19 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+from hashlib import sha256
 
-from onmt_lmm.compare.inputs import overlap
+from onmt_lmm.compare.inputs import overlap, read_outside_scores
 from onmt_lmm.compare.runs import SeededRun
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation import suite
 from onmt_lmm.evaluation.analysers import Analyser
-from onmt_lmm.evaluation.languages import bleu_tokeniser
 from onmt_lmm.report.results import ScoredTestSet, TrainedSystem
 
 log = logging.getLogger(__name__)
 
 RunsBySystem = Mapping[str, Sequence[SeededRun]]
-
-
-@dataclass(frozen=True)
-class _ReferenceLikelihood:
-    log_prob: float
-    unknown: int
 
 
 def summarise_systems(runs: RunsBySystem) -> list[TrainedSystem]:
@@ -50,39 +43,42 @@ def score_test_set(
     test: str, runs: RunsBySystem, analyser: Analyser | None
 ) -> Iterator[ScoredTestSet]:
     """Yields the whole set, and then each subset that needs scores of its own."""
-    every_run = [run for seeds in runs.values() for run in seeds]
-    first = every_run[0]
-    folder, data, language = first.folder, first.data, first.experiment.tgt_lang
-    text = data.tests[test]
+    first = next(iter(runs.values()))[0]
+    experiment, data, text = first.experiment, first.data, first.data.tests[test]
+    files = {name: [run.translations(test) for run in seeds] for name, seeds in runs.items()}
+    files |= {name: [file] for name, file in data.outside[test].items()}
+    outputs = {}
+    for name, seeds in files.items():
+        likelihoods: list = [run.reference_scores(test) for run in runs.get(name, ())]
+        scores = read_outside_scores(experiment, test, name, seeds)
+        outputs[name] = [*map(suite.Run, (f.lines for f in seeds), likelihoods or [None], scores)]
+    metrics = {metric for seeds in outputs.values() for metric in seeds[0].outside}
+    lower = sorted(metrics.intersection(experiment.lower_is_better))
 
-    def evaluate(rows: Sequence[int]) -> suite.Evaluation:
-        log.info(f"Scoring {len(rows):,} sentences of {test}")
-        part = text.select(rows)
+    def evaluate(part: Bitext, systems: Sequence[suite.System]) -> suite.Evaluation:
+        log.info(f"Scoring {len(part):,} sentences of {test}")
         return suite.evaluate(
             part.references,
-            [suite.System(name, [_output(r, test, rows) for r in runs[name]]) for name in runs],
-            language=language,
+            systems,
+            language=experiment.tgt_lang,
             source=part.sources,
             frequencies=suite.count_words(data.train.targets),
             analyser=analyser,
+            lower_is_better=lower,
         )
 
-    inputs = {
-        "translations": [run.fingerprint(test) for run in every_run],
-        "analyser": analyser.name if analyser else None,
-        "tokeniser": bleu_tokeniser(text.targets, language),
-        "references": [Bitext(text.sources, other).digest for other in text.other_references],
-    }
-    by_source = any(run.system.source for run in every_run)
-    for name, rows in _subsets(test, text, data.train, by_source):
-        part, compute = text.select(rows), partial(evaluate, rows)
+    for name, rows in _subsets(test, text, data.train, by_source=bool(experiment.sources)):
+        part = text.select(rows)
+        systems = [suite.System(n, [_select(run, rows) for run in outputs[n]]) for n in outputs]
+        inputs = repr([part, systems, experiment.tgt_lang, analyser and analyser.name, lower])
+        digest, compute = sha256(inputs.encode()).hexdigest(), partial(evaluate, part, systems)
         yield ScoredTestSet(
             name=name,
             sources=part.sources,
             references=part.targets,
             other_references=part.other_references,
-            translations={s: _select(runs[s][0].translations(test), rows) for s in runs},
-            evaluation=folder.cached(f"scores/{name}", inputs, suite.Evaluation, compute),
+            translations={system.name: list(system.runs[0].hypotheses) for system in systems},
+            evaluation=first.folder.cached(f"scores/{name}", digest, suite.Evaluation, compute),
         )
 
 
@@ -99,18 +95,9 @@ def _subsets(
             yield f"{test}, with unseen source words", unseen
 
 
-def _select(items: Sequence, rows: Sequence[int]) -> list:
-    return [items[row] for row in rows]
+def _select(run: suite.Run, rows: Sequence[int]) -> suite.Run:
+    def pick(items: Sequence) -> list:
+        return [items[row] for row in rows]
 
-
-def _output(run: SeededRun, test: str, rows: Sequence[int]) -> suite.Run:
-    def score() -> list[_ReferenceLikelihood]:
-        from onmt_lmm.api import load  # This takes seconds to import.
-
-        model = load(run.folder / run.file("model_best.pt"), device="cuda" if run.gpu else "cpu")
-        scores = model.score(run.data.tests[test].sources, run.data.tests[test].targets)
-        return [_ReferenceLikelihood(each.log_prob, each.unknown) for each in scores]
-
-    step = run.file(f"references/{test}")
-    scores = run.folder.cached(step, run.fingerprint(test), list[_ReferenceLikelihood], score)
-    return suite.Run(_select(run.translations(test), rows), _select(scores, rows))
+    outside = {metric: pick(scores) for metric, scores in run.outside.items()}
+    return suite.Run(pick(run.hypotheses), run.scores and pick(run.scores), outside)

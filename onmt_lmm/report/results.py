@@ -67,4 +67,5 @@ class ComparisonResults(BaseModel):
     settings: dict[str, Any]  # what the systems share, such as train_pairs: 16441
     systems: list[TrainedSystem]  # the first is the baseline
     tests: list[ScoredTestSet]
+    outside: list[str] = []  # systems whose translations were given
     overlap: Contamination | None = None  # Format 1 did not count it.

@@ -52,6 +52,7 @@ def _system_table(results: ComparisonResults) -> Table:
     rows = [_system_row(system) for system in results.systems]
     notes = (
         *(f"{system.name}: {system.description}" for system in results.systems),
+        *(f"{name}: trained elsewhere, on other terms" for name in results.outside),
         "Training time leaves out validation. It and the dev scores are means over seeds.",
         *([str(results.overlap)] if results.overlap else []),
         "Shared settings: " + ", ".join(f"{k} = {v}" for k, v in results.settings.items()),

@@ -80,6 +80,8 @@ def test_a_missing_model_is_named(tmp_path):
 @pytest.mark.parametrize("command", ["bench", "compare -out {}/out -gpus 0"])
 def test_standard_output_is_not_appended_to_the_corpus(tmp_path, command):
     toy.write_corpus(tmp_path)
+    for side in ("src", "tgt"):
+        (tmp_path / f"test.{side}").touch()
     flags = f"{command.format(tmp_path)} -data {tmp_path} -src_lang src -tgt_lang tgt"
     before = os.dup(1)
     try:

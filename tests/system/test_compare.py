@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -91,7 +92,8 @@ def test_the_results_hold_every_systems_output_and_scores(finished):
 
 
 def test_a_finished_comparison_repeats_nothing_after_a_move(finished, home, commands, monkeypatch):
-    for name in ("api.load", "host.sizes.count_parameters", "evaluation.suite.evaluate"):
+    counting = "hosts.opennmt.model.sizes.count_parameters"
+    for name in ("api.load", counting, "evaluation.suite.evaluate"):
         monkeypatch.setattr(f"onmt_lmm.{name}", None)
     train = home / "data/train.tr"
     train.write_bytes(b"\xef\xbb\xbf" + train.read_bytes().replace(b"\n", b"\r\n"))
@@ -134,6 +136,39 @@ def test_a_second_reference_counts(home, commands):
     assert test.other_references == [["a b c d e"] * 5]
     (test,) = compare(home, "-systems", "bpe").tests
     assert test.evaluation.systems[0].scores["bleu"].value == 0
+
+
+def test_an_outside_system_and_outside_scores_get_the_same_tables(home, monkeypatch):
+    run_in_process(monkeypatch)
+    # The comparison leaves the first pair out, and with it the first line of the outside files.
+    write_parallel(home / "data/test", LANGUAGES, [("blank", ""), *PAIRS["test"]])
+    given = toy.write_lines(home / "theirs.tr", ["x", *(t for _, t in PAIRS["test"])])
+    toy.write_lines(home / "theirs.errors", ["99", *"11112"])
+    toy.write_lines(home / "bpe.errors", "55556")
+    flags = ["-outside", f"theirs={given}", "-scores", f"errors={home}/{{system}}.errors"]
+    (test,) = compare(home, "-systems", "bpe", "lmm", *flags, "-lower_is_better", "errors").tests
+    bpe, lmm, theirs = (system.scores for system in test.evaluation.systems)
+    assert test.translations["theirs"] == list(test.references)
+    assert [round(theirs[key].value) for key in ("chrf2", "chrf++", "ter")] == [100, 100, 0]
+    assert (bpe["outside:errors"].value, theirs["outside:errors"].value) == (5.2, 1.2)
+    assert "outside:errors" not in lmm and "perplexity" not in theirs
+    tables = (home / "out/tables.md").read_text("utf-8")
+    assert re.search(r"^\| theirs \|.*\*\*1\.2000\*\* ▲", tables, re.M)
+    assert "theirs: trained elsewhere" in tables and "| chrF++ |" in tables
+
+
+def test_scores_of_earlier_translations_are_left_out(home, commands, caplog):
+    scores = toy.write_lines(home / "bpe.test.1", "12345")
+    flags = ["-systems", "bpe", "-scores", f"comet={home}/{{system}}.{{test}}.{{seed}}"]
+
+    def comet(*more):
+        (bpe,) = compare(home, *flags, *more).tests[0].evaluation.systems
+        return bpe.scores["outside:comet"].value if "outside:comet" in bpe.scores else None
+
+    assert comet() == 3
+    assert comet("-beam_size", 1) is None and f"{scores} is older than" in caplog.text
+    toy.write_lines(scores, "23456")
+    assert comet("-beam_size", 1) == 4
 
 
 def test_the_target_language_chooses_the_tokeniser_of_bleu(home, commands):
@@ -314,9 +349,14 @@ def test_a_stored_comparison_of_format_1_opens_whole(tmp_path, commands, monkeyp
     stored = read_results("out")
     main(["compare", "-config", "compare.yaml", "-tests", "again=data/test"])
     results = read_results("out")
-    assert results.systems == stored.systems
+    assert results.systems[:3] == stored.systems[:3]
+    assert results.systems[3].runs[0].curve == stored.systems[3].runs[0].curve
     assert not [name for name in commands if name.endswith("train") or "subwords" in name]
     assert results.overlap == Contamination(left_out=0, trained_on=2)
     assert json.loads(Path("out/comparison.json").read_text()) == {"format": 2}
     translations = {test.name: test.translations for test in results.tests}
-    assert translations["again"] == translations["test"] == stored.tests[0].translations
+    now, before = translations["test"], stored.tests[0].translations
+    assert translations["again"] == now
+    # Release 1's length limit cut this system short.
+    assert all(map(str.startswith, now.pop("lmm+lmvr"), before.pop("lmm+lmvr")))
+    assert now == before

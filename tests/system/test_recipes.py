@@ -34,15 +34,17 @@ def load(path):
 
 def download(preparation):
     """Stands in for the files that the recipe asks the user to fetch."""
-    folder, languages = (
-        Path(preparation["iwslt"]),
-        (preparation["src_lang"], preparation["tgt_lang"]),
-    )
-    write_training(folder, languages, toy_pairs(120, seed=0))
+    folder, source = Path(preparation["iwslt"]), preparation["src_lang"]
+    languages = source, preparation["tgt_lang"]
+
+    def pairs(count, seed):
+        return [pair if source == "en" else pair[::-1] for pair in toy_pairs(count, seed)]
+
+    write_training(folder, languages, pairs(120, seed=0))
     for name in preparation["dev"] + preparation["test"]:
-        write_set(folder, name, languages, toy_pairs(2, seed=name))
+        write_set(folder, name, languages, pairs(2, seed=name))
     for prefix in preparation.get("extra", []):
-        write_parallel(Path(prefix), languages, toy_pairs(5, seed=prefix))
+        write_parallel(Path(prefix), languages, pairs(5, seed=prefix))
 
 
 @pytest.fixture
@@ -93,7 +95,7 @@ def test_the_posters_nine_rows(in_process):
     download(load(folder / "data/tr-en.yaml"))
     main(["prepare", "-config", str(folder / "data/tr-en.yaml")])
     sources = toy.lines_of("data/tr-en/test.tr")
-    toy.write_lines("data/tr-en/test.tr", [*sources[:3], unseen := "we swim in the lake."])
+    toy.write_lines("data/tr-en/test.tr", [*sources[:3], unseen := "gölde yüzdük."])
     main(["compare", "-config", str(folder / "tr-en.yaml"), *TINY, "-merges", "24"])
 
     results = read_results("runs/tr-en")

@@ -6,6 +6,7 @@ import importlib
 import lzma
 import re
 import runpy
+import shlex
 import sys
 from pathlib import Path
 
@@ -15,10 +16,17 @@ from onmt_lmm.cli import main
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.compare.hyperparameters import choose_hyperparameters
-from onmt_lmm.compare.inputs import TrainDevTest, overlap, store_training_pairs
+from onmt_lmm.compare.inputs import (
+    TrainDevTest,
+    overlap,
+    read_inputs,
+    refuse_raw_corpora,
+    store_training_pairs,
+)
 from onmt_lmm.compare.planning import match_width
 from onmt_lmm.corpora.bitext import Bitext, read_bitext
 from onmt_lmm.errors import InputError
+from tests import toy
 from tests.iwslt_release import write_parallel
 
 LANGUAGES = ("en", "tr")
@@ -146,7 +154,14 @@ def test_matching_ends_when_the_width_changes_nothing():
         (["-tests", "{data}/dev"], "NAME=PATH"),
         (["-tests", "Test={data}/dev"], "two test sets are named test"),
         (["-tests", "../up={data}/dev"], "cannot be a name"),
-        (["-references", "news={data}/dev.tr"], "NAME is test, not news"),
+        (["-references", "news={data}/dev.tr"], "no test set is named news, but test"),
+        (["-outside", "x:news={data}/dev.tr"], "no test set is named news"),
+        (["-outside", "x={data}/short.en"], r"test\.tr has 1, .*short\.en has 2"),
+        (["-outside", "lmm={data}/dev.tr"], "two systems are named lmm"),
+        (["-outside", "x={data}/dev.tr", "x:test={data}/dev.en"], "two systems are named x"),
+        (["-scores", "comet=all.txt"], "needs {system}"),
+        (["-scores", "comet={system}", "-seeds", "2"], "needs {seed}"),
+        (["-scores", "comet={system}", "-lower_is_better", "x"], "names x"),
         (["-references", "test={data}/short.en"], r"test\.tr has 1, .*short\.en has 2"),
         (["-systems"], "no system"),
         (["-variants", "lmm: {system: lmm}"], "two systems are named lmm"),
@@ -168,6 +183,26 @@ def test_a_mistake_is_named_before_anything_is_written(tmp_path, capsys, argumen
         main(["compare", "-data", str(tmp_path), "-out", str(tmp_path / "out"), *flags])
     assert re.search(message, f"{refusal.value}{capsys.readouterr().err}")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "data", ["all.tsv", "my corpus", "my corpus.en|my corpus.tr", "only train", "raw", "no test"]
+)
+def test_a_raw_corpus_is_met_with_a_command_that_prepares_it(tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    pairs = toy.TRAIN[:100]
+    for prefix in ("my corpus", "only train/train", "raw/Tatoeba.en-tr", "no test/train"):
+        write_parallel(Path(prefix), LANGUAGES, pairs)
+    write_parallel(Path("no test/dev"), LANGUAGES, toy.DEV[:3])
+    toy.write_lines("all.tsv", map("\t".join, [LANGUAGES, *pairs]))
+    with pytest.raises(SystemExit) as refusal:
+        main(["compare", "-data", *data.split("|"), "-src_lang=en", "-tgt_lang=tr", "-out=o"])
+    main(shlex.split(re.search("onmt_lmm (prepare .*)", str(refusal.value))[1]))
+    folder = Path(str(refusal.value).rpartition("-data ")[2])
+    refuse_raw_corpora([folder], *LANGUAGES)
+    found = read_inputs(Experiment(folder, *LANGUAGES, Path("o")))
+    assert len(found.train) > 50 and set(found.train.sources) < set(dict(pairs))
+    assert (found.dev == Bitext.of(toy.DEV[:3])) == (data == "no test")
 
 
 def test_a_folder_of_the_users_own_files_is_refused(tmp_path):
