@@ -24,6 +24,9 @@ OUR_DECODERS = (*WORD_LEVEL, "stacked_gru")
 AVERAGE_DECAY = 1e-4
 # Adam's rate where a config names none. At the first, the paper's LMM learns to ignore its source.
 ADAM_RATE, PAPER_RATE = 0.001, 0.0004
+# With too little cost on the lemma, nothing needs HardKuma features. Patterns are always needed.
+PATTERN_KL, KUMA_KL = 0.001, 0.005
+WORD_CREDIT, CHAR_REWARD = 0.3, 0.4
 
 _Config = TypeVar("_Config", "ModelConfig", "TrainingConfig", "SearchConfig")
 
@@ -100,13 +103,25 @@ class ModelConfig:
         True, switch, "Induce stems and endings from the training text, and let a word's ending "
         "set its features. Otherwise they are the paper's HardKuma variables.", LMM, paper=False)
     lmm_stems: float = option(
-        0.125, SHARE, "The share of sentences that are also trained with no endings and all "
+        0.03, SHARE, "The share of sentences that are also trained with no endings and all "
         "features 0.", LMM, paper=0.0)
     lmm_attend_first: bool = option(
         True, switch, "Attend before the latents, not after them. -lmm_paradigms and -lmm_heads "
         "need it.", WORD_LEVEL, paper=False)
     lmm_heads: int = option(
         4, COUNT, "The heads of a second attention, or 0 for none.", WORD_LEVEL, paper=0)
+    lmm_coverage: bool = option(
+        True, switch, "Tell that attention what it has covered, and where it looked last.",
+        WORD_LEVEL, paper=False, older=False)
+    lmm_trie_size: int = option(
+        32, COUNT, "The size of the output layer's row for each common beginning of a word, or 0 "
+        "for no such lexicon.", WORD_LEVEL, paper=0, older=0)
+    lmm_copy: bool = option(
+        True, switch, "Let the speller copy characters, placeholders and URLs from the source.",
+        WORD_LEVEL, paper=False, older=False)
+    lmm_memory: bool = option(
+        True, switch, "Let the last 16 words push down the letters that would repeat them.",
+        WORD_LEVEL, paper=False, older=False)
     lmm_lexical: bool = option(
         True, switch, "Add each source token's embedding to what attention reads.", OUR_DECODERS,
         paper=False)
@@ -144,6 +159,9 @@ class TrainingConfig:
     lmm_swap: float = option(
         0.1, SHARE, "The share of words in whose place another form of their stem is spelled too, "
         "from their lemma and its own features.", LMM, paper=0.0)
+    lmm_drills: float = option(
+        0.02, SHARE, "The share of pairs that get a made-up number, placeholder, URL or letter on "
+        "both sides, to teach -lmm_copy.", WORD_LEVEL, paper=0.0, older=0.0)
     lmm_rho: float = option(0.4, WEIGHT, "The penalty for each expected continuous feature.", LMM)
     lmm_rho_start: int | None = option(
         None, COUNT, "The last step without that penalty. By default it follows the learning "
@@ -151,8 +169,9 @@ class TrainingConfig:
     lmm_rho_ramp: int | None = option(
         None, COUNT, "The steps over which the penalty then rises. By default it follows the "
         "length of the run.", LMM, paper=0)
-    lmm_lemma_kl: float = option(
-        0.005, WEIGHT, "The weight of the lemma's KL divergence to N(0, I).", LMM, paper=0.0)
+    lmm_lemma_kl: float | None = option(
+        None, WEIGHT, "The weight of the lemma's KL divergence to N(0, I). By default it is "
+        f"{PATTERN_KL}, or {KUMA_KL} with HardKuma features.", LMM, paper=0.0)
     lmm_average: bool = option(
         True, switch, f"Validate and save a moving average of the weights: -average_decay "
         f"{AVERAGE_DECAY}, unless that is given.", OUR_DECODERS, paper=False)
@@ -175,12 +194,13 @@ class SearchConfig:
     char_beam_size: int = option(
         2, SIZE, "The beam inside a word, for each prefix. A sentence's prefixes pool their beams.",
         WORD_LEVEL)
-    char_reward: float = option(
-        0.4, WEIGHT, "The nats that a prefix is credited with for each symbol when it competes "
-        "for the beam. It is no part of any score.", WORD_LEVEL)
-    retry_reward: float = option(
-        1.2, WEIGHT, "Search again with this as -char_reward when a translation has two or more "
-        "repeats of words, and keep the better score. 0 turns that off.", WORD_LEVEL)
+    word_credit: float | None = option(
+        None, SHARE, "The share of what its words cost out of context that a prefix is credited "
+        "with when it competes for the beam. It is no part of any score. By default it is "
+        f"{WORD_CREDIT}, for a model with a lexicon.", WORD_LEVEL)
+    char_reward: float | None = option(
+        None, WEIGHT, "The nats that it is credited with for each symbol. By default they are "
+        f"{CHAR_REWARD}, where there is no -word_credit.", WORD_LEVEL)
     beam_margin: float = option(
         3.0, WEIGHT, "Drop what falls this many nats behind its sentence's best, or with 0 "
         "nothing. Nothing is dropped under -n_best, -block_ngram_repeat or -coverage_penalty.",

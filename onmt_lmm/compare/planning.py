@@ -12,6 +12,7 @@ from onmt_lmm.compare.subwords import Subwords, corpus_paths
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
 from onmt_lmm.config import AVERAGE_DECAY
 from onmt_lmm.errors import InputError
+from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms, TextSample
 
 log = logging.getLogger(__name__)
@@ -26,9 +27,11 @@ class Planner:
         self, experiment: Experiment, folder: Folder, data: TrainDevTest, sizes: Hyperparameters
     ) -> None:
         self._experiment, self._folder, self._data, self._sizes = experiment, folder, data, sizes
-        self._characters = len(set("".join(data.train.targets)))
-        pairs = list(zip(data.train.sources, data.train.targets))
-        self._paradigms = cache(lambda k: Paradigms.learn(TextSample.of(pairs, len(pairs)), k))
+        train = data.train
+        self._characters = len(set("".join(train.targets)))
+        sample = cache(lambda: TextSample.of(zip(train.sources, train.targets), len(train)))
+        self._paradigms = cache(lambda features: Paradigms.learn(sample(), features))
+        self._beginnings = cache(lambda: common_beginnings(sample().counts))
 
     def subwords(self, system: SystemSpec) -> Subwords:
         options, tied = {**self._experiment.train_options, **system.options}, self._tied(system)
@@ -114,7 +117,7 @@ class Planner:
         sources, targets = (subwords.vocabulary_size(self._folder, side) for side in ("src", "tgt"))
         targets = targets if options.get("tgt_units") == "token" else self._characters
         try:
-            return count_parameters(options, sources, targets, self._paradigms)
+            return count_parameters(options, sources, targets, self._paradigms, self._beginnings)
         except (AssertionError, TypeError, ValueError) as error:
             raise InputError(f"{system.name}: {error}") from error
 

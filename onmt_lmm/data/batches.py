@@ -13,12 +13,14 @@ import torch
 from torch import Tensor
 
 from onmt_lmm.config import ModelConfig
-from onmt_lmm.data.layout import Layout, Targets, WordList
+from onmt_lmm.data.layout import Layout, SourceText, Targets, WordList
+from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Spelling
 
 # "src" (B, L, features) or a `ComposedSource`, and "srclen" (B,). With a target also "tgt"
 # (B, T, 1), "words", which is their number, and for a word-level decoder "targets".
+# A decoder that copies has the sources as "text", and each one's "extra" symbols.
 Batch = dict[str, Any]
 
 
@@ -30,6 +32,11 @@ class Pair(NamedTuple):
     target: list[Spelling] | None
     characters: int  # in the source's text
     tokens: tuple[int, int] | None = None  # of each side in a subword model, if batches count those
+    text: Copyable | None = None  # the source, for a decoder that copies
+
+    @property
+    def extra(self) -> tuple[str, ...]:
+        return self.text.extra if self.text else ()
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,8 @@ class Collator:
     def __call__(self, pairs: Sequence[Pair], chance: random.Random | None = None) -> Batch:
         """With `chance` the batch is for training, and holds swaps and stemmed sentences."""
         batch = self._sources([pair.source for pair in pairs])
+        if texts := [pair.text for pair in pairs if pair.text]:
+            batch |= {"text": SourceText.of(texts), "extra": [text.extra for text in texts]}
         if targets := [pair.target for pair in pairs if pair.target is not None]:
             flat = [[self.start, *chain(*words), self.end] for words in targets]
             batch["tgt"] = _padded(flat, self.pad).unsqueeze(2)

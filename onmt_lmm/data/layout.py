@@ -14,14 +14,23 @@ from typing import Any, Callable, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from onmt_lmm.text.inventory import END_OF_SENTENCE, START, Spelling
+from onmt_lmm.text.copyable import Copyable
+from onmt_lmm.text.inventory import END_OF_SENTENCE, PAD, START, Spelling
 
 FIRST_WORD: Spelling = (START,)
 LAST_WORD: Spelling = (END_OF_SENTENCE,)
 STEM_PATTERN = -1  # the last pattern, which is all zeros
+_BEGINNING = 10  # the symbols of a word that the lexicon reads back and the memory keeps
 
 _T = TypeVar("_T", bound="Layout")
+
+
+def beginnings(words: Sequence[Spelling]) -> Tensor:
+    """The first symbols (N, D) of each word, padded."""
+    padding = (PAD,) * _BEGINNING
+    return torch.from_numpy(np.array([(*word, *padding)[:_BEGINNING] for word in words], np.int64))
 
 
 class Layout:
@@ -58,6 +67,11 @@ class Grid(Layout):
         columns = np.arange(len(rows)) - rows.searchsorted(rows)
         width = int(columns.max()) + 1
         return cls((int(rows[-1]) + 1, width), torch.from_numpy(rows * width + columns))
+
+    @property
+    def rows(self) -> Tensor:
+        """(N,) each item's sentence."""
+        return self.places // self.shape[1]
 
     def padded(self, items: Tensor, padding: float = 0) -> Tensor:
         """(N, D) to (B, T, D)."""
@@ -141,6 +155,43 @@ class WordList(Layout):
 
 
 @dataclass(frozen=True)
+class SourceText(Layout):
+    """What can be copied from B sentences of up to W words and C symbols."""
+
+    symbols: Tensor  # (B, C) the words' spellings, end to end
+    owners: Tensor  # (B, C) each symbol's word
+    beginnings: Tensor  # (B, W, D)
+    classes: Tensor  # (B, W)
+    spans: Tensor  # (B, W, 2) each word's start and end among the encoder's positions
+    extra: int  # the most extra symbols that a sentence has
+
+    @classmethod
+    def of(cls, sentences: Sequence[Copyable]) -> SourceText:
+        def padded(rows: list[Tensor], value: int = 0) -> Tensor:
+            return pad_sequence(rows, batch_first=True, padding_value=value)
+
+        spellings = [word for sentence in sentences for word in sentence.spellings]
+        counts = [len(sentence.spellings) for sentence in sentences]
+        lengths = torch.from_numpy(np.array([*map(len, spellings)])).split(counts)
+        owners = [torch.repeat_interleave(each) for each in lengths]
+        symbols = torch.from_numpy(np.fromiter(chain(*spellings), np.int64))
+        facts = padded([torch.from_numpy(sentence.facts) for sentence in sentences]).long()
+        return cls(
+            symbols=padded([*symbols.split([*map(len, owners)])], PAD),
+            owners=padded(owners),
+            beginnings=padded([*beginnings(spellings).split(counts)], PAD),
+            classes=facts[..., 0],
+            spans=facts[..., 1:],
+            extra=max(len(sentence.extra) for sentence in sentences),
+        )
+
+    def members(self, positions: int) -> Tensor:
+        """(B, L, W) whether each of the encoder's positions is in each word."""
+        places = torch.arange(positions, device=self.spans.device)[:, None]
+        return (self.spans[:, None, :, 0] <= places) & (places < self.spans[:, None, :, 1])
+
+
+@dataclass(frozen=True)
 class Targets(Layout):
     """A batch of target sentences. Each ends with a word that is the end-of-sentence symbol.
 
@@ -150,6 +201,7 @@ class Targets(Layout):
     """
 
     distinct: WordList
+    beginnings: Tensor  # (distinct words, D)
     words: Packing  # of the sentences' words
     sources: Tensor  # (sentences,) each one's source, longest sentence first
     previous: Tensor  # (words,) the word before each word, as its place in `distinct`
@@ -183,6 +235,7 @@ class Targets(Layout):
         symbols = Packing.of(spellings)
         return cls(
             distinct=WordList.of(list(places)),
+            beginnings=beginnings(list(places)),
             words=words,
             sources=torch.tensor([*range(len(sentences)), *copies])[words.order],
             previous=words.pack(previous),

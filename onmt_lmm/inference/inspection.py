@@ -4,24 +4,40 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from onmt_lmm.data.batches import Batch, Pair
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import WordSearch
+from onmt_lmm.model.characters.copying import Pointed
+from onmt_lmm.model.characters.head import Surroundings
+from onmt_lmm.model.characters.memory import REMEMBERED, Recalled
 from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.search.character_beam import BeamState
 from onmt_lmm.search.stepper import SpellerStepper
 from onmt_lmm.search.word_beam import Beam
+from onmt_lmm.text.inventory import PAD
 from onmt_lmm.text.words import join_words
 
 _WORDS_AT_ONCE, _BEAM = 512, 5
 _MOST_PATTERNS = 1024  # all of them, with ten features
+
+
+class Setting(NamedTuple):
+    """What a word may copy from its source, and what the memory has of the words before it."""
+
+    source: np.ndarray = np.array([PAD])  # (C,) its symbols
+    weights: np.ndarray = np.zeros(1, np.float32)  # (C,)
+    extra: tuple[str, ...] = ()
+    earlier: np.ndarray = np.full((1, REMEMBERED), PAD)  # (D, R) those words' first symbols
+    likeness: np.ndarray = np.zeros((2, REMEMBERED), np.float32)
 
 
 class LatentWord(NamedTuple):
@@ -31,6 +47,7 @@ class LatentWord(NamedTuple):
     context: np.ndarray  # (H,) what attention found in the source
     predicted: np.ndarray  # (K,) the likeliest features, before the word is known
     prior: np.ndarray  # (P,) each pattern's log-probability, or (2, K) the HardKuma shapes a and b
+    setting: Setting = Setting()
 
 
 class Spelled(NamedTuple):
@@ -63,7 +80,7 @@ class Inspector:
             sentences.append([LatentWord(w.text, *row) for w, row in zip(words, rows or ())])
         return sentences
 
-    def _latents(self, batch: Batch, pairs: list[Pair]) -> list[list[tuple[np.ndarray, ...]]]:
+    def _latents(self, batch: Batch, pairs: list[Pair]) -> list[list[tuple]]:
         states = self._model.teacher_force(batch).words
         sample, context = states.sample, states.context
         assert sample is not None
@@ -72,20 +89,36 @@ class Inspector:
             own, prior = self._patterns[batch["targets"].patterns], sample.pattern_log_probs
         assert prior is not None
         parts = (sample.lemma, own, context, sample.features, prior)
-        sentences: list[list[tuple[np.ndarray, ...]]] = [[] for _ in pairs]
+        sentences: list[list[tuple]] = [[] for _ in pairs]
         rows = zip(*(part.float().cpu().numpy() for part in parts))
-        for sentence, row in zip(batch["targets"].words.owner.tolist(), rows):
-            sentences[sentence].append(row)
+        owners = batch["targets"].words.owner.tolist()
+        settings = _settings(states.surroundings, owners, pairs)
+        for sentence, row, setting in zip(owners, rows, settings):
+            sentences[sentence].append((*row, setting))
         return sentences
+
+    def _surroundings(self, settings: Sequence[Setting]) -> Surroundings:
+        def padded(arrays: Iterable[np.ndarray], value: int = 0) -> Tensor:
+            return pad_sequence([*map(torch.tensor, arrays)], True, value).to(self._model.device)
+
+        sources, weights, extras, earlier, likeness = zip(*settings)
+        rows = torch.arange(len(settings), device=self._model.device)
+        width, symbols = (
+            len(self._inventory) + max(map(len, extras)),
+            self._model.decoder.head.symbols,
+        )
+        return Surroundings(
+            Pointed.of(padded(sources, PAD), rows, padded(weights), width, symbols),
+            Recalled(padded(earlier, PAD).transpose(0, 1), padded(likeness)),
+        )
 
     @torch.no_grad()
     def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:
         decoder, spelled = self._model.decoder, []
         generator = self._model.generator
         for start in range(0, len(words), _WORDS_AT_ONCE):
-            given = (
-                (w.lemma, w.features, w.context) for w in words[start : start + _WORDS_AT_ONCE]
-            )
+            some = words[start : start + _WORDS_AT_ONCE]
+            given = ((word.lemma, word.features, word.context) for word in some)
             latents = (
                 torch.tensor(np.stack(part), dtype=torch.float32, device=self._model.device)
                 for part in zip(*given)
@@ -95,10 +128,11 @@ class Inspector:
             best_word = Beam(size=1, char_size=_BEAM).inside_words(speller)
             nothing = torch.zeros(len(vectors), 1, device=speller.device)
             rows = np.arange(len(vectors))
-            for (best,) in best_word(
-                BeamState(vectors, nothing, rows, [None] * len(rows), rows < 0)
-            ):
-                spelled.append(Spelled(join_words(self._inventory.read(best.word)), best.score))
+            state = vectors, self._surroundings([word.setting for word in some])
+            found = best_word(BeamState(state, nothing, rows, [None] * len(rows), rows < 0))
+            for word, (best,) in zip(some, found):
+                read = self._inventory.extended(word.setting.extra).read(best.word)
+                spelled.append(Spelled(join_words(read), best.score))
         return spelled
 
     def inflect(self, word: LatentWord) -> list[Form]:
@@ -114,6 +148,24 @@ class Inspector:
             form = forms.get(text, Form(text, pattern, prior, log_prob, 0))
             forms[text] = form._replace(patterns=form.patterns + 1)
         return list(forms.values())
+
+
+def _settings(around: Surroundings, owners: Sequence[int], pairs: Sequence[Pair]) -> list[Setting]:
+    """Of each word, given its sentence."""
+    settings = [Setting()] * len(owners)
+    if around.pointed:
+        sources = [np.array([*chain(*pair.text.spellings)]) for pair in pairs if pair.text]
+        settings = [
+            Setting(sources[owner], weights[: len(sources[owner])], pairs[owner].extra)
+            for owner, weights in zip(owners, around.pointed.weights.cpu().numpy())
+        ]
+    if around.recalled:
+        beginnings, likeness = (part.cpu().numpy() for part in around.recalled)
+        settings = [
+            each._replace(earlier=beginnings[:, row], likeness=likeness[row])
+            for row, each in enumerate(settings)
+        ]
+    return settings
 
 
 def _likeliest_patterns(features: Iterable[list[float]]) -> list[tuple[float, tuple[int, ...]]]:

@@ -35,7 +35,7 @@ class TextCodec(Protocol):
 
     def encode(self, lines: Sequence[TaggedLine]) -> list[Pair]: ...
 
-    def decode(self, ids: Sequence[int]) -> str: ...
+    def decode(self, ids: Sequence[int], extra: Sequence[str] = ()) -> str: ...
 
     def target_words(self, line: TaggedLine) -> list[Word]: ...
 
@@ -80,7 +80,9 @@ class TextTranslator:
 
     def _continued(self, batch: Batch, pairs: list[Pair]) -> list[tuple[str, list[Translation]]]:
         """Each pair's start as the model writes it, and its translations."""
-        starts = (self.codec.decode([*chain(*p.target)]) if p.target else "" for p in pairs)
+        starts = (
+            self.codec.decode([*chain(*p.target)], p.extra) if p.target else "" for p in pairs
+        )
         goals = [*map(self.limits.goal, pairs, batch["srclen"].tolist())]
         return [*zip(starts, self.search.translate(batch, goals))]
 
@@ -128,7 +130,8 @@ class TextTranslator:
         for pair in pairs:
             if any_start and inventory:
                 known = (symbol for symbol in chain(*pair.target or ()) if symbol != UNKNOWN)
-                pair = pair._replace(target=[*map(inventory.spell, inventory.read(known))])
+                own = inventory.extended(pair.extra)
+                pair = pair._replace(target=[*map(own.spell, own.read(known))])
             yield pair if any_start else pair._replace(target=None)
 
 

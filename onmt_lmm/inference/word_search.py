@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, repeat
 from typing import Callable, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.config import SearchConfig
+from onmt_lmm.config import CHAR_REWARD, WORD_CREDIT, SearchConfig
 from onmt_lmm.data.batches import Batch
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.searches import Attention, Translation
 from onmt_lmm.inference.translator import TextCodec
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.loss import sentence_log_probs
-from onmt_lmm.model.state import State, select_rows
 from onmt_lmm.model.word_decoder import Decoded, Encoded, WordDecoder
+from onmt_lmm.search.credit import Credit
 from onmt_lmm.search.ensemble import Ensemble, averaged_forcing
-from onmt_lmm.search.retry import search_with_retry
 from onmt_lmm.search.stepper import Stepper
-from onmt_lmm.search.word_beam import Beam, Goal, Hypothesis
+from onmt_lmm.search.word_beam import Beam, Goal, Hypothesis, search
 from onmt_lmm.text.inventory import END_OF_SENTENCE, SPECIALS, Spelling
 
 
@@ -52,10 +52,23 @@ class WordSearch:
         config: SearchConfig,
         average_probs: bool = False,
     ) -> None:
-        self.models, self._codec, self._beam, self._config = models, codec, beam, config
+        self.models, self._codec, self._config = models, codec, config
         self._average_probs, self._features = average_probs, self._fixed_features()
+        self._beam = self._with_rewards(beam)
         with torch.no_grad():
             self._steppers = [Stepper(m.decoder, m.generator, self._features) for m in models]
+
+    def _with_rewards(self, beam: Beam) -> Beam:
+        share, reward = self._config.word_credit, self._config.char_reward
+        lexicon = next(filter(None, (model.decoder.head.lexicon for model in self.models)), None)
+        if share and not lexicon:
+            raise InputError("-word_credit needs a model with a lexicon: see -lmm_trie_size.")
+        if beam.sampling:
+            return beam
+        share = WORD_CREDIT if share is None else share
+        credit = Credit(lexicon, share) if lexicon and share else None
+        usual = 0 if credit else CHAR_REWARD
+        return replace(beam, credit=credit, reward=usual if reward is None else reward)
 
     def _fixed_features(self) -> Tensor | None:
         values, latents = self._config.lmm_fix_features, self.models[0].decoder.shape.latents
@@ -68,28 +81,25 @@ class WordSearch:
         return torch.tensor(values, device=self.models[0].device)
 
     def translate(self, batch: Batch, goals: Sequence[Goal]) -> list[list[Translation]]:
-        beam, encoded = self._beam, [model.encode(batch) for model in self.models]
-        copies = beam.size if beam.sampling else 1  # Each sample is drawn alone.
+        copies = self._beam.size if self._beam.sampling else 1  # Each sample is drawn alone.
         model = Ensemble(self._steppers, self._average_probs)
-
-        def start(numbers: Sequence[int]) -> State:
-            rows = torch.tensor(numbers, device=model.device) // copies
-            return tuple(s.start(select_rows(e, rows)) for s, e in zip(self._steppers, encoded))
-
-        retry_reward = 0 if beam.sampling else self._config.retry_reward
-        goals = [goal for goal in goals for _ in range(copies)]
         with torch.inference_mode():
-            found = search_with_retry(model, start, goals, beam, retry_reward)
+            state = (
+                *(s.start(m.encode(batch), copies) for s, m in zip(self._steppers, self.models)),
+            )
+            found = search(model, state, [g for g in goals for _ in range(copies)], self._beam)
         pooled = (chain(*found[start : start + copies]) for start in range(0, len(found), copies))
         ranked = (sorted(each, key=lambda done: -done.score) for each in pooled)
-        return [[*map(self._translation, best)] for best in ranked]
+        extras = batch.get("extra", repeat(()))
+        return [[self._translation(h, extra) for h in best] for best, extra in zip(ranked, extras)]
 
-    def _translation(self, found: Hypothesis) -> Translation:
+    def _translation(self, found: Hypothesis, extra: Sequence[str]) -> Translation:
         ids, attention = [*chain(*found.words)], None
         if self._beam.keep_attention and self._codec.inventory:
-            words = [*map(str, self._codec.inventory.read(ids)), SPECIALS[END_OF_SENTENCE]]
+            read = self._codec.inventory.extended(extra).read(ids)
+            words = [*map(str, read), SPECIALS[END_OF_SENTENCE]]
             attention = Attention(words, torch.stack(found.attention).tolist())
-        return Translation(self._codec.decode(ids), found.score, attention, found.cut)
+        return Translation(self._codec.decode(ids, extra), found.score, attention, found.cut)
 
     def log_probs(self, batch: Batch) -> Tensor:
         decoded = [model.teacher_force(batch, self._features) for model in self.models]

@@ -53,10 +53,15 @@ class CrossAttention(nn.Module):
         keys, values = both.permute(2, 0, 3, 1, 4).contiguous()
         return Source(keys, values, source.padding.unsqueeze(1))
 
-    def forward(self, vectors: Tensor, source: Source, grid: Grid) -> Tensor:
-        """Returns what attention finds for each of the vectors (N, H)."""
+    def scores(self, vectors: Tensor, source: Source, grid: Grid) -> Tensor:
+        """Each head's scores (N, heads, L) for the vectors (N, H), the padding's included."""
         queries = grid.padded(self.query(vectors)).unflatten(2, (self.heads, -1)).transpose(1, 2)
         scores = queries @ source.keys.transpose(2, 3) * queries.size(3) ** -0.5
+        return grid.items(scores.transpose(1, 2)).float()
+
+    def forward(self, scores: Tensor, source: Source, grid: Grid) -> Tensor:
+        """Returns what attention finds (N, H) with those scores."""
+        scores = grid.padded(scores.flatten(1)).unflatten(2, (self.heads, -1)).transpose(1, 2)
         weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
-        found = (weights @ source.values).transpose(1, 2).flatten(2)
+        found = (weights.to(source.values.dtype) @ source.values).transpose(1, 2).flatten(2)
         return self.dropout(self.output(grid.items(found)))

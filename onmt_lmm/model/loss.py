@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from onmt_lmm.data.layout import Targets
-from onmt_lmm.model.latents import Latents
 from onmt_lmm.model.shape import Objective
-from onmt_lmm.model.word_decoder import Decoded
+from onmt_lmm.model.word_decoder import Decoded, WordDecoder
 
 
 class Loss(NamedTuple):
@@ -29,13 +29,17 @@ def _spelling_log_probs(decoded: Decoded, targets: Targets) -> Tensor:
 
 
 def loss(
-    decoded: Decoded, targets: Targets, latents: Latents | None, objective: Objective, step: int
+    decoded: Decoded, targets: Targets, decoder: WordDecoder, objective: Objective, step: int
 ) -> Loss:
+    latents, symbols = decoder.latents, decoder.shape.symbols
     log_probs, spellings = decoded.log_probs, _spelling_log_probs(decoded, targets)
     total = -spellings.sum()
     if objective.label_smoothing:
-        gold = log_probs.gather(1, targets.outputs[:, None]).sum()
-        total = total + objective.label_smoothing * (gold - log_probs.mean(1).sum())
+        # A word gives up that share once, as a token would, and not once for each of its symbols.
+        gold, owner = log_probs.gather(1, targets.outputs[:, None])[:, 0], targets.symbols.owner
+        lengths = torch.zeros_like(spellings).index_add(0, owner, torch.ones_like(gold))
+        excess = (gold - log_probs[:, :symbols].mean(1)) / lengths[owner]
+        total = total + objective.label_smoothing * excess.sum()
     if latents and decoded.words.sample:
         total = sum(latents.loss_terms(decoded.words.sample, objective, step).values(), total)
     correct = (log_probs.argmax(1) == targets.outputs) & targets.counted[targets.symbols.owner]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,15 @@ class DecoderShape:
     heads: int = 0
     # None gives the hierarchical baseline.
     latents: LatentShape | None = None
+    # The second attention knows what it has covered.
+    coverage: bool = False
+    # The size of the lexicon's rows, or 0 for none, and how often each of its beginnings occurs.
+    lexicon: int = 0
+    beginnings: Mapping[str, int] = field(default_factory=dict)
+    copy: bool = False
+    memory: bool = False
+    # The inventory, from which those three know a letter's case.
+    symbol_texts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,31 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from onmt_lmm.data.layout import Grid, Targets, WordList
+from onmt_lmm.data.layout import Grid, SourceText, Targets, WordList
 from onmt_lmm.model.attention import CrossAttention, Merge, Source
 from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
 from onmt_lmm.model.backbones.base import Attended, Backbone, Query
 from onmt_lmm.model.characters.composer import Composer
-from onmt_lmm.model.characters.head import OutputHead
+from onmt_lmm.model.characters.copying import CopySource
+from onmt_lmm.model.characters.head import OutputHead, Surroundings
 from onmt_lmm.model.characters.speller import Speller
+from onmt_lmm.model.coverage import Coverage
 from onmt_lmm.model.latents import LatentOptions, LatentSample, build_latents
 from onmt_lmm.model.shape import DecoderShape
-from onmt_lmm.model.state import State, select_rows
+from onmt_lmm.model.state import Past, State, StepPast, WholePast, select_rows
 
 
 class Encoded(NamedTuple):
     memory: Tensor  # (B, L, H) the encoder's output
     lengths: Tensor  # (B,)
+    text: SourceText | None = None  # which a decoder that copies needs
+
+
+class Previous(NamedTuple):
+    """The word before each of N words."""
+
+    vectors: Tensor  # (N, E)
+    beginnings: Tensor  # (N, D)
 
 
 class DecoderMemory(NamedTuple):
@@ -29,6 +39,7 @@ class DecoderMemory(NamedTuple):
 
     backbone: Source
     cross_attention: Source | None
+    copying: CopySource | None
 
 
 class WordStates(NamedTuple):
@@ -38,6 +49,7 @@ class WordStates(NamedTuple):
     context: Tensor  # (N, H)
     sample: LatentSample | None
     attention: Tensor | None  # (N, L), which only a single step gives
+    surroundings: Surroundings
 
 
 class Decoded(NamedTuple):
@@ -60,48 +72,71 @@ class WordDecoder(nn.Module):
         self.rnn: Backbone = self.build_backbone(shape)
         self.latents = build_latents(size, shape.latents, shape.norm) if shape.latents else None
         self.rereader = CrossAttention(size, shape.heads, shape.dropout) if shape.heads else None
+        self.coverage = Coverage(shape) if shape.coverage and shape.heads else None
         self.merge = Merge(size, shape.norm) if shape.attend_first else None
         self.speller = Speller(shape)
-        self.head = OutputHead()
+        self.head = OutputHead(shape)
         self.dropout = nn.Dropout(shape.dropout)
 
     def build_backbone(self, shape: DecoderShape) -> Backbone:
         return AttentionalGRU(shape)
 
     def read(self, encoded: Encoded) -> DecoderMemory:
-        source = self.rnn.read(encoded.memory, encoded.lengths)
-        return DecoderMemory(source, self.rereader.read(source) if self.rereader else None)
+        (memory, lengths, text), pointer, copying = encoded, self.head.pointer, None
+        if pointer:
+            assert text is not None
+            source = self.rnn.read(pointer.marked(memory, text), lengths)
+            copying = pointer.read(source, text, self.head.symbols)
+        else:
+            source = self.rnn.read(memory, lengths)
+        return DecoderMemory(source, self.rereader.read(source) if self.rereader else None, copying)
 
-    def compose(self, words: WordList) -> Tensor:
-        return self.composer(self.characters(words.units), words)
+    def start(self, memory: DecoderMemory) -> State:
+        """The state before the first word, with a row for each sentence."""
+        return self.rnn.start(memory.backbone), ()
+
+    def compose(self, words: WordList, beginnings: Tensor) -> Tensor:
+        known, lexicon = self.head.symbols.known, self.head.lexicon
+        vectors = self.composer(self.characters(known(words.units)), words)
+        return vectors + lexicon.embed(beginnings) if lexicon else vectors
 
     def teacher_force(
         self, generator: nn.Module, encoded: Encoded, targets: Targets, options: LatentOptions
     ) -> Decoded:
         """Scores every symbol of the targets, given the symbols before it."""
         memory = select_rows(self.read(encoded), targets.sources)
-        previous = self.compose(targets.distinct).index_select(0, targets.previous)
+        distinct = Previous(self.compose(targets.distinct, targets.beginnings), targets.beginnings)
+        previous, grid = select_rows(distinct, targets.previous), targets.words.grid
         query, samples = self._latent_query(options)
-        attended = self.rnn(previous, memory.backbone, targets.words, query)
-        words = self._word_states(attended, samples, memory, options, targets.words.grid)
-        order = targets.symbols.order
+        attended = self.rnn(previous.vectors, memory.backbone, targets.words, query)
+        words = self._word_states(
+            previous, attended, samples, memory, options, grid, WholePast(grid)
+        )
+        order, symbols = targets.symbols.order, targets.symbols
         patterns = targets.patterns[order] if options.features is None else None
-        vectors = self.word_vectors(words, targets.positions[order], patterns)
-        outputs = self.speller(self.characters.weight, vectors, targets.inputs, targets.symbols)
-        return Decoded(self.head(generator, outputs), words)
+        rows, inputs = targets.positions[order], self.head.symbols.known(targets.inputs)
+        vectors = self.word_vectors(words, rows, patterns)
+        outputs = self.speller(self.characters.weight, vectors, inputs, symbols)
+        log_probs = self.head.teacher_force(
+            generator, outputs, words.surroundings, rows, targets.inputs, symbols
+        )
+        return Decoded(log_probs, words)
 
     def step(
         self,
+        previous: Previous,
         inputs: Tensor,
         state: State,
         memory: DecoderMemory,
         options: LatentOptions,
         grid: Grid,
     ) -> tuple[State, WordStates]:
-        """Advances N prefixes by a word each, given as the backbone's `project` of it."""
+        """Advances N prefixes by a word each. `inputs` is the backbone's `project` of it."""
         query, samples = self._latent_query(options)
-        state, attended = self.rnn.step(inputs, state, memory.backbone, grid, query)
-        return state, self._word_states(attended, samples, memory, options, grid)
+        backbone, attended = self.rnn.step(inputs, state[0], memory.backbone, grid, query)
+        past = StepPast(state[1])
+        words = self._word_states(previous, attended, samples, memory, options, grid, past)
+        return (backbone, past.after), words
 
     def _latent_query(self, options: LatentOptions) -> tuple[Query | None, list[LatentSample]]:
         """The paper's query t = dense([z, f]), and the list that it adds its samples to."""
@@ -112,20 +147,37 @@ class WordDecoder(nn.Module):
 
     def _word_states(
         self,
+        previous: Previous,
         attended: Attended,
         samples: list[LatentSample],
         memory: DecoderMemory,
         options: LatentOptions,
         grid: Grid,
+        past: Past,
     ) -> WordStates:
-        vector, context = attended.vector, attended.context
-        if self.rereader is not None:
-            found = self.rereader(vector, memory.cross_attention, grid)
+        vector, context, head = attended.vector, attended.context, self.head
+        copying, padding = memory.copying, memory.backbone.padding
+        copied = scores = pointed = recalled = None
+        if head.pointer and copying:
+            copied = head.pointer.copied(previous.beginnings, copying, head.symbols, grid, past)
+        if self.rereader and memory.cross_attention:
+            scores = self.rereader.scores(vector, memory.cross_attention, grid)
+            if self.coverage:
+                at = None if copied is None or not copying else copying.at_positions(copied, grid)
+                vector, scores = self.coverage(vector, scores, padding[grid.rows], at, past)
+            found = self.rereader(scores, memory.cross_attention, grid)
             vector, context = vector + found, context + found
+        if head.pointer and copying and copied is not None:
+            given = copying, padding, copied, scores, head.symbols, grid
+            pointed = head.pointer.point(vector, *given)
+        if head.memory:
+            recalled = head.memory.recall(*previous, vector, context, head.symbols, past)
         sample = LatentSample.concatenated(samples) if samples else None
         if self.latents is not None and sample is None:
             sample = self.latents.draw(vector, options)
-        return WordStates(vector, context, sample, attended.weights)
+        return WordStates(
+            vector, context, sample, attended.weights, Surroundings(pointed, recalled)
+        )
 
     def word_vectors(self, words: WordStates, rows: Tensor, patterns: Tensor | None) -> Tensor:
         """The speller's input for some rows (M,) of `words`, with `patterns` (M,) if given."""

@@ -24,9 +24,6 @@ from onmt_lmm.text.inventory import (
     Spelling,
 )
 
-# A partial word is dropped once the reward for this many more symbols would not make it a keeper.
-_SYMBOLS_OF_GRACE = 2
-
 
 @lru_cache
 def transitions(symbols: int) -> np.ndarray:
@@ -75,10 +72,7 @@ class CharacterBeam:
     longest: int  # in symbols, with the joiners and the end
     reward: float = 0.0
     margin: float = math.inf
-
-    @property
-    def grace(self) -> float:
-        return _SYMBOLS_OF_GRACE * self.reward
+    grace: float = 0.0  # A partial word is dropped once this much more would not make it a keeper.
 
     def __call__(self, beam: BeamState) -> list[list[Candidate]]:
         """Each sentence's candidates, best first."""

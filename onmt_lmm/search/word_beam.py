@@ -16,6 +16,7 @@ from torch import Tensor
 from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD
 from onmt_lmm.model.state import State
 from onmt_lmm.search.character_beam import BeamState, CharacterBeam
+from onmt_lmm.search.credit import Credit, Credited
 from onmt_lmm.search.dense_beam import DenseBeam
 from onmt_lmm.search.interface import SpellingModel, WordModel
 from onmt_lmm.search.sampler import Sampler, Sampling
@@ -26,6 +27,7 @@ from onmt_lmm.text.words import LONGEST_SPELLING
 Words = tuple[Spelling, ...]
 Cut = Literal["sentence", "word"]
 _NO_CHARACTERS = (END_OF_WORD, JOIN_LEFT, JOIN_RIGHT)
+_SYMBOLS_OF_GRACE = 2  # whose reward and credit a partial word may still hope for
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Beam:
     coverage_penalty: Callable[[Tensor], float] | None = None
     keep_attention: bool = False
     sampling: Sampling | None = None  # of one translation for each sentence
+    credit: Credit | None = None  # does the reward's work, by how rare a prefix's words are
 
     def score(self, log_prob: float, symbols: int) -> float:
         return log_prob / self.length_penalty(symbols + 1)
@@ -62,7 +65,9 @@ class Beam:
             return Sampler(model, 1, 1, self.longest_word, sampling=self.sampling)
         kind = SparseBeam if model.device.type == "cpu" or constrained else DenseBeam
         width, margin = self.size * self.char_size, self.margin if self.prunes else math.inf
-        return kind(model, width, self.size, self.longest_word, self.reward, margin)
+        grace = _SYMBOLS_OF_GRACE * (self.reward + (self.credit.share if self.credit else 0))
+        model = Credited(model, self.credit) if self.credit else model
+        return kind(model, width, self.size, self.longest_word, self.reward, margin, grace)
 
 
 class Goal(NamedTuple):
@@ -98,20 +103,22 @@ class _Prefix(NamedTuple):
     parent: int  # its place among the prefixes before
     words: Words = (FIRST_WORD,)
     symbols: int = 0  # in the words after that one
-    total: float = 0.0  # the log-probability, with the reward for the symbols
+    total: float = 0.0  # the log-probability, with the reward and the credit
+    credit: float = 0.0
     attention: tuple[Tensor, ...] = ()
     characters: int = 0
     cut: Cut | None = None
 
-    def extended(self, word: Spelling) -> _Prefix:
+    def extended(self, word: Spelling, beam: Beam) -> _Prefix:
         return self._replace(
+            credit=self.credit + (beam.credit.of_word(word) if beam.credit else 0),
             words=(*self.words, word),
             symbols=self.symbols + len(word),
             characters=self.characters + len(word) - sum(map(word.count, _NO_CHARACTERS)),
         )
 
     def ended(self, beam: Beam) -> Hypothesis:
-        log_prob = self.total - beam.reward * self.symbols
+        log_prob = self.total - beam.reward * self.symbols - self.credit
         score = beam.score(log_prob, self.symbols)
         if beam.coverage_penalty:
             score -= beam.coverage_penalty(torch.stack(self.attention).sum(0))
@@ -173,7 +180,7 @@ def search(
                     cut="word" if cut else before.cut,
                 )
                 if word != LAST_WORD:
-                    alive.append(after.extended(word))
+                    alive.append(after.extended(word, beam))
                     continue
                 after = after._replace(total=total - beam.reward)
                 if must_end[parent] and after.total - before.total < math.log(0.5):

@@ -28,13 +28,14 @@ class Inflector:
         return self._analysed(spelling)[1]
 
     def stem(self, spelling: Spelling) -> Spelling:
-        return self._inventory.spell(self._analysed(spelling)[0])
+        extra = max(spelling) >= len(self._inventory)
+        return spelling if extra else self._inventory.spell(self._analysed(spelling)[0])
 
     def other_form(self, spelling: Spelling, chance: random.Random) -> Spelling | None:
         """The word's stem with another of the endings it was seen with, more often a common one."""
         stem, pattern = self._analysed(spelling)
         endings = [ending for ending, other in self._endings(stem.text) if other != pattern]
-        if not endings:
+        if not endings or max(spelling) >= len(self._inventory):
             return None
         ending = endings[int(len(endings) * chance.random() ** 2)]
         return self._inventory.spell(stem._replace(text=stem.text + ending))

@@ -34,10 +34,18 @@ class Inventory:
     def __len__(self) -> int:
         return len(self.symbols)
 
+    def extended(self, extra: Sequence[str]) -> Inventory:
+        """With a sentence's extra symbols, each of which is a character or a whole word."""
+        return Inventory([*self.symbols, *extra]) if extra else self
+
+    def unknown(self, text: str) -> list[str]:
+        return [character for character in text if character not in self._ids]
+
     def spell(self, word: Word) -> Spelling:
+        whole = self._ids.get(word.text, UNKNOWN) >= len(SPECIALS)
         return (
             *[JOIN_LEFT] * word.joins_left,
-            *[self._ids.get(character, UNKNOWN) for character in word.text],
+            *[self._ids.get(unit, UNKNOWN) for unit in ([word.text] if whole else word.text)],
             *[JOIN_RIGHT] * word.joins_right,
             END_OF_WORD,
         )
@@ -50,7 +58,7 @@ class Inventory:
             if index != END_OF_WORD:
                 current.append(index)
                 continue
-            if text := "".join(self.symbols[i] for i in current if i >= len(SPECIALS)):
+            if text := "".join(self.symbols[i] for i in current if len(SPECIALS) <= i < len(self)):
                 words.append(Word(text, current[0] == JOIN_LEFT, current[-1] == JOIN_RIGHT))
             current = []
         return words
@@ -75,3 +83,8 @@ def characters_of(tokens: Iterable[str]) -> set[str]:
 def written_length(token: str) -> int:
     """How many characters a subword adds to the text. A raw byte that starts one counts as it."""
     return len(_MARKUP.sub("", token)) + bool(re.fullmatch(r"<0x[0-7C-F][0-9A-F]>", token))
+
+
+def written(token: str) -> str:
+    """A subword's text, less its markup and any space."""
+    return "".join(_MARKUP.sub("", token).split())

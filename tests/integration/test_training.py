@@ -10,6 +10,7 @@ from onmt.trainer import Trainer
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.model.sizes import count_parameters
+from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms, TextSample
 from tests import toy
 
@@ -187,7 +188,6 @@ def test_parameters_can_be_counted_without_training(bpe, trained, arguments):
     expected = sum(x.numel() for part in ("model", "generator") for x in saved[part].values())
     expected -= saved["model"].get("decoder.network.latents.patterns", torch.zeros(0)).numel()
     options = {**bpe, "decoder_type": arguments.split()[1]}
-    assert (
-        count_parameters(options, *sizes, partial(Paradigms.learn, TextSample.of(toy.TRAIN, 160)))
-        == expected
-    )
+    sample = TextSample.of(toy.TRAIN, 160)
+    learnt = partial(Paradigms.learn, sample), partial(common_beginnings, sample.counts)
+    assert count_parameters(options, *sizes, *learnt) == expected

@@ -89,15 +89,6 @@ def test_the_character_beam_limits_the_words_tried(trained, tmp_path, size):
     assert max(len(call.args[-1]) for call in spell.call_args_list) == 3 * size
 
 
-def test_a_second_search_only_raises_scores_whatever_the_batch(trained, tmp_path):
-    def scores(*arguments):
-        return scored(trained(), tmp_path, SOURCES, "-min_length", 7, *arguments)[1]
-
-    once, twice = scores("-retry_reward", 0), scores()
-    assert once != twice and all(a <= b for a, b in zip(once, twice))
-    assert scores("-batch_size", 1) == pytest.approx(twice, abs=1e-3)
-
-
 @pytest.mark.parametrize("system", SPELT)
 def test_length_limits_count_words(trained, tmp_path, system):
     one = toy.translate(trained(system), tmp_path, SOURCES[:5], "-max_length", 1)

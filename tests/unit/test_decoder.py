@@ -7,7 +7,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import softplus
 from torch.nn.utils.rnn import pack_sequence
 
-from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Packing, Targets, WordList
+from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Packing, Targets, WordList, beginnings
 from onmt_lmm.model.attention import CrossAttention, Source
 from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
 from onmt_lmm.model.characters.composer import Composer
@@ -21,7 +21,7 @@ from onmt_lmm.model.shortcut import LexicalShortcut
 from onmt_lmm.model.stacked_gru import StackedGRU
 from onmt_lmm.model.state import select_rows
 from onmt_lmm.text.inventory import START
-from tests.unit.tiny import HIDDEN, PATTERNS, TEXTS, VARIANTS, Tiny, sources, spelt
+from tests.unit.tiny import HIDDEN, INVENTORY, PATTERNS, TEXTS, VARIANTS, Tiny, sources, spelt
 
 each_variant = pytest.mark.parametrize("variant", VARIANTS)
 with_kuma = pytest.mark.parametrize("variant", ["kuma", "paper"])
@@ -136,7 +136,7 @@ def paper_log_prob(model, memory, text):
     rnn, latents, speller = decoder.rnn, decoder.latents, decoder.speller
     h, fed = torch.tanh(rnn.first(memory.mean(0))), torch.zeros(HIDDEN)
     for previous, word in zip([FIRST_WORD, *spelt(text)], [*spelt(text), LAST_WORD]):
-        composed = decoder.compose(WordList.of([previous]))[0]
+        composed = decoder.compose(WordList.of([previous]), beginnings([previous]))[0]
         h = rnn.gru.step(rnn.input(composed) + rnn.feed(fed), h)
         z = latents.location(h)
         f = HardKuma(*(softplus(mlp(torch.cat([z, h]))) for mlp in (latents.a, latents.b))).mode
@@ -228,17 +228,23 @@ def test_prediction_takes_the_lemmas_mean_and_draws_nothing(variant):
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_lemma_kl_and_label_smoothing_equal_torchs():
+def smoothed(log_probs, targets, word):
+    """A word's loss, with a smoothing of 0.1 shared among its symbols."""
+    own, log_probs = targets.symbols.owner == word, log_probs[:, : len(INVENTORY)]
+    share, gold = 0.1 / own.sum(), log_probs[own].gather(1, targets.outputs[own, None])
+    return -(1 - share) * gold.sum() - share * log_probs[own].mean(1).sum()
+
+
+def test_lemma_kl_and_label_smoothing_equal_their_definitions():
     model, batch = Tiny("kuma"), (*sources(), TEXTS)
     (log_probs, words), targets = model(*batch)
     sample = words.sample
     expected = kl_divergence(Normal(sample.location, sample.scale), Normal(0, 1)).sum(1)
     terms = model.decoder.latents.loss_terms(sample, Objective(lemma_kl=0.5), 1)
     torch.testing.assert_close(terms["lemma_kl"], 0.5 * expected.sum())
-    torch.testing.assert_close(
-        model.loss(*batch, objective=Objective(label_smoothing=0.1)).total,
-        nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.1)(log_probs, targets.outputs),
-    )
+    found = model.loss(*batch, objective=Objective(label_smoothing=0.1)).total
+    words = targets.symbols.owner.unique()
+    torch.testing.assert_close(found, sum(smoothed(log_probs, targets, word) for word in words))
 
 
 def test_the_second_attention_equals_torchs():
@@ -257,7 +263,8 @@ def test_the_second_attention_equals_torchs():
         return torch.cat([row[:n] for row, n in zip(rows, (1, 3, 2, 3))])[packing.source]
 
     packing = Packing.of([range(n) for n in (1, 3, 2, 3)])
-    found = ours(packed(queries), ours.read(select_rows(source, packing.order)), packing.grid)
+    read = ours.read(select_rows(source, packing.order)), packing.grid
+    found = ours(ours.scores(packed(queries), *read), *read)
     torch.testing.assert_close(found, packed(expected))
 
 
@@ -275,11 +282,7 @@ def test_a_swap_is_spelled_in_its_hosts_place_and_is_no_part_of_the_likelihood()
     swapped = model.loss(memory, lengths, ["c ab"], swap={host: other}.get)
     torch.testing.assert_close(swapped[1:], plain[1:])
     (log_probs, _), targets = model(memory, lengths, ["c abc"])
-    own = targets.symbols.owner == 1
-    expected = nn.CrossEntropyLoss(reduction="sum", label_smoothing=0.1)
-    torch.testing.assert_close(
-        swapped.total - plain.total, expected(log_probs[own], targets.outputs[own])
-    )
+    torch.testing.assert_close(swapped.total - plain.total, smoothed(log_probs, targets, 1))
 
 
 def test_a_stemmed_sentence_follows_its_source_with_the_last_pattern_and_is_not_counted():

@@ -2,7 +2,6 @@ import itertools
 import math
 import zlib
 from collections import Counter
-from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -10,17 +9,17 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Targets
+from onmt_lmm.model.characters.lexicon import Lexicon
 from onmt_lmm.model.loss import sentence_log_probs
-from onmt_lmm.model.word_decoder import Encoded
 from onmt_lmm.search import word_beam
+from onmt_lmm.search.credit import Credit
 from onmt_lmm.search.interface import SymbolStep, WordStep
-from onmt_lmm.search.retry import search_with_retry
 from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import Beam, Goal
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START, Inventory
 from onmt_lmm.text.words import LONGEST_SPELLING, Word
-from tests.unit.tiny import INVENTORY, VARIANTS, Tiny, sources
+from tests.unit.tiny import BEGINNINGS, INVENTORY, VARIANTS, Tiny, encoded, sources
 
 AB = Inventory.of("ab")
 LONGEST = 4
@@ -284,37 +283,41 @@ def test_a_margin_spares_work_but_is_not_used_for_several_translations():
     assert spelled(margin=2, n_best=2) == spelled(n_best=2)
 
 
-@pytest.mark.parametrize("n_best", [1, 3])
-def test_only_a_translation_that_stutters_is_searched_again_and_the_best_are_kept(n_best):
-    beam = Beam(3, 2, n_best, min_words=4, longest_word=5, length_penalty=math.sqrt)
-    goals = [Goal(5)] * 40
-    first = run(Fake(range(40)), goals, beam)
-    second = run(Fake(range(40)), goals, replace(beam, reward=1.5))
-    outcomes = set()
-    for found, one, two in zip(
-        search_with_retry(Fake([]), lambda some: Fake(some).first, goals, beam, 1.5), first, second
-    ):
-        stutters = len(set(one[0].words)) <= len(one[0].words) - 2
-        scores = {each.words: each.score for each in sorted(one + two, key=lambda h: h.score)}
-        both = sorted(scores.items(), key=lambda each: -each[1])[:n_best]
-        expected = both if stutters else [(each.words, each.score) for each in one]
-        assert [(each.words, each.score) for each in found] == expected
-        outcomes.add((stutters, both[0][0] != one[0].words))
-    assert len(outcomes) == 4
-    assert search_with_retry(Fake([]), lambda some: Fake(some).first, goals, beam, 0) == first
+def credit(model, share):
+    lexicon = model.decoder.head.lexicon
+    return lexicon and Credit(lexicon, share)
+
+
+def test_a_words_credit_is_what_it_costs_in_the_training_text():
+    common, leaves = (INVENTORY.spell(Word(text)) for text in ("Abc", "abde"))
+    half, total = credit(Tiny(), 0.5), BEGINNINGS[""]
+    assert half.of_word(common) == pytest.approx(math.log(total / 5) / 2)
+    assert half.of_word(leaves) == pytest.approx((math.log(total / 14) + 2) / 2)
+
+
+def test_the_credit_changes_what_is_found_alike_on_a_cpu_and_a_gpu(monkeypatch):
+    model, batch = Tiny(), sources()
+    plain, beam = (Beam(3, 2, 3, 2, 6, credit=each) for each in (None, credit(model, 0.8)))
+    found = searched(model, *batch, beam)
+    assert [best[0].words for best in searched(model, *batch, plain)] != [b[0].words for b in found]
+    as_on_a_gpu(monkeypatch)
+    monkeypatch.setattr(Lexicon, "ragged", Lexicon.padded)
+    for best, expected in zip(searched(model, *batch, beam), found):
+        assert_same(best, expected)
 
 
 def searched(model, memory, lengths, beam, limit=4):
     with torch.no_grad():
         stepper = Stepper(model.decoder, model.generator)
-        state = stepper.start(Encoded(memory, lengths))
+        state = stepper.start(encoded(memory, lengths))
         return word_beam.search(stepper, state, [Goal(limit)] * len(lengths), beam)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_search_reports_the_log_probability_that_scoring_gives(variant):
     model, (memory, lengths) = Tiny(variant), sources()
-    found = searched(model, memory, lengths, Beam(4, 3, n_best=3, min_words=2, reward=0.4), 3)
+    beam = Beam(4, 3, n_best=3, min_words=2, reward=0.4, credit=credit(model, 0.3))
+    found = searched(model, memory, lengths, beam, 3)
     for i, best in enumerate(found):
         for words, log_prob, *_ in best:
             scores = []
@@ -336,7 +339,7 @@ def test_search_does_not_depend_on_the_batch(variant):
 
 
 def test_words_are_never_empty_and_hold_no_special_symbol():
-    model = Tiny()
+    model = Tiny("kuma")
     model.generator.bias.data[:7] += 8
     for best in searched(model, *sources(), Beam(5, 5, n_best=5, min_words=3)):
         assert len(best) == 5
@@ -346,7 +349,7 @@ def test_words_are_never_empty_and_hold_no_special_symbol():
 
 
 def test_a_model_that_never_ends_stops_at_the_limits():
-    model = Tiny()
+    model = Tiny("kuma")
     model.generator.bias.data[END_OF_SENTENCE] -= 200
     for (best,) in searched(model, *sources(), Beam(2, 2, longest_word=5, reward=9), limit=3):
         assert ([*map(len, best.words)], best.cut) == ([5, 5, 5], "sentence")
@@ -363,7 +366,7 @@ class Calls(TorchFunctionMode):
 
 def test_a_gpu_is_not_waited_for_at_each_character(monkeypatch):
     as_on_a_gpu(monkeypatch)
-    model = Tiny()
+    model = Tiny("kuma")
     model.generator.bias.data[[END_OF_WORD, END_OF_SENTENCE]] -= 1000  # every word runs long
     with Calls() as calls:
         searched(model, *sources(), Beam(2, 2, min_words=2, longest_word=60), limit=2)

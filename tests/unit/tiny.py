@@ -5,27 +5,34 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from onmt_lmm.data.layout import Targets
+from onmt_lmm.data.layout import SourceText, Targets
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.loss import loss
 from onmt_lmm.model.shape import DecoderShape, LatentShape, Objective
 from onmt_lmm.model.word_decoder import Encoded, WordDecoder
+from onmt_lmm.text.beginnings import common_beginnings
+from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inventory import Inventory
 from onmt_lmm.text.words import split_words
 
-INVENTORY = Inventory.of("abcde.")
+INVENTORY = Inventory.of("Aabcde.")
 HIDDEN = 12
 LATENTS = LatentShape(lemma=5, features=4, mlp=7)
 PATTERNS = [[0, 0, 0, 0], [0, 1, 1, 0], [1, 1, 1, 0]]
 PAPER = {"norm": False, "attend_first": False, "feed_speller": False}
+BEGINNINGS = common_beginnings({"ab": 9, "abc": 5, "ae": 5, "a": 2, "c": 7, "dddeabc": 6, ".": 9})
+HEAD = {"lexicon": 3, "beginnings": BEGINNINGS, "copy": True, "memory": True, "coverage": True}
 VARIANTS = {
-    "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2},
+    "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2, **HEAD},
+    "paper with the head": {"latents": LATENTS, **PAPER, **HEAD},
     "kuma": {"latents": LATENTS},
     "paper": {"latents": LATENTS, **PAPER},
-    "hierarchical": {"heads": 5},
+    "hierarchical": {"heads": 5, **HEAD},
     "paper hierarchical": PAPER,
 }
-TEXTS = ["ab c.", "dddeabc a ab ab e.", "", "c"]
+TEXTS = ["Ab c.", "dddeabc a ab ab e.", "", "c"]
+# The tokens of a source of each length.
+SOURCES = {1: "c.", 3: "ab c￭ .", 4: "Ab￭ x {0} c", 5: "ddd￭ eab ab e ab"}
 OBJECTIVE = Objective(rho=0.4, lemma_kl=0.1, label_smoothing=0.1)
 
 
@@ -37,10 +44,21 @@ def pattern(word):
     return (len(word) - 1) % len(PATTERNS)
 
 
+def copyable(length):
+    tokens = SOURCES[length]
+    return Copyable.of(tokens.replace("￭ ", ""), tokens.split(), INVENTORY)
+
+
+def encoded(memory, lengths):
+    text = SourceText.of([*map(copyable, lengths.tolist())])
+    return Encoded(memory, lengths.to(memory.device), text.to(memory.device))
+
+
 class Tiny(nn.Module):
     def __init__(self, variant="lmm"):
         super().__init__()
         shape = DecoderShape(len(INVENTORY), 6, HIDDEN, 0.0, **VARIANTS[variant])
+        shape = replace(shape, symbol_texts=INVENTORY.symbols)
         self.decoder = WordDecoder(shape)
         self.generator = nn.Linear(HIDDEN, len(INVENTORY))
 
@@ -49,19 +67,18 @@ class Tiny(nn.Module):
         return self.force(memory, lengths, targets, sample=sample), targets
 
     def force(self, memory, lengths, targets, **options):
-        encoded = Encoded(memory, lengths)
         return self.decoder.teacher_force(
-            self.generator, encoded, targets, LatentOptions(**options)
+            self.generator, encoded(memory, lengths), targets, LatentOptions(**options)
         )
 
     def sample(self, *batch, **how):
         return self(*batch, **how)[0].words.sample
 
     def loss(self, *batch, objective=OBJECTIVE, **how):
-        return loss(*self(*batch, **how), self.decoder.latents, objective, step=1)
+        return loss(*self(*batch, **how), self.decoder, objective, step=1)
 
 
 def sources(lengths=(3, 5, 1, 4), device="cpu"):
     """An encoder's output, with noise in its padding too."""
     memory = torch.randn(len(lengths), max(lengths), HIDDEN)
-    return memory.to(device), torch.tensor(lengths, device=device)
+    return memory.to(device), torch.tensor(lengths)

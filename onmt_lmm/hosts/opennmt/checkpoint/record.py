@@ -27,6 +27,7 @@ class Record:
     training: TrainingConfig
     tokenisation: Mapping[str, Any] = field(default_factory=dict)  # see `tokenisation.capture`
     paradigms: Paradigms | None = None
+    beginnings: Mapping[str, int] = field(default_factory=dict)  # of the lexicon, with counts
     lengths: LengthLimit = field(default_factory=LengthLimit)
     tags: Sequence[Tags] = ()  # of the training corpora
     progress: Progress = field(default_factory=Progress)
@@ -44,6 +45,7 @@ class Record:
             training=build(TrainingConfig, family, stored["training"], "older"),
             tokenisation=stored["tokenisation"],
             paradigms=stored["paradigms"] and Paradigms(**stored["paradigms"]),
+            beginnings=stored.get("beginnings", {}),
             lengths=LengthLimit(**stored["lengths"]),
             tags=[Tags(**each) for each in stored["tags"]],
             progress=Progress(**{**progress, "validations": validations}),

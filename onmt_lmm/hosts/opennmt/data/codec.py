@@ -22,6 +22,8 @@ from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.data import tokenisation
 from onmt_lmm.hosts.opennmt.data.pipeline import Example, Pipeline, retokenised
 from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.text.copyable import Copyable, split_around
+from onmt_lmm.text.files import clean
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.rare import digest, is_digest
@@ -61,22 +63,37 @@ class Codec:
             if tokens:
                 line, columns = lines[number], (tokens, *example.get("src_feats", ()))
                 source = [ids(column) for ids, column in zip(self._lookups, columns)]
-                target = None if line.target is None else self._target(example)
-                pairs.append(Pair(number, source, target, characters(line.source)))
+                text = self._copyable(example)
+                extra = text.extra if text else ()
+                target = None if line.target is None else self._target(example, extra)
+                pairs.append(Pair(number, source, target, characters(line.source), text=text))
         return pairs
 
-    def _words(self, example: Example) -> list[Word]:
-        return split_words(" ".join(example["tgt"] or ()), self._config.protect_words)
+    def _copyable(self, example: Example) -> Copyable | None:
+        if not (self.inventory and self._config.lmm_copy):
+            return None
+        positions, units = retokenised(example["src"]), self._config.source
+        if units.cut and not units.composed:
+            middle = units.units == "trigram"
+            positions = [unit[middle] for at in positions for unit in units.of(at)]
+        text = clean(" ".join(example["src_original"] or ())) or positions[0]
+        return Copyable.of(text, positions, self.inventory)
 
-    def _target(self, example: Example) -> list[Spelling]:
+    def _words(self, example: Example, extra: Sequence[str]) -> list[Word]:
+        text = " ".join(example["tgt"] or ())
+        return split_around(text, extra) if extra else split_words(text, self._config.protect_words)
+
+    def _target(self, example: Example, extra: Sequence[str]) -> list[Spelling]:
         if self.inventory:
-            return [*map(self.inventory.spell, self._words(example))]
+            return [*map(self.inventory.extended(extra).spell, self._words(example, extra))]
         tokens = [DefaultTokens.UNK if t in _CONTROLS else t for t in retokenised(example["tgt"])]
         return [(index,) for index in self._target_ids(tokens)]
 
     def target_words(self, line: TaggedLine) -> list[Word]:
         """The words that `encode` spells, with any character that it does not know."""
-        return self._words(*self.pipeline([line]))
+        (example,) = self.pipeline([line])
+        text = self._copyable(example)
+        return self._words(example, text.extra if text else ())
 
     def source_labels(self, line: TaggedLine) -> list[str]:
         """A name for each place that attention sees."""
@@ -86,9 +103,9 @@ class Codec:
             return [*chain(*parts)]
         return ["".join(u[1] if units.units == "trigram" else u for u in at) for at in parts]
 
-    def decode(self, ids: Sequence[int]) -> str:
+    def decode(self, ids: Sequence[int], extra: Sequence[str] = ()) -> str:
         if self.inventory:
-            return self.pipeline.reverse(join_words(self.inventory.read(ids)))
+            return self.pipeline.reverse(join_words(self.inventory.extended(extra).read(ids)))
         return self.detokenise([self.tokens[index] for index in ids])
 
     def detokenise(self, tokens: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import random
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from onmt_lmm.hosts.opennmt.data.codec import Codec, collator
 from onmt_lmm.hosts.opennmt.data.pipeline import Pipeline, retokenised
 from onmt_lmm.hosts.opennmt.data.tokenisation import CARRIED, tags_of
 from onmt_lmm.log import note
+from onmt_lmm.text.drills import with_copying
 from onmt_lmm.text.files import is_stream, unpacked
 from onmt_lmm.text.paradigms import Paradigms, TextSample
 
@@ -103,6 +105,12 @@ class _CorpusEncoder:
 
     def sample(self, lines: Sequence[tuple[str, ...]], seed: int) -> list[Pair]:
         most_source, most_target = self._opt.src_seq_length_trunc, self._opt.tgt_seq_length_trunc
+        record, chance = self._opt.onmt_lmm, random.Random(seed)
+        if record.model.lmm_copy:
+            share = record.training.lmm_drills
+            lines = [
+                with_copying(s, t, chance) if chance.random() < share else (s, t) for s, t in lines
+            ]
         return [
             pair._replace(
                 source=[ids[:most_source] for ids in pair.source],

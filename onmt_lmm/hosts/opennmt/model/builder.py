@@ -29,7 +29,9 @@ def build_base_model(stock: Callable[..., nn.Module], opt: Namespace, vocabs: di
     with warnings.catch_warnings():
         if record:  # -dropout is also for the embeddings and the decoder.
             warnings.filterwarnings("ignore", "dropout option adds dropout after all but last")
-        model = stock(opt, vocabs)
+        symbols = vocabs["tgt"].ids_to_tokens if record and record.model.by_word else ()
+        # The host shows a decoder only how many symbols there are.
+        model = stock(Namespace(**vars(opt), tgt_symbols=symbols) if record else opt, vocabs)
     if hasattr(model.decoder, "build_generator"):
         model.generator = model.decoder.build_generator(opt, vocabs)
     if isinstance(model.decoder, Decoder):

@@ -49,6 +49,12 @@ def _shape(opt: Namespace, symbols: int) -> DecoderShape:
         feed_speller=config.lmm_feed_speller,
         heads=config.lmm_heads,
         latents=latents,
+        coverage=config.lmm_coverage,
+        lexicon=config.lmm_trie_size,
+        beginnings=record.beginnings,
+        copy=config.lmm_copy,
+        memory=config.lmm_memory,
+        symbol_texts=opt.tgt_symbols,
     )
 
 

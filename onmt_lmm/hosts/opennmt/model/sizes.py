@@ -22,11 +22,15 @@ class _Parser(ArgumentParser):
 
 
 def count_parameters(
-    options: Mapping[str, object], sources: int, targets: int, induce: Callable[[int], Paradigms]
+    options: Mapping[str, object],
+    sources: int,
+    targets: int,
+    induce: Callable[[int], Paradigms],
+    beginnings: Callable[[], Mapping[str, int]],
 ) -> int:
     """For `onmt_train` options and two vocabulary sizes. Raises for options it could not use.
 
-    `induce` gives the corpus's paradigms for a number of features, if the model has any.
+    `induce` gives the corpus's paradigms for a number of features, and `beginnings` its lexicon.
     """
     parser = _Parser()
     opts.train_opts(parser)
@@ -39,10 +43,14 @@ def count_parameters(
     ArgumentParser.update_model_opts(opt)
     if record.model.lmm_paradigms:
         record.paradigms = induce(record.model.lmm_features)
+    if record.model.lmm_trie_size:
+        record.beginnings = beginnings()
     vocabs = {
         side: pyonmttok.build_vocab_from_tokens(
             map(str, range(size)), maximum_size=size, special_tokens=opt.default_specials
         )
         for side, size in (("src", sources), ("tgt", targets))
     }
+    if opt.share_embeddings and not record.model.spelled:
+        vocabs["tgt"] = vocabs["src"]
     return sum(p.numel() for p in model_builder.build_base_model(opt, vocabs).parameters())

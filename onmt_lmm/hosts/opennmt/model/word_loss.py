@@ -32,7 +32,7 @@ class WordLoss:
             rho=config.lmm_rho,
             rho_start=config.lmm_rho_start or 0,
             rho_ramp=config.lmm_rho_ramp or 0,
-            lemma_kl=config.lmm_lemma_kl,
+            lemma_kl=config.lmm_lemma_kl or 0,
             label_smoothing=opt.label_smoothing,
         )
         return cls(model, objective)
@@ -40,8 +40,9 @@ class WordLoss:
     def __call__(self, batch: Batch, encoded: Encoded, *_: Any, **__: Any) -> tuple[Tensor, Any]:
         targets, network = batch["targets"], self.model.decoder.network
         options = LatentOptions(self.model.training)
+        encoded = encoded._replace(text=batch.get("text"))
         decoded = network.teacher_force(self.model.generator, encoded, targets, options)
-        total, nll, correct = loss(decoded, targets, network.latents, self.objective, self.step)
+        total, nll, correct = loss(decoded, targets, network, self.objective, self.step)
         if decoded.words.sample is not None:
             self._use.add(decoded.words.sample)
         return total, Statistics(nll.item(), 1, len(encoded.lengths), targets.size, int(correct))

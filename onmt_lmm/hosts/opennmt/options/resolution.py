@@ -65,6 +65,9 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> Record:
         )
     if family:
         _choose_optimiser(opt, model, given)
+    if family == "lmm" and training.lmm_lemma_kl is None:
+        weight = config.PATTERN_KL if model.lmm_paradigms else config.KUMA_KL
+        training = replace(training, lmm_lemma_kl=weight)
     return Record(model, _with_penalty_schedule(training, opt) if family == "lmm" else training)
 
 
@@ -131,6 +134,10 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
             "-lmm_attend_first false puts the latents inside the word loop, so it needs "
             + ("-lmm_heads 0." if model.lmm_heads else "-lmm_paradigms false.")
         )
+    if ours.get("lmm_coverage") and not model.lmm_heads:
+        raise InputError("-lmm_coverage needs -lmm_heads, whose attention it counts.")
+    if ours.get("lmm_drills") and not model.lmm_copy:
+        raise InputError("-lmm_drills needs -lmm_copy true.")
     if model.lmm_paradigms:
         if names := ", ".join(f"-{name}" for name in ours if name.startswith("lmm_rho")):
             note(f"{names} set aside: no feature is continuous without -lmm_paradigms false.")

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Callable
 
 import torch
@@ -27,6 +28,7 @@ from onmt_lmm.hosts.opennmt.train.saver import Saver
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from onmt_lmm.hosts.opennmt.train.validation import CHRF, ChrfScorer, ValidationTranslator
 from onmt_lmm.log import note
+from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training import ranks
 from onmt_lmm.training.progress import rate_factor
@@ -77,7 +79,7 @@ def train(opt: Namespace, device_id: int) -> None:
 
     stored = storage.read(opt.train_from) if opt.train_from else None
     vocabs = vocabularies.for_run(opt, stored and stored["vocab"])
-    paradigms = _paradigms(opt) if record.model.lmm_paradigms else None
+    paradigms = _learn_words(opt)
     model = _model(opt, vocabs, stored, device_id)
     resumed = stored["optim"] if stored and opt.reset_optim != "all" else {}
     optim = _optimiser(opt, model, resumed)
@@ -113,17 +115,25 @@ def train(opt: Namespace, device_id: int) -> None:
         )
 
 
-def _paradigms(opt: Namespace) -> Paradigms:
-    """Those that training uses. The record's, which a new run learns here, list no rare word."""
-    record, sample = opt.onmt_lmm, corpora.text_sample(opt)
+def _learn_words(opt: Namespace) -> Paradigms | None:
+    """Gives a new run's record its lexicon and its paradigms, which list no rare word.
+
+    Returns the paradigms that training uses, which list those too.
+    """
+    record, sample = opt.onmt_lmm, cache(lambda: corpora.text_sample(opt))
+    if record.model.lmm_trie_size and not record.beginnings:
+        record.beginnings = common_beginnings(sample().counts)
+        note(f"the lexicon has {len(record.beginnings) - 1:,} common beginnings of words.")
+    if not record.model.lmm_paradigms:
+        return None
     if record.paradigms is None:
-        found = ranks.gathered(Paradigms.learn(sample, record.model.lmm_features))[0]
+        found = ranks.gathered(Paradigms.learn(sample(), record.model.lmm_features))[0]
         record.paradigms = found
         note(
             f"induced {len(found.stem_types):,} common stems, and {len(found.endings) - 1:,} "
             f"endings in {len(found.patterns) - 2:,} patterns of features."
         )
-    return record.paradigms.with_words(sample)
+    return record.paradigms.with_words(sample())
 
 
 def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) -> torch.nn.Module:
@@ -131,6 +141,7 @@ def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) ->
     by_word = record.model.by_word  # The host's way of freezing needs its own embedding table.
     model_opt = Namespace(**{**vars(opt), "freeze_decoder": opt.freeze_decoder and not by_word})
     model = model_builder.build_model(model_opt, opt, vocabs, None if fresh else stored, device_id)
+    model.to(next(model.parameters()).device)  # The host's loader leaves our tables behind.
     if fresh:
         initialise(model, opt, record.model)
     if stored is not None and fresh:

@@ -80,6 +80,7 @@ def _prepare(opt: Namespace) -> None:
     record.lengths = reduce(LengthLimit.widened, (corpus.lengths for corpus in training))
     if stored is not None and (before := record_of(stored)):
         record.paradigms, record.lengths = before.paradigms, record.lengths.widened(before.lengths)
+        record.beginnings = before.beginnings
         record.tags = [*dict.fromkeys([*record.tags, *filter(any, before.tags)])]
         if opt.reset_optim != "all":
             record.progress = before.progress

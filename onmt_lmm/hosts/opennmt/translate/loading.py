@@ -56,5 +56,6 @@ def _model(stored: dict[str, Any], vocabs: dict, opt: Namespace) -> nn.Module:
     vars(model_opt).update(self_attn_type=opt.self_attn_type, attention_dropout=0.0)
     model = model_builder.build_base_model(model_opt, vocabs)
     precision = torch.float16 if opt.precision == "fp16" else torch.float32
-    model.load_state_dict(stored, precision, torch.device(opt.gpu if opt.gpu >= 0 else "cpu"))
-    return model.eval()
+    device = torch.device(opt.gpu if opt.gpu >= 0 else "cpu")
+    model.load_state_dict(stored, precision, device)
+    return model.to(device).eval()  # The host moves only modules that have weights of their own.

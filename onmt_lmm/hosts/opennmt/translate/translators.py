@@ -122,7 +122,6 @@ class WordBeamTranslator(LineTranslator):
             char_size=own.char_beam_size,
             n_best=1 if sampling else opt.n_best,
             min_words=opt.min_length,
-            reward=0 if sampling else own.char_reward,
             length_penalty=partial(scorer.length_penalty, alpha=opt.alpha),
             margin=own.beam_margin or math.inf,
             barred=repeats(n_gram, opt.ignore_when_blocking, inventory) if n_gram else None,
@@ -134,7 +133,7 @@ class WordBeamTranslator(LineTranslator):
 
 def _encode(model: nn.Module, batch: Batch) -> Encoded:
     memory, _, lengths = model.encoder(batch["src"], batch["srclen"])
-    return Encoded(memory, lengths)
+    return Encoded(memory, lengths, batch.get("text"))
 
 
 def _tagger(record: Record, given: dict[str, Any]) -> Tagger:
