@@ -40,7 +40,7 @@ _REFUSED, _ASIDE, _ENCODER = Fate
 # fmt: off
 TRAINING = (
     Rule(_REFUSED, None, "copy_attn copy_attn_force reuse_copy_attn copy_loss_by_seqlength",
-         "OpenNMT-py's copying of whole tokens is not built"),
+         "OpenNMT-py's copying of whole tokens is not built: see -lmm_copy"),
     Rule(_REFUSED, None, "lambda_align", "word alignments are not read"),
     Rule(_REFUSED, None, "model_task zero_out_prompt_loss", "it is for language models"),
     Rule(_REFUSED, None, "transforms", "it joins lines into documents or prompts",
@@ -52,7 +52,7 @@ TRAINING = (
     Rule(_REFUSED, None, "save_format", "OpenNMT-py cannot load the safetensors files it names"),
     Rule(_REFUSED, None, "n_sample dump_transforms", "leave samples to onmt_build_vocab"),
     Rule(_REFUSED, None, "truncated_decoder", "the gradient runs through whole sentences"),
-    Rule(_REFUSED, "family", "coverage_attn lambda_coverage", "attention has no coverage"),
+    Rule(_REFUSED, "family", "coverage_attn lambda_coverage", "-lmm_coverage is our own"),
     Rule(_REFUSED, "family", "generator_function global_attention_function",
          "only softmax is built"),
     Rule(_REFUSED, "family", "encoder_type", "it gives no state for each source token that "
