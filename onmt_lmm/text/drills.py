@@ -65,7 +65,7 @@ def _changed(word: str, chance: random.Random) -> str:
 
 def _inserted(text: str, new: str, place: float) -> str:
     """At a share of the way through the words, but before a sentence's last mark."""
-    body = text.rstrip(".!?؟。") or text
+    body = text.rstrip(" .!?؟。") or text
     words = body.split(" ")
     words.insert(int(place * (len(words) + 1)), new)
     return " ".join(words) + text[len(body) :]

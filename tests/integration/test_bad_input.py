@@ -78,7 +78,7 @@ def test_any_text_is_a_source_and_survives_as_a_target(translator, text):
     codec = translator.codec
     codec.inventory = Inventory.of(text)
     (pair,) = codec.encode([TaggedLine(f"a {text}", text)])
-    assert codec.decode([symbol for word in pair.target for symbol in word]) == text
+    assert codec.decode([symbol for word in pair.target for symbol in word], pair.extra) == text
 
 
 @pytest.mark.parametrize(
