@@ -46,6 +46,7 @@ setup(
         "pyyaml",
         "regex",
         "scikit-learn",
+        "sentencex>=0.6",
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
         "pydantic>=2.7",

@@ -2,18 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.hosts.opennmt.data.tokenisation import FILES
 from onmt_lmm.hosts.opennmt.options import flags
 from onmt_lmm.hosts.opennmt.translate import loading
+from onmt_lmm.hosts.opennmt.translate.description import Info, describe
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.inference.inspection import Form, Inspector, LatentWord, Spelled
-from onmt_lmm.text.files import PathLike
+from onmt_lmm.text.files import PathLike, clean, writing
+from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.text.rare import is_digest
 from onmt_lmm.training.ranks import gpu_count
 
-__all__ = ["Form", "LatentWord", "Model", "Score", "Spelled", "load"]
+__all__ = [
+    "Analysis",
+    "Form",
+    "Info",
+    "LatentWord",
+    "Model",
+    "Score",
+    "Spelled",
+    "Translation",
+    "load",
+]
+
+# The options for files, devices and the log, which mean nothing to `translate`.
+_OF_THE_COMMAND = {
+    *("config", "save_config", "models", "src", "tgt", "output", "gpu", "precision", "seed"),
+    *(
+        "verbose",
+        "with_score",
+        "attn_debug",
+        "report_time",
+        "profile",
+        "log_file",
+        "lmm_fix_features",
+    ),
+}
+_Sentences = TypeVar("_Sentences", bound=Iterable[str])
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # as `onmt_translate -with_score` gives it
+
+
+class Analysis(NamedTuple):
+    stem: str
+    ending: str
+    features: tuple[int, ...]
 
 
 class Score(NamedTuple):
@@ -29,18 +71,45 @@ class Model:
 
     def translate(
         self,
-        sentences: Sequence[str],
+        sentences: Iterable[str],
         *,
         beam_size: int = 5,
+        n_best: int | None = None,
         features: Sequence[float] | None = None,
-    ) -> list[str]:
-        """`features` are given to every word: one value for all of them, or one for each."""
-        translator = self._translator
+        terms: PathLike | Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Any:
+        """Each sentence's translation or, with `n_best`, a list of that many `Translation`s.
+
+        A collection gives a list. An iterator gives an iterator, which reads `batch_size` sentences
+        at a time. `features` are given to every word: one value for all of them, or one for each.
+        `options` are any others of `onmt_translate`, such as `tgt_prefix`.
+        """
+        known = {*vars(flags.translation_defaults()), *flags.TRANSLATION} - _OF_THE_COMMAND
+        if unknown := options.keys() - known:
+            raise TypeError(f"translate() has no option {min(unknown)}")
+        options.update(beam_size=beam_size, n_best=1 if n_best is None else n_best)
         if features is not None:
-            translator = translator.with_options(lmm_fix_features=[[*map(float, features)]])
-        if beam_size != translator.opt.beam_size:
-            translator = translator.with_options(beam_size=beam_size)
-        return [best[0].text for best in translator.text.translate(_checked(sentences))]
+            options["lmm_fix_features"] = [[*map(float, features)]]
+        if terms is not None:
+            options["terms"] = terms
+        translator = self._translator
+        if options != {"beam_size": translator.opt.beam_size, "n_best": 1}:
+            translator = translator.with_options(**options)
+
+        def translated(some: Iterable[str], first: int = 1) -> Iterator[Any]:
+            for best in translator.text.translate(some, first=first):
+                yield [Translation(t.text, t.score) for t in best] if n_best else best[0].text
+
+        def streamed(lines: Iterator[str], size: int) -> Iterator[Any]:
+            for first in count(1, size):
+                if not (some := [*islice(lines, size)]):
+                    return
+                yield from translated(some, first)
+
+        if isinstance(_checked(sentences), Sized):
+            return [*translated(sentences)]
+        return streamed(iter(sentences), translator.opt.batch_size)
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[Score]:
         scores = []
@@ -62,6 +131,49 @@ class Model:
         """The forms that binary feature patterns spell from this word's lemma and context."""
         return Inspector(self._translator.text).inflect(word)
 
+    def analyse(self, word: str) -> Analysis:
+        """Any word's induced stem and ending, and the features that this ending has."""
+        if not (word := clean(word)) or " " in word:
+            raise InputError(f"{word!r} is not one word.")
+        cut, pattern = self._paradigms.analyse(word)
+        return Analysis(word[:cut], word[cut:], (*self._paradigms.patterns[pattern],))
+
+    def endings(self) -> dict[tuple[int, ...], list[str]]:
+        """The endings of each pattern of features, commonest first."""
+        found: dict[tuple[int, ...], list[str]] = {}
+        for ending, bits in self._paradigms.endings.items():
+            found.setdefault((*map(int, bits),), []).append(ending)
+        return found
+
+    def paradigms(self) -> dict[tuple[str, ...], list[str | None]]:
+        """Each set of endings, with the stems that have just those. A hidden stem is None."""
+        order = {ending: place for place, ending in enumerate(self._paradigms.endings)}
+        found: dict[tuple[str, ...], list[str | None]] = {}
+        for stem, endings in self._paradigms.stems.items():
+            key = (*sorted(endings, key=order.__getitem__),)
+            found.setdefault(key, []).append(None if is_digest(stem) else stem)
+        return found
+
+    @property
+    def _paradigms(self) -> Paradigms:
+        if not (found := self._translator.model_opt.onmt_lmm.paradigms):
+            raise InputError("only an LMM with -lmm_paradigms has induced stems and endings.")
+        return found
+
+    @property
+    def info(self) -> Info:
+        return describe(self._translator)
+
+    def write_subword_models(self, folder: PathLike) -> dict[str, Path]:
+        """Writes those that it carries, and gives each one's path under its option's name."""
+        files = self._translator.model_opt.onmt_lmm.tokenisation["files"]
+        paths = {name: Path(folder, name) for name in FILES if name in files}
+        for name, path in paths.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with writing(path, binary=True) as file:
+                file.write(files[name])
+        return paths
+
 
 def _pairs(sources: Sequence[str], targets: Sequence[str]) -> list[tuple[str, str]]:
     if len(_checked(sources)) != len(_checked(targets)):
@@ -69,7 +181,7 @@ def _pairs(sources: Sequence[str], targets: Sequence[str]) -> list[tuple[str, st
     return list(zip(sources, targets))
 
 
-def _checked(sentences: Sequence[str]) -> Sequence[str]:
+def _checked(sentences: _Sentences) -> _Sentences:
     if isinstance(sentences, str):
         raise TypeError("give a list of sentences, not one string")
     return sentences

@@ -28,7 +28,7 @@ ADAM_RATE, PAPER_RATE = 0.001, 0.0004
 PATTERN_KL, KUMA_KL = 0.001, 0.005
 WORD_CREDIT, CHAR_REWARD = 0.3, 0.4
 
-_Config = TypeVar("_Config", "ModelConfig", "TrainingConfig", "SearchConfig")
+_Config = TypeVar("_Config", "ModelConfig", "TrainingConfig", "SearchConfig", "TextConfig")
 
 
 class Option(NamedTuple):
@@ -208,6 +208,19 @@ class SearchConfig:
     lmm_fix_features: Sequence[float] | None = option(
         None, shares, "Give every word these features, also under -tgt: one value for all of "
         "them, such as 0, or one for each.", LMM)
+
+
+@dataclass(frozen=True)
+class TextConfig:
+    """How the lines of a translation are read."""
+
+    split_sentences: bool | None = option(
+        None, switch, "Translate each sentence of a line alone. By default it does, unless a "
+        "tenth of the training lines had several.")
+    recase: bool = option(
+        True, switch, "Translate capitals and title case as ordinary text, and write that case.")
+    terms: str | None = option(  # From Python it may be a mapping too.
+        None, str, "A file with a source term, a tab and its target lemma on each line.", LMM)
 # fmt: on
 
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "features": "show an LMM's features for a parallel text, and measure what they carry",
     "inflect": "list the forms that an LMM's features spell from one word's lemma",
     "lmvr": "learn a morph segmenter for a vocabulary size, apply it, or join its output",
+    "paradigms": "list the endings and paradigms that an LMM has induced",
     "prepare": "clean corpora in text, TSV, TMX, zip or IWSLT form, and split off dev and test",
 }
 

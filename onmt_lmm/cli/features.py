@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> None:
     model = load(options.model, options.device)
     options.out.mkdir(parents=True, exist_ok=True)
     found = study(model, sources, targets, parsed, analyser)
-    write_study(found, options.out)
+    write_study(found, options.out, model)
     print("\n".join(line for table in found.tables() for line in (*table_lines(table), "")))
     if found.figures.transplants is None:
         log.info("Transplant accuracy needs lemmas: add -analyser or -conllu.")

@@ -6,10 +6,12 @@ import argparse
 import math
 from functools import partial
 
+import numpy as np
+
 from onmt_lmm.api import LatentWord, load
 from onmt_lmm.cli.options import add_flag, add_model, check_files, count
 from onmt_lmm.errors import InputError
-from onmt_lmm.study.findings import pattern
+from onmt_lmm.study.findings import pattern, shown
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.words import has_letter
 
@@ -20,6 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("sentence", "a source sentence", required=True)
     add("translation", "its translation; by default the model's own")
     add("word", "a word of the translation, or its position from 1; by default each word")
+    add("like", "a target word, in whose form each word is spelled, in place of the list")
     add("forms", "list at most this many for a word (20)", type=count, default=20)
 
 
@@ -32,14 +35,26 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("-sentence or its translation is blank")
     chosen = _chosen(words, options.word)
     print(translation)
+    if options.like:
+        like = model.analyse(options.like)
+        print(f"\nlike {like.stem}|{like.ending}: features {pattern(like.features)}")
+        changed = [word._replace(features=np.array(like.features)) for word in chosen]
+        for word, spelled in zip(chosen, model.spell(changed)):
+            print(f"{word.text} → {spelled.text}")
+        return
+    endings = model.endings() if model.info.options["lmm_paradigms"] else {}
     for word in chosen:
         forms, width = model.inflect(word), max(len("features"), len(word.features))
         print(f"\n{word.text}: features {pattern(word.features)}; forms: {len(forms)}")
-        print(f"{'features':{width}}  P(features)  P(form|features)  patterns  form")
+        print(
+            f"{'features':{width}}  P(features)  P(form|features)  patterns  form"
+            + "  (the pattern's endings)" * bool(endings)
+        )
         for form in forms[: options.forms]:
             prior, given = math.exp(form.pattern_log_prob), math.exp(form.log_prob)
             figures = f"{prior:11.3g}  {given:16.3g}  {form.patterns:8}"
-            print(f"{pattern(form.features):{width}}  {figures}  {form.text}")
+            usual = f"  ({shown(endings[form.features], 3)})" if form.features in endings else ""
+            print(f"{pattern(form.features):{width}}  {figures}  {form.text}{usual}")
 
 
 def _chosen(words: list[LatentWord], asked: str | None) -> list[LatentWord]:

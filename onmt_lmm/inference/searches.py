@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -11,6 +12,8 @@ from torch import Tensor
 
 from onmt_lmm.data.batches import Batch, Pair
 from onmt_lmm.data.lengths import LengthLimit
+from onmt_lmm.inference.sentences import join_sentences
+from onmt_lmm.inference.terms import Term
 from onmt_lmm.search.word_beam import Cut, Goal, Words
 from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.words import Word
@@ -19,6 +22,7 @@ from onmt_lmm.text.words import Word
 class Attention(NamedTuple):
     words: list[str]  # of the translation, or its tokens, and then its end
     weights: list[list[float]]  # of each on the source's positions
+    positions: Sequence[str] = ()  # their names
 
 
 class Translation(NamedTuple):
@@ -28,8 +32,29 @@ class Translation(NamedTuple):
     cut: Cut | None = None  # the limit that it reached
 
 
+def joined(sentences: Sequence[Sequence[Translation]], n_best: int) -> list[Translation]:
+    """A line's best translations, from those of its sentences. Their scores are summed."""
+    best, *others = sentences
+    for later in others:
+        both = (_followed(first, second) for first in best for second in later)
+        best = heapq.nlargest(n_best, both, key=lambda each: each.score)
+    return [*best]
+
+
+def _followed(first: Translation, second: Translation) -> Translation:
+    attention = None
+    if (a := first.attention) and (b := second.attention):
+        weights = [row + [0.0] * len(b.positions) for row in a.weights]
+        weights += [[0.0] * len(a.positions) + row for row in b.weights]
+        attention = Attention(a.words + b.words, weights, [*a.positions, *b.positions])
+    text = join_sentences([first.text, second.text])
+    return Translation(text, first.score + second.score, attention, first.cut or second.cut)
+
+
 class Search(Protocol):
-    def translate(self, batch: Batch, goals: Sequence[Goal]) -> list[list[Translation]]:
+    def translate(
+        self, batch: Batch, goals: Sequence[Goal], terms: Sequence[Sequence[Term]]
+    ) -> list[list[Translation]]:
         """Each sentence's best translations, best first."""
 
     def log_probs(self, batch: Batch) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, repeat
+from itertools import chain
 from typing import Callable, NamedTuple
 
 import torch
@@ -14,6 +14,7 @@ from onmt_lmm.config import CHAR_REWARD, WORD_CREDIT, SearchConfig
 from onmt_lmm.data.batches import Batch
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.searches import Attention, Translation
+from onmt_lmm.inference.terms import Term, search_with_terms
 from onmt_lmm.inference.translator import TextCodec
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.loss import sentence_log_probs
@@ -80,17 +81,30 @@ class WordSearch:
             )
         return torch.tensor(values, device=self.models[0].device)
 
-    def translate(self, batch: Batch, goals: Sequence[Goal]) -> list[list[Translation]]:
+    def translate(
+        self, batch: Batch, goals: Sequence[Goal], terms: Sequence[Sequence[Term]]
+    ) -> list[list[Translation]]:
         copies = self._beam.size if self._beam.sampling else 1  # Each sample is drawn alone.
-        model = Ensemble(self._steppers, self._average_probs)
+        model, extras = (
+            Ensemble(self._steppers, self._average_probs),
+            batch.get("extra", [()] * len(goals)),
+        )
+        beam = replace(self._beam, keep_attention=True) if any(terms) else self._beam
+
+        def search_some(sentences: Sequence[int], own: Sequence[Goal]) -> list[list[Hypothesis]]:
+            state = (*(s.start(each, sentences) for s, each in zip(self._steppers, encoded)),)
+            return search(model, state, own, beam)
+
         with torch.inference_mode():
-            state = (
-                *(s.start(m.encode(batch), copies) for s, m in zip(self._steppers, self.models)),
-            )
-            found = search(model, state, [g for g in goals for _ in range(copies)], self._beam)
+            encoded = [each.encode(batch) for each in self.models]
+            if any(terms) and (inventory := self._codec.inventory):
+                inventories = [*map(inventory.extended, extras)]
+                found = search_with_terms(search_some, goals, terms, inventories)
+            else:
+                numbers = [number for number in range(len(goals)) for _ in range(copies)]
+                found = search_some(numbers, [goals[number] for number in numbers])
         pooled = (chain(*found[start : start + copies]) for start in range(0, len(found), copies))
         ranked = (sorted(each, key=lambda done: -done.score) for each in pooled)
-        extras = batch.get("extra", repeat(()))
         return [[self._translation(h, extra) for h in best] for best, extra in zip(ranked, extras)]
 
     def _translation(self, found: Hypothesis, extra: Sequence[str]) -> Translation:

@@ -36,6 +36,19 @@ def transitions(symbols: int) -> np.ndarray:
     return table
 
 
+class OneOf:
+    """A word that search has to choose among some spellings. Only the sparse beam takes it."""
+
+    def __init__(self, spellings: Iterable[Spelling]) -> None:
+        self.next_symbols: dict[Spelling, set[int]] = {}  # after each beginning
+        for spelling in spellings:
+            for length, symbol in enumerate(spelling):
+                self.next_symbols.setdefault(spelling[:length], set()).add(symbol)
+
+    def __len__(self) -> int:
+        return 1 + max(map(len, self.next_symbols))
+
+
 class Candidate(NamedTuple):
     prefix: int  # the one that the word extends
     word: Spelling
@@ -49,7 +62,7 @@ class BeamState(NamedTuple):
     state: State  # the model's, of the prefixes
     scores: Tensor  # (N, P) of each prefix with each pattern
     owners: np.ndarray  # (N,) each prefix's sentence, in order
-    forced: Sequence[Spelling | None]  # each sentence's next word, if it is given
+    forced: Sequence[Spelling | OneOf | None]  # each sentence's next word, if it is given
     must_end: np.ndarray  # (N,) whether each prefix has reached a limit
     may_end: bool = False
     barred: Callable[[int, Spelling], bool] | None = None  # after a prefix
@@ -103,7 +116,8 @@ class CharacterBeam:
             rules[must_end] = -np.inf
             rules[(must_end | beam.may_end) & (patterns == 0), END_OF_SENTENCE] = 0
         if any(beam.forced):
-            symbols = [word[step] if word and step < len(word) else -1 for word in beam.forced]
+            words = (word if isinstance(word, tuple) else () for word in beam.forced)
+            symbols = [word[step] if step < len(word) else -1 for word in words]
             given = np.array(symbols)[beam.owners[prefixes]]
             (rows,) = (given >= 0).nonzero()
             rules[rows] = -np.inf

@@ -11,7 +11,7 @@ from itertools import count
 import numpy as np
 
 from onmt_lmm.model.state import select_rows
-from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam
+from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam, OneOf
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START, Spelling
 
 
@@ -21,6 +21,7 @@ class SparseBeam(CharacterBeam):
         bars = np.full(len(beam.forced), -np.inf, np.float32)  # for a finished word to beat
         found: list[list[tuple[float, int, Spelling]]] = [[] for _ in beam.forced]
         longest = max(self.longest, *(len(word or ()) for word in beam.forced))
+        chooses = any(isinstance(word, OneOf) for word in beam.forced)
 
         # Each partial word is a row, in the order of their sentences.
         first = self._first_moves(beam).cpu().numpy()
@@ -33,6 +34,10 @@ class SparseBeam(CharacterBeam):
             log_probs, state = self.model.spell(state, tensor(symbols))
             totals = self._allowed(log_probs, beam, step, prefixes, symbols, patterns)
             totals += scores[:, None] + self.reward
+            for row, owner in enumerate(owners.tolist() if chooses else ()):
+                if isinstance(choice := beam.forced[owner], OneOf):
+                    allowed = [*choice.next_symbols[spelt[row]]]
+                    totals[row], totals[row, allowed] = -np.inf, totals[row, allowed]
             end = END_OF_WORD if step else END_OF_SENTENCE
             ending = totals[:, end]
             for row in (ending > bars[owners]).nonzero()[0].tolist():

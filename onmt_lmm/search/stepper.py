@@ -76,11 +76,11 @@ class Stepper(SpellerStepper):
         self._options = LatentOptions(features=features, with_scale=False)
         self._cache: dict[Spelling, Tensor] = {}
 
-    def start(self, encoded: Encoded, copies: int = 1) -> _Prefixes:
-        """With `copies`, each sentence is searched that many times."""
+    def start(self, encoded: Encoded, sentences: Sequence[int] | None = None) -> _Prefixes:
+        """For all the sentences, or for these, of which some may be the same."""
         if len(self._cache) > _CACHED_WORDS:
             self._cache.clear()
-        rows = torch.arange(len(encoded.lengths) * copies, device=self.device) // copies
+        rows = torch.tensor(sentences or range(len(encoded.lengths)), device=self.device)
         memory = select_rows(self._decoder.read(encoded), rows)
         return _Prefixes(np.arange(len(rows)), memory, self._decoder.start(memory))
 

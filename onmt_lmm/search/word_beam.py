@@ -15,7 +15,7 @@ from torch import Tensor
 
 from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD
 from onmt_lmm.model.state import State
-from onmt_lmm.search.character_beam import BeamState, CharacterBeam
+from onmt_lmm.search.character_beam import BeamState, CharacterBeam, OneOf
 from onmt_lmm.search.credit import Credit, Credited
 from onmt_lmm.search.dense_beam import DenseBeam
 from onmt_lmm.search.interface import SpellingModel, WordModel
@@ -74,10 +74,10 @@ class Goal(NamedTuple):
     """What one sentence's translation is held to."""
 
     most_words: float = math.inf
-    start: Sequence[Spelling] = ()  # it is kept even past the limits
+    start: Sequence[Spelling | OneOf] = ()  # it is kept even past the limits
     most_characters: float = math.inf  # without joiners and word ends; `min_words` comes first
 
-    def forced(self, words: int) -> Spelling | None:
+    def forced(self, words: int) -> Spelling | OneOf | None:
         return self.start[words] if words < len(self.start) else None
 
     def reached(self, words: int, characters: int, min_words: int) -> bool:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from onmt_lmm.api import LatentWord
+from onmt_lmm.api import LatentWord, Model
 from onmt_lmm.corpora.tsv import as_cell
 from onmt_lmm.report.rendering import render_page
 from onmt_lmm.study.densities import density_chart
-from onmt_lmm.study.findings import Study, pattern
+from onmt_lmm.study.findings import Study, pattern, shown
 from onmt_lmm.study.probes import CATEGORIES
 from onmt_lmm.text.files import write_text, writing
 from onmt_lmm.text.words import has_letter
@@ -21,7 +21,7 @@ FILES = WORDS, FIGURES, PAGE = "features.tsv", "features.json", "features.html"
 _MOST_ROWS, _ENDING = 25, 3
 
 
-def write_study(study: Study, folder: Path) -> None:
+def write_study(study: Study, folder: Path, model: Model) -> None:
     with writing(folder / WORDS) as file:
         rows = csv.writer(file, "excel-tab", lineterminator="\n")
         names = (f"f{k + 1}" for k in range(len(study.words[0].features)))
@@ -31,10 +31,13 @@ def write_study(study: Study, folder: Path) -> None:
                 features = (f"{value:.4g}" for value in word.features)
                 rows.writerow([line, position, as_cell(word.text), *features])
     write_text(folder / FIGURES, study.figures.model_dump_json(indent=1) + "\n")
-    write_text(folder / PAGE, _page(study))
+    write_text(
+        folder / PAGE,
+        _page(study, partial(_ending, model if model.info.options["lmm_paradigms"] else None)),
+    )
 
 
-def _page(study: Study) -> str:
+def _page(study: Study, ending: Callable[[LatentWord], str]) -> str:
     words = [word for word in study.words if has_letter(word.text)]
     tags = {tag for each in study.gold for tag in each.tags if tag.split("=")[0] in CATEGORIES}
     return render_page(
@@ -43,16 +46,19 @@ def _page(study: Study) -> str:
         tables=study.tables(),
         heat_maps={
             "Gold tag": [(t, [g.word for g in study.gold if t in g.tags]) for t in sorted(tags)],
-            "Ending": _largest_groups(_ending, words),
+            "Ending": _largest_groups(ending, words),
             "Word": [(word.text, [word]) for word in study.words[:_MOST_ROWS]],
         },
         patterns=_largest_groups(lambda word: pattern(word.features), words),
-        endings=partial(_largest_groups, _ending),
+        endings=partial(_largest_groups, ending),
         densities=density_chart(study.words),
     )
 
 
-def _ending(word: LatentWord) -> str:
+def _ending(model: Model | None, word: LatentWord) -> str:
+    """The induced one, or the last letters for a model that has induced none."""
+    if model:
+        return shown([model.analyse(word.text).ending], 1)
     return word.text.lower() if len(word.text) <= _ENDING else "-" + word.text[-_ENDING:]
 
 

@@ -75,3 +75,8 @@ def study(
         probes=[*probe(gold)],
     )
     return Study(sentences, gold, figures)
+
+
+def shown(endings: Sequence[str], most: int) -> str:
+    """The first endings as a grammar writes them, with ∅ for none."""
+    return " ".join(f"-{ending}" if ending else "∅" for ending in endings[:most])

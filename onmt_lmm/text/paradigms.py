@@ -129,10 +129,13 @@ class Paradigms:
             cut = known[merits(stems, endings, np.array(known)).argmax()]
         return Analysis(cut, self._pattern[word[cut:]])
 
+    def listed(self, stem: str) -> Sequence[str]:
+        """The endings that the stem is listed with, commonest first."""
+        return _of_stem(self.stems, lower_initial(stem), ())
+
     def forms(self, stem: str) -> list[tuple[str, int]]:
         """The commonest ending that the stem is listed with for each pattern, and that pattern."""
-        listed = _of_stem(self.stems, lower_initial(stem), ())
-        commonest = {self._pattern[ending]: ending for ending in reversed(listed)}
+        commonest = {self._pattern[ending]: ending for ending in reversed(self.listed(stem))}
         return [(ending, pattern) for pattern, ending in reversed(commonest.items())]
 
 

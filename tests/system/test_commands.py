@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 
 import torch
 
@@ -81,3 +82,18 @@ def test_standard_streams_carry_only_text_and_are_appended_to(tmp_path):
             text = "\n".join(sources).encode()
             subprocess.run([*command, "-output", name], input=text, stdout=appended, check=True)
     assert toy.lines_of(output) == ["earlier", *targets, *targets]
+
+
+def test_from_a_pipe_each_translation_comes_before_the_next_line():
+    command = [sys.executable, "-m", "onmt.bin.translate", "-model", FORMAT_1, "-src", "-"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, "-output", "-"], encoding="utf-8", **pipes) as process:
+        watchdog = threading.Timer(300, process.kill)
+        watchdog.start()
+        for source, target in toy.DEV[:2]:
+            print(source, file=process.stdin, flush=True)
+            assert process.stdout.readline() == f"{target}\n"
+        process.terminate()
+        assert process.stderr.read().splitlines()[-1] == "Interrupted."
+        watchdog.cancel()
+    assert process.returncode == 143

@@ -75,6 +75,7 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
         shutil.copy(bpe[f"{side}_subword_model"], f"multi30k/bpe.{multi30k}")
     for name in ("bpe.tr", "lmm.tr"):
         shutil.copy("test.tr", name)
+    toy.write_lines("terms.tsv", ["house\tgölde"])
     write_treebank("tr_pud-ud-test.conllu")
 
     def checkpoints(mentioned):
@@ -106,8 +107,8 @@ def test_commands(page, furnish):
 # What the last line of each page's Python has to give.
 RESULTS = {
     "evaluate": lambda p_value, scope: p_value == 1,  # The systems' lines are the same.
-    "features": lambda stems, scope: stems != scope["model"].translate(["He went home."]),
-    "training": lambda log_prob, scope: -1000 < log_prob < -1,  # It knows none of the words.
+    "features": lambda stems, scope: [*map(type, stems), scope["gitti"].text] == [str, "gitti"],
+    "translating": lambda log_prob, scope: -1000 < log_prob < -1,  # It knows none of the words.
 }
 
 

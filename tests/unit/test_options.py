@@ -81,7 +81,9 @@ def test_the_manual_has_every_option_of_onmt_translate():
     assert listed - exempt == vars(flags.translation_defaults()).keys() - exempt
 
 
-@pytest.mark.parametrize("kind", [config.ModelConfig, config.TrainingConfig, config.SearchConfig])
+@pytest.mark.parametrize(
+    "kind", [config.ModelConfig, config.TrainingConfig, config.SearchConfig, config.TextConfig]
+)
 def test_the_manual_has_each_flag_with_its_help_and_defaults(kind):
     assert config.manual_table(kind) in MANUAL.read_text("utf-8")
 

@@ -17,7 +17,7 @@ from onmt_lmm.text.files import (
     replacing,
     write_text,
 )
-from onmt_lmm.text.inventory import SPECIALS, UNKNOWN, Inventory, vocabulary_characters
+from onmt_lmm.text.inventory import SPECIALS, UNKNOWN, Inventory, characters_of, vocabulary_counts
 from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words, split_words
 
 TRAPS = [*SPECIALS, *"￭▁￨％｟｠■'’@ \u200c\u0301\u00a0\x01.,-_1a", "％0020", "@@ "]
@@ -85,14 +85,14 @@ def test_vocabulary_characters_leave_out_markup_and_counts(tmp_path):
         "4\t1",
     ]
     (tmp_path / "vocab").write_bytes("\r\n".join([*lines, "g\u0306\t1"]).encode())
-    assert vocabulary_characters(tmp_path / "vocab") == set("evld4ğ")
+    assert characters_of(vocabulary_counts(tmp_path / "vocab")) == set("evld4ğ")
 
 
 @pytest.mark.parametrize("line", ["ev\t30.0", "token count", "Eve gitti ."])
 def test_a_line_that_is_no_vocabulary_entry_is_named(tmp_path, line):
     (tmp_path / "vocab").write_text(f"göl\t40\n{line}\n", encoding="utf-8")
     with pytest.raises(InputError, match="vocab, line 2: not a token and its count"):
-        vocabulary_characters(tmp_path / "vocab")
+        vocabulary_counts(tmp_path / "vocab")
 
 
 @pytest.mark.parametrize(

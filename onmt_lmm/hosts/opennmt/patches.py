@@ -64,7 +64,7 @@ def _train_rank(original: _Original, opt: Namespace, device_id: int) -> None:
 
 
 def _translate(original: _Original, opt: Namespace) -> None:
-    refuse_overwriting([opt.output], [opt.src, opt.tgt, *opt.models])
+    refuse_overwriting([opt.output], [opt.src, opt.tgt, *opt.models, getattr(opt, "terms", None)])
     opt.models = [*map(unpacked, opt.models)]
     ours = loading.is_ours(opt)
     if ours and opt.world_size > 1:

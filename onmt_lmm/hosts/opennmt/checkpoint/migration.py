@@ -23,6 +23,7 @@ def _from_format_1(record: dict[str, Any], opt: Namespace) -> dict[str, Any]:
     tags = dict.fromkeys([*training_tags(opt), *[last] * any(last)])
     options = {k: v for k, v in tokenisation["options"].items() if k not in Tags._fields}
     return {
+        "format": 1,
         "model": {**vars(opt), "family": opt.decoder_type if own else ""},
         "training": vars(opt),
         "tokenisation": {**tokenisation, "options": options},

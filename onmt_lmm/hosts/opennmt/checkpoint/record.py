@@ -15,6 +15,7 @@ from onmt_lmm.data.lengths import LengthLimit
 from onmt_lmm.data.tags import Tags
 from onmt_lmm.errors import refuse_later_format
 from onmt_lmm.hosts.opennmt.checkpoint.migration import migrated
+from onmt_lmm.inference.sentences import TextStyle
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training.progress import Progress, Validation
 
@@ -30,11 +31,13 @@ class Record:
     beginnings: Mapping[str, int] = field(default_factory=dict)  # of the lexicon, with counts
     lengths: LengthLimit = field(default_factory=LengthLimit)
     tags: Sequence[Tags] = ()  # of the training corpora
+    style: TextStyle = field(default_factory=TextStyle)
     progress: Progress = field(default_factory=Progress)
+    format: int = FORMAT  # of the file that it was read from
 
     def stored(self) -> dict[str, Any]:
         named = {"lengths": self.lengths._asdict(), "tags": [each._asdict() for each in self.tags]}
-        return {"format": FORMAT, **asdict(self), **named}
+        return {**asdict(self), **named, "style": self.style._asdict(), "format": FORMAT}
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Record:
@@ -48,6 +51,8 @@ class Record:
             beginnings=stored.get("beginnings", {}),
             lengths=LengthLimit(**stored["lengths"]),
             tags=[Tags(**each) for each in stored["tags"]],
+            style=TextStyle(**stored.get("style", {})),
+            format=stored["format"],
             progress=Progress(**{**progress, "validations": validations}),
         )
 

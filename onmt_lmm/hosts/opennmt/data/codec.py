@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
+from math import log
 from pathlib import Path
 from typing import Any, Callable
 
@@ -22,6 +23,7 @@ from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.data import tokenisation
 from onmt_lmm.hosts.opennmt.data.pipeline import Example, Pipeline, retokenised
 from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.inference.casing import UNKNOWN_COST
 from onmt_lmm.text.copyable import Copyable, split_around
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.inflector import Inflector
@@ -46,6 +48,7 @@ class Codec:
         self.tokens: list[str] = vocabs["tgt"].ids_to_tokens
         self.inventory = Inventory(self.tokens) if config.spelled else None
         self.unknown: int = vocabs["tgt"][DefaultTokens.UNK]
+        self._unknown_source: int = vocabs["src"][DefaultTokens.UNK]
         self._lookups = [*map(_lookup, (vocabs["src"], *vocabs.get("src_feats", ())))]
         if config.source.custom:
             source, units = config.source, self._lookups[0]
@@ -102,6 +105,15 @@ class Codec:
         if not units.composed:
             return [*chain(*parts)]
         return ["".join(u[1] if units.units == "trigram" else u for u in at) for at in parts]
+
+    def source_costs(self, words: Sequence[str]) -> list[float]:
+        """How rare each word is in nats, by Zipf's law: a vocabulary lists the commonest first."""
+        costs = [UNKNOWN_COST] * len(words)
+        for pair in self.encode([*map(TaggedLine, words)]):
+            ids = chain(*pair.source[0]) if self._config.source.custom else pair.source[0]
+            rarities = (UNKNOWN_COST if n == self._unknown_source else log(n + 1) + 2 for n in ids)
+            costs[pair.line] = sum(rarities)
+        return costs
 
     def decode(self, ids: Sequence[int], extra: Sequence[str] = ()) -> str:
         if self.inventory:

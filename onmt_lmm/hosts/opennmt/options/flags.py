@@ -19,7 +19,7 @@ from onmt_lmm import config
 from onmt_lmm.errors import Refusal
 
 TRAINING = config.flags(config.ModelConfig, config.TrainingConfig)
-TRANSLATION = config.flags(config.SearchConfig)
+TRANSLATION = config.flags(config.SearchConfig, config.TextConfig)
 
 
 class _Typed(NamedTuple):

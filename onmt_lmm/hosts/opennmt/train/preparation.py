@@ -6,6 +6,7 @@ import math
 import tempfile
 from argparse import Namespace
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 
 from onmt.constants import CorpusName
@@ -23,6 +24,7 @@ from onmt_lmm.hosts.opennmt.data import corpora, lmvr_transform, tokenisation
 from onmt_lmm.hosts.opennmt.data.tokenisation import TOKENISERS
 from onmt_lmm.hosts.opennmt.options import flags, rules
 from onmt_lmm.hosts.opennmt.options.resolution import family_of, resolve
+from onmt_lmm.inference.sentences import TextStyle
 from onmt_lmm.log import note
 from onmt_lmm.text.files import is_stream, scratch_path
 from onmt_lmm.training.ranks import gpu_count
@@ -78,6 +80,8 @@ def _prepare(opt: Namespace) -> None:
     training, valid = corpora.survey_all(opt, record.model.spelled)
     record.tokenisation, record.tags = tokenisation.capture(opt), tokenisation.training_tags(opt)
     record.lengths = reduce(LengthLimit.widened, (corpus.lengths for corpus in training))
+    pairs = chain.from_iterable(corpus.pairs() for corpus in training)
+    record.style = TextStyle.learn(pairs, sum(corpus.size for corpus in training))
     if stored is not None and (before := record_of(stored)):
         record.paradigms, record.lengths = before.paradigms, record.lengths.widened(before.lengths)
         record.beginnings = before.beginnings
@@ -103,7 +107,8 @@ def _checkpoint_options(opt: Namespace) -> Namespace | None:
 def _keep_transforms(opt: Namespace, stored: Namespace) -> bool:
     """Gives a config that names no tokeniser the checkpoint's transforms. True if one tokenises."""
     named = {name for corpus in opt.data.values() for name in corpus["transforms"]}
-    if not named.isdisjoint(TOKENISERS):
+    # A checkpoint that was converted from another toolkit has no corpora, and so no transforms.
+    if not (named.isdisjoint(TOKENISERS) and isinstance(getattr(stored, "data", None), dict)):
         return False
     before = described(stored)
     trained = before.tokenisation["transforms"]

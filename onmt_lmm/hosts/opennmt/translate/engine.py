@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, repeat
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,7 +13,11 @@ from onmt.utils.misc import report_matrix
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
-from onmt_lmm.text.files import excess, read_parallel, refuse_overwriting, writing
+from onmt_lmm.inference.searches import Translation
+from onmt_lmm.inference.streams import as_they_arrive
+from onmt_lmm.inference.translator import ForcedScore
+from onmt_lmm.log import note
+from onmt_lmm.text.files import excess, is_stream, read_parallel, refuse_overwriting, writing
 
 
 class Inferred(NamedTuple):
@@ -22,62 +27,76 @@ class Inferred(NamedTuple):
     texts: list[list[str]]
 
 
-def translate_lines(
-    translator: LineTranslator, sources: Sequence[str], references: Sequence[str] = ()
-) -> Inferred:
+_Rows = Sequence[tuple[str, ...]]  # each a source and, with `-tgt`, its reference or its start
+
+
+def translate_lines(translator: LineTranslator, sources: Sequence[str]) -> Inferred:
+    return _translate(translator, [[*zip(sources)]])
+
+
+def translate_file(translator: LineTranslator) -> Inferred:
+    """A file is read whole first, so that a fault in its last line costs no work. A pipe is not."""
+    opt = translator.opt
+    paths = [opt.src, *filter(None, [opt.tgt])]
+    refuse_overwriting([opt.output], paths)
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        for number, row in enumerate(read_parallel(*paths), 1):
+            for path, fault in zip(paths, map(excess, row)):
+                if fault:
+                    raise InputError(f"{path}, line {number}: it has {fault}.")
+            yield row
+
+    return _translate(translator, as_they_arrive(rows()) if is_stream(opt.src) else [[*rows()]])
+
+
+def _translate(translator: LineTranslator, chunks: Iterable[_Rows]) -> Inferred:
     opt, text, started = translator.opt, translator.text, time.monotonic()
-    inferred, best_scores = Inferred([], []), []
-    tagged = opt.tgt_prefix or any(text.tagger.known("tgt_prefix"))
-    if opt.tgt_file_prefix and sources and not (references or tagged):
-        raise InputError(
-            "-tgt_file_prefix needs -tgt or -tgt_prefix, with the translations' start."
-        )
+    inferred, scores = Inferred([], []), dict[str, list[float]](PRED=[], GOLD=[])
     refuse_overwriting([opt.output], opt.models)
-    starts = references if opt.tgt_file_prefix and references else None
-    gold = [] if starts else list(text.score(zip(sources, references)))
     with writing(opt.output) as output:
-        for line, (source, best) in enumerate(zip(sources, text.translate(sources, starts))):
-            for each in best:
-                output.write(f"{each.text}\t{each.score}\n" if opt.with_score else f"{each.text}\n")
-            inferred.scores.append([translation.score for translation in best])
-            inferred.texts.append([translation.text for translation in best])
-            if source.strip():
-                best_scores.append(best[0].score)
-            if opt.verbose:
-                n = line + 1
-                log = [f"\nSENT {n}: {source}", f"PRED {n}: {best[0].text}"]
-                log.append(f"PRED SCORE: {best[0].score:.4f}")
-                if gold and (scored := gold[line]):
-                    log += [f"GOLD {n}: {references[line]}", f"GOLD SCORE: {scored.score:.4f}"]
-                if len(best) > 1:
-                    log += ["\nBEST HYP:", *(f"[{each.score:.4f}] {each.text}" for each in best)]
-                logger.info("\n".join(log) + "\n")
-            if attention := best[0].attention:
-                positions = translator.codec.source_labels(
-                    *text.tagged([(source, starts[line] if starts else "")])
-                )
-                rows = [row[: len(positions)] for row in attention.weights]
-                logger.info("\n" + report_matrix(positions, attention.words, rows))
-    for name, scores in (("PRED", best_scores), ("GOLD", [each.score for each in gold if each])):
-        if scores:
-            logger.info(f"{name} SCORE: {fmean(scores):.4f}, NB SENTENCES: {len(scores)}")
-    if opt.report_time and sources:
+        for rows in filter(None, chunks):
+            (sources, *second), first = zip(*rows), len(inferred.texts) + 1
+            starts = second[0] if opt.tgt_file_prefix and second else None
+            if opt.tgt_file_prefix and not (
+                starts or opt.tgt_prefix or any(text.tagger.known("tgt_prefix"))
+            ):
+                raise InputError("-tgt_file_prefix needs -tgt or -tgt_prefix.")
+            gold = text.score(zip(sources, *second)) if second and not starts else repeat(None)
+            found = text.translate(sources, starts, first=first)
+            for number, row, scored, best in zip(count(first), rows, gold, found):
+                for each in best:
+                    output.write(each.text + f"\t{each.score}" * opt.with_score + "\n")
+                inferred.scores.append([each.score for each in best])
+                inferred.texts.append([each.text for each in best])
+                scores["PRED"] += [best[0].score] if row[0].strip() else []
+                scores["GOLD"] += [scored.score] if scored else []
+                if opt.verbose:
+                    _log_line(number, row, best, scored)
+                if paid := best[0].attention:
+                    logger.info("\n" + report_matrix([*paid.positions], paid.words, paid.weights))
+            output.flush()
+    for name, own in scores.items():
+        if own:
+            logger.info(f"{name} SCORE: {fmean(own):.4f}, NB SENTENCES: {len(own)}")
+    if text.glossary:
+        note(f"the first column of -terms was found {text.glossary[0].found:,} times.")
+    if opt.report_time and inferred.texts:
         seconds = time.monotonic() - started
         words = sum(len(texts[0].split()) for texts in inferred.texts)
         logger.info(f"Total translation time (s): {seconds:.1f}")
-        logger.info(f"Average translation time (ms): {1000 * seconds / len(sources):.1f}")
+        logger.info(f"Average translation time (ms): {1000 * seconds / len(inferred.texts):.1f}")
         logger.info(f"Words per second: {words / seconds:.1f}")
     return inferred
 
 
-def translate_file(translator: LineTranslator) -> Inferred:
-    """The input is read whole first, so that a fault in its last line costs no work."""
-    opt = translator.opt
-    paths, lines = [opt.src, *filter(None, [opt.tgt])], []
-    refuse_overwriting([opt.output], paths)
-    for number, line in enumerate(read_parallel(*paths), 1):
-        for path, fault in zip(paths, map(excess, line)):
-            if fault:
-                raise InputError(f"{path}, line {number}: it has {fault}.")
-        lines.append(line)
-    return translate_lines(translator, *(zip(*lines) if lines else [()]))
+def _log_line(
+    number: int, row: tuple[str, ...], best: list[Translation], gold: ForcedScore | None
+) -> None:
+    log = [f"\nSENT {number}: {row[0]}", f"PRED {number}: {best[0].text}"]
+    log.append(f"PRED SCORE: {best[0].score:.4f}")
+    if gold:
+        log += [f"GOLD {number}: {row[1]}", f"GOLD SCORE: {gold.score:.4f}"]
+    if len(best) > 1:
+        log += ["\nBEST HYP:", *(f"[{each.score:.4f}] {each.text}" for each in best)]
+    logger.info("\n".join(log) + "\n")

@@ -134,7 +134,9 @@ class _FlatSearch:
             )
         self._builder = TranslationBuilder(vocabs, opt.n_best, opt.replace_unk, opt.phrase_table)
 
-    def translate(self, batch: Batch, goals: Sequence[Goal]) -> list[list[Translation]]:
+    def translate(
+        self, batch: Batch, goals: Sequence[Goal], terms: object
+    ) -> list[list[Translation]]:
         self._host.aim(goals)
         self._host.tgt_file_prefix = "tgt" in batch
         found = self._host.translate_batch(batch, self._opt.attn_debug)

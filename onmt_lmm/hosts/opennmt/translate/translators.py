@@ -13,13 +13,15 @@ from onmt.translate import GNMTGlobalScorer
 from torch import Tensor, nn
 
 from onmt_lmm import config
-from onmt_lmm.config import SearchConfig
+from onmt_lmm.config import SearchConfig, TextConfig
 from onmt_lmm.data.batches import Batch, BatchSize
 from onmt_lmm.data.tags import Tagger, Tags
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.data import codec
-from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.hosts.opennmt.options import flags, rules
+from onmt_lmm.inference.casing import Truecaser
+from onmt_lmm.inference.glossary import Forms, Glossary
 from onmt_lmm.inference.searches import Limits, Search, repeats
 from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import EncoderDecoder, WordSearch
@@ -65,6 +67,24 @@ class LineTranslator:
             batch_size=BatchSize(opt.batch_size, opt.batch_type == "tokens", area=_MOST_PADDED),
             n_best=opt.n_best,
         )
+        self._read_text_as(config.build(TextConfig, record.model.family, vars(opt)), record)
+
+    def _read_text_as(self, own: TextConfig, record: Record) -> None:
+        style, opt = record.style, self.opt
+        if opt.n_src_feats or record.tokenisation["options"].get("n_src_feats"):
+            if own.terms or own.split_sentences:
+                raise InputError("-terms and -split_sentences cannot be used with source features.")
+            return
+        if not style.several_sentences if own.split_sentences is None else own.split_sentences:
+            self.text.abbreviations = frozenset(style.abbreviations)
+        if own.recase:
+            turkic = {*"ıİğ"} <= {*"".join(self.codec.tokens)}
+            dotted_i = turkic if style.dotted_i is None else style.dotted_i
+            self.text.truecaser = Truecaser(self.codec.source_costs, dotted_i)
+        if own.terms is not None:
+            if opt.random_sampling_topk or opt.random_sampling_topp or not record.paradigms:
+                raise InputError("-terms needs a model with -lmm_paradigms, and no sampling.")
+            self.text.glossary = Glossary.of(own.terms), Forms(record.paradigms)
 
     @classmethod
     def from_opt(
@@ -77,6 +97,9 @@ class LineTranslator:
 
     def with_options(self, **changes: Any) -> LineTranslator:
         opt = flags.changed(self.opt, **changes)
+        rules.enforce(
+            rules.TRANSLATION, opt, flags.translation_defaults(), self.model_opt.onmt_lmm.model
+        )
         return self.from_opt(self.model, self.vocabs, opt, self.model_opt)
 
     def _translate(self, examples: Sequence[dict]) -> tuple[list[list[float]], list[list[str]]]:
@@ -166,4 +189,5 @@ def _check(opt: Namespace, family: str) -> None:
         raise InputError("-random_sampling_temp needs -random_sampling_topk or _topp.")
     if samples and (opt.block_ngram_repeat or opt.coverage_penalty != "none"):
         raise InputError("-block_ngram_repeat and -coverage_penalty cannot be used in sampling.")
-    config.refuse_inapplicable(SearchConfig, family, vars(opt))
+    for each in (SearchConfig, TextConfig):
+        config.refuse_inapplicable(each, family, vars(opt))
