@@ -29,7 +29,7 @@ BRIEFLY = {
     "bench": "-pairs 20 -sentences 2 -rounds 1 -threads 1",
     "demo": "-steps 1",
 }
-CORPORA = ". my-corpus multi30k ntrex tatoeba-en-ar tatoeba-en-tr tatoeba-en-tr-small"
+CORPORA = ". my-corpus multi30k news-en-cs mafand-en-sw ntrex tatoeba-en-ar tatoeba-en-tr tatoeba-en-tr-small"
 IN_TOY_TERMS = {"zemberek": "simplemma:tr", "aramorph": "simplemma:tr", "gitti": "1", "7000": "30"}
 
 
@@ -46,7 +46,7 @@ def write_corpus(folder):
     folder.mkdir(exist_ok=True)
     for split, pairs in (("train", toy.TRAIN), ("dev", toy.DEV[:10]), ("test", toy.DEV[10:])):
         english, other = zip(*pairs)
-        for language in ("en", "tr", "cs", "ar"):
+        for language in ("en", "tr", "cs", "ar", "sw"):
             toy.write_lines(folder / f"{split}.{language}", english if language == "en" else other)
 
 
@@ -76,6 +76,8 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     for name in ("bpe.tr", "lmm.tr"):
         shutil.copy("test.tr", name)
     toy.write_lines("terms.tsv", ["house\tgölde"])
+    for name in ("bpe", "lmm"):
+        toy.write_lines(f"{name}.comet", ["0.5"] * 10)
     write_treebank("tr_pud-ud-test.conllu")
 
     def checkpoints(mentioned):
