@@ -96,6 +96,9 @@ class ModelConfig:
     lmm_preset: str = option(
         "default", ("default", "paper"), "Our best model, or the paper to the letter. It only "
         "sets the defaults of the other options and of the learning rate.", OUR_DECODERS)
+    lmm_backbone: str | None = option(
+        None, ("gru", "transformer"), "The network that reads the words so far. By default it is a "
+        "Transformer where the encoder is one.", WORD_LEVEL, paper="gru", older="gru")
     lmm_lemma_size: int = option(150, SIZE, "The size of the lemma vector.", LMM)
     lmm_features: int = option(10, SIZE, "The number of inflectional features.", LMM)
     lmm_mlp_size: int = option(256, SIZE, "The perceptrons' hidden size.", LMM)
@@ -106,8 +109,8 @@ class ModelConfig:
         0.03, SHARE, "The share of sentences that are also trained with no endings and all "
         "features 0.", LMM, paper=0.0)
     lmm_attend_first: bool = option(
-        True, switch, "Attend before the latents, not after them. -lmm_paradigms and -lmm_heads "
-        "need it.", WORD_LEVEL, paper=False)
+        True, switch, "Attend before the latents, not after them. -lmm_paradigms, -lmm_heads and "
+        "a Transformer backbone need it.", WORD_LEVEL, paper=False)
     lmm_heads: int = option(
         4, COUNT, "The heads of a second attention, or 0 for none.", WORD_LEVEL, paper=0)
     lmm_coverage: bool = option(
@@ -142,6 +145,15 @@ class ModelConfig:
     def spelled(self) -> bool:
         """Whether the target is written in characters."""
         return self.by_word or self.tgt_units == "char"
+
+    @property
+    def on_transformer(self) -> bool:
+        return self.lmm_backbone == "transformer"
+
+    @property
+    def on_gru(self) -> bool:
+        """Whether the decoder is one of ours that is built on a GRU."""
+        return bool(self.family) and not self.on_transformer
 
     @property
     def torch_init(self) -> bool:

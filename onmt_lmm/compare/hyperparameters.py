@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from onmt_lmm.compare.experiment import Experiment
+from onmt_lmm.compare.systems import Options
 from onmt_lmm.config import PAPER_RATE
 
 # The first tier that has room for the corpus's target words applies.
@@ -15,6 +16,8 @@ _TIERS: dict[float, dict] = {
 }
 _VALIDATIONS = 8  # in a run with a linear schedule
 _TRAINED_PER_VALIDATED = 50  # sentences
+_WARM_UP_SHARE, _LONGEST_WARM_UP = 0.2, 4000
+_PEAK = 2  # times the shared rate, since the rate stays there for a moment only
 
 
 @dataclass(frozen=True)
@@ -47,3 +50,14 @@ def choose_hyperparameters(experiment: Experiment, pairs: int, words: int) -> Hy
     chosen.pop("epochs", None)
     settled = {"batch_size": batch_size, "steps": steps, "valid_steps": valid_steps}
     return Hyperparameters(**chosen | settled)
+
+
+def with_warm_up(options: Options) -> Options:
+    """Puts a Transformer on the host's `noam` schedule: the rate rises to its peak, and then falls
+    with the square root of the step. The shared schedule still multiplies it."""
+    steps = min(_LONGEST_WARM_UP, math.ceil(_WARM_UP_SHARE * options["train_steps"]))
+    steps = options.get("warmup_steps", steps)
+    # The host divides the rate by this root.
+    rate = _PEAK * options["learning_rate"] * math.sqrt(options["hidden_size"] * steps)
+    schedule = {"decay_method": "noam", "warmup_steps": steps, "learning_rate": round(rate, 6)}
+    return {**options, **schedule}

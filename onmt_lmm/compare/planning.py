@@ -6,7 +6,7 @@ from functools import cache
 
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import Folder
-from onmt_lmm.compare.hyperparameters import Hyperparameters
+from onmt_lmm.compare.hyperparameters import Hyperparameters, with_warm_up
 from onmt_lmm.compare.inputs import TRAIN, TrainDevTest
 from onmt_lmm.compare.subwords import Subwords, corpus_paths
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
@@ -54,7 +54,7 @@ class Planner:
         step = f"runs/{system.name}/width"
         width = self._folder.cached(step, inputs, int, lambda: self._choose_width(system))
         linear = {"adam_beta2": 0.98, "linear_decay": 0.5}
-        return {
+        options = {
             "data": {"train": corpus_paths(TRAIN), "valid": corpus_paths(self._data.dev_prefix)},
             **self.subwords(system).options,
             "batch_size": sizes.batch_size,
@@ -72,6 +72,8 @@ class Planner:
             "report_every": min(50, sizes.valid_steps),
             **self._model(system, width),
         }
+        warms_up = ARCHITECTURES[system.architecture].is_transformer
+        return with_warm_up(options) if warms_up and "decay_method" not in options else options
 
     def _tied(self, system: SystemSpec) -> bool:
         """Whether source and target are both in the joint subwords, and so share one table."""
@@ -82,14 +84,14 @@ class Planner:
         return self._experiment.joint_vocab and subwords and plain
 
     def _model(self, system: SystemSpec, width: int) -> Options:
-        name, preset = system.architecture, self._experiment.lmm_preset
-        options = {**ARCHITECTURES[name].options, "hidden_size": width, "word_vec_size": width}
-        if name == "transformer":
+        architecture, preset = ARCHITECTURES[system.architecture], self._experiment.lmm_preset
+        options = {**architecture.options, "hidden_size": width, "word_vec_size": width}
+        if architecture.is_transformer:
             options["transformer_ff"] = 4 * width
-            options |= {"average_decay": AVERAGE_DECAY} if preset == "default" else {}
+            options["average_decay"] = AVERAGE_DECAY if preset == "default" else 0
         else:
             options["lmm_preset"] = preset
-        if name == "lmm":  # At the paper's sizes, these would dominate a narrow model.
+        if architecture.decoder == "lmm":  # The paper's sizes would dominate a narrow model.
             options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}
         tied = _TIED if self._tied(system) else {}
         return {**options, **tied, **self._experiment.train_options, **system.options}

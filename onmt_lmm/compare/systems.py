@@ -18,27 +18,37 @@ class Architecture:
     options: Options
     step_cost: float = 1  # the time of a training step, relative to BPE's
 
+    @property
+    def is_transformer(self) -> bool:
+        return self.options["encoder_type"] == "transformer"
+
+    @property
+    def decoder(self) -> str:
+        return self.options["decoder_type"]
+
 
 _GRU = {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1}
 _FLAT = {**_GRU, "decoder_type": "stacked_gru"}
 _SPELLED = {**_FLAT, "tgt_units": "char"}
 _TRANSFORMER = {
     "encoder_type": "transformer",
-    "decoder_type": "transformer",
-    "tgt_units": "token",
     "layers": 3,
     "heads": 4,
     "position_encoding": True,
-    "self_attn_type": "scaled-dot",
     "param_init": 0,
     "param_init_glorot": True,
 }
+_STOCK = {"decoder_type": "transformer", "tgt_units": "token", "self_attn_type": "scaled-dot"}
 ARCHITECTURES = {
     "bpe": Architecture("stacked GRU over BPE subwords", {**_FLAT, "tgt_units": "token"}),
     "char": Architecture("stacked GRU over characters", _SPELLED, step_cost=1.7),
     "hierarchical": Architecture("word GRU and speller", {**_GRU, "decoder_type": "hierarchical"}),
     "lmm": Architecture("Latent Morphology Model", {**_GRU, "decoder_type": "lmm"}),
-    "transformer": Architecture("Transformer over BPE subwords", _TRANSFORMER),
+    "transformer": Architecture("Transformer over BPE subwords", {**_TRANSFORMER, **_STOCK}),
+    "lmm-transformer": Architecture(
+        "Latent Morphology Model on a Transformer",
+        {**_TRANSFORMER, "decoder_type": "lmm", "lmm_backbone": "transformer"},
+    ),
 }
 
 # The rows of the compositional input poster, beside plain BPE.

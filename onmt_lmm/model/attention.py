@@ -9,16 +9,22 @@ import torch
 from torch import Tensor, nn
 
 from onmt_lmm.data.layout import Grid
+from onmt_lmm.model.state import State
 
 
 def layer_norm(size: int, wanted: bool) -> nn.Module:
     return nn.LayerNorm(size) if wanted else nn.Identity()
 
 
+def padding_mask(memory: Tensor, lengths: Tensor) -> Tensor:
+    """(B, 1, L), for an encoder's output (B, L, H)."""
+    return torch.arange(memory.size(1), device=memory.device) >= lengths[:, None, None]
+
+
 class Source(NamedTuple):
     """B encoded sentences, ready to be attended to."""
 
-    keys: Tensor  # (B, ...) in the form that their reader wants
+    keys: State  # (B, ...) in the form that their reader wants
     values: Tensor  # (B, L, H)
     padding: Tensor  # (B, 1, L)
 

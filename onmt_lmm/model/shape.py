@@ -16,6 +16,28 @@ class LatentShape:
 
 
 @dataclass(frozen=True)
+class TransformerShape:
+    layers: int
+    heads: int
+    key_heads: int  # With fewer than `heads`, groups of heads share their keys and values.
+    feed_forward: int
+    attention_dropout: float = 0.0
+    activation: str = "relu"  # its name in `torch.nn.functional`
+    gated: bool = False
+    attention_bias: bool = False
+    feed_forward_bias: bool = False
+    rms_norm: bool = False
+    norm_epsilon: float = 1e-6
+    sinusoids: str = ""  # added to the words: "interleaved", "concatenated" or none
+    relative: str = ""  # in self-attention: "rotary", "alibi", "vectors", "buckets" or none
+    farthest: int = 0  # the last distance that vectors or buckets tell apart
+    buckets: int = 0
+    rotary_base: float = 10_000
+    rotary_size: int = 0  # how much of a head is turned, if not all
+    rotary_interleaved: bool = False
+
+
+@dataclass(frozen=True)
 class DecoderShape:
     symbols: int
     embedding: int
@@ -40,6 +62,8 @@ class DecoderShape:
     memory: bool = False
     # The inventory, from which those three know a letter's case.
     symbol_texts: Sequence[str] = ()
+    # None gives the GRU backbone.
+    transformer: TransformerShape | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from onmt_lmm.data.layout import Grid, SourceText, Targets, WordList
 from onmt_lmm.model.attention import CrossAttention, Merge, Source
 from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
 from onmt_lmm.model.backbones.base import Attended, Backbone, Query
+from onmt_lmm.model.backbones.transformer import Transformer
 from onmt_lmm.model.characters.composer import Composer
 from onmt_lmm.model.characters.copying import CopySource
 from onmt_lmm.model.characters.head import OutputHead, Surroundings
@@ -79,7 +80,7 @@ class WordDecoder(nn.Module):
         self.dropout = nn.Dropout(shape.dropout)
 
     def build_backbone(self, shape: DecoderShape) -> Backbone:
-        return AttentionalGRU(shape)
+        return Transformer(shape, shape.transformer) if shape.transformer else AttentionalGRU(shape)
 
     def read(self, encoded: Encoded) -> DecoderMemory:
         (memory, lengths, text), pointer, copying = encoded, self.head.pointer, None

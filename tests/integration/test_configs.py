@@ -111,13 +111,15 @@ def test_the_one_flag_trains_on_batches_as_large_as_before(tmp_path, model, kind
     assert log.count("takes the place of any target subword model") == 1
     if model is TRANSFORMER:
         (line,) = (line for line in log.splitlines() if "set aside" in line)
-        for name in ("dec_layers", "share_embeddings", "position_encoding", "tgt_subword_model"):
-            assert f"-{name}" in line
+        assert "-share_embeddings" in line and "-tgt_subword_model" in line
+        assert not any(f"-{name}" in line for name in ("dec_layers", "heads", "position_encoding"))
     (tmp_path / "subwords.model").unlink(missing_ok=True)
     checkpoint = tmp_path / "model_step_6.pt"
     assert len(toy.translate(checkpoint, tmp_path, ["we wait", "I come"], "-max_length", 2)) == 2
     saved = toy.stored(checkpoint)
     assert any(".pe" in name for name in saved["model"]) == (model is TRANSFORMER)
+    layers = {name.split(".")[4] for name in saved["model"] if "network.rnn.layers" in name}
+    assert len(layers) == (6 if model is TRANSFORMER else 0)
     assert set("".join(target for _, target in toy.TRAIN)) - set(saved["vocab"]["tgt"]) == {" "}
 
 
@@ -128,6 +130,9 @@ def test_the_one_flag_trains_on_batches_as_large_as_before(tmp_path, model, kind
         (TRANSFORMER, "-tgt_units token"),
         (TRANSFORMER, "-decoder_type stacked_gru"),
         (TRANSFORMER, "-decoder_type lmm -lmm_preset paper"),
+        (TRANSFORMER, "-decoder_type lmm -lmm_backbone gru"),
+        (TRANSFORMER, "-decoder_type hierarchical -lmm_heads 0 -dec_layers 1"),
+        (LSTM, "-decoder_type lmm -lmm_backbone transformer -transformer_ff 32"),
         (LSTM, "-tgt_units char"),
         (LSTM, "-decoder_type stacked_gru -tgt_units char -lmm_preset paper"),
         (LSTM, "-decoder_type hierarchical -encoder_type mean -word_vec_size 16"),

@@ -13,6 +13,7 @@ import yaml
 
 from onmt_lmm.cli import main
 from onmt_lmm.compare.folder import open_folder
+from onmt_lmm.compare.systems import ARCHITECTURES
 from onmt_lmm.errors import InputError
 from onmt_lmm.report.results import REPORT_FILES, Contamination
 from tests import toy
@@ -49,7 +50,7 @@ def finished(tmp_path_factory):
     write_data(home / "data")
     with pytest.MonkeyPatch.context() as patch:
         run_in_process(patch)
-        results = compare(home, "-systems", "bpe", "char", "hierarchical", "lmm", "transformer")
+        results = compare(home, "-systems", *ARCHITECTURES)
     # No later test can lean on the place where the comparison was made.
     return SimpleNamespace(home=home.rename(home.with_name("moved")), results=results)
 
@@ -72,8 +73,13 @@ def config(home, name):
 def test_systems_meet_on_equal_terms(finished):
     systems = finished.results.systems
     configs = [config(finished.home, system.runs[0].config) for system in systems]
-    for key in ("data", "src_vocab", "train_steps", "batch_size", "learning_rate", "linear_decay"):
+    for key in ("data", "src_vocab", "train_steps", "batch_size", "linear_decay"):
         assert all(each[key] == configs[0][key] for each in configs)
+    for system, each in zip(systems, configs):
+        if "transformer" in system.name:
+            assert each["decay_method"] == "noam" and each["warmup_steps"] < each["train_steps"]
+        else:
+            assert each["learning_rate"] == configs[0]["learning_rate"]
     assert len({system.width for system in systems}) > 1
     for system in systems:
         # Widths go in eights, which is coarse at this size.
@@ -87,7 +93,7 @@ def test_the_results_hold_every_systems_output_and_scores(finished):
         output = finished.home / f"out/runs/{system.name}/seed1/tests/test.txt"
         assert list(test.translations[system.name]) == output.read_text("utf-8").splitlines()
         assert system.scores["perplexity"].value > 1
-    assert len(test.evaluation.systems) == 5
+    assert len(test.evaluation.systems) == len(ARCHITECTURES)
     assert all((finished.home / "out" / name).stat().st_size for name in REPORT_FILES)
 
 

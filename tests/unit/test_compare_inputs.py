@@ -8,14 +8,16 @@ import re
 import runpy
 import shlex
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
+from onmt.utils.optimizers import make_learning_rate_decay_fn
 
 from onmt_lmm.cli import main
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import open_folder
-from onmt_lmm.compare.hyperparameters import choose_hyperparameters
+from onmt_lmm.compare.hyperparameters import choose_hyperparameters, with_warm_up
 from onmt_lmm.compare.inputs import (
     TrainDevTest,
     overlap,
@@ -138,6 +140,18 @@ def test_the_papers_preset_brings_the_papers_learning_rate():
 def test_the_matched_width_is_the_nearest_there_is(count, target):
     nearest = min(range(8, 4_000, 8), key=lambda width: abs(count(width) - target))
     assert match_width(count, target, start=256) == nearest
+
+
+@pytest.mark.parametrize(
+    ("given", "peak"),
+    [({}, 200), ({"train_steps": 50_000, "hidden_size": 512}, 4000), ({"warmup_steps": 30}, 30)],
+)
+def test_a_transformers_rate_peaks_at_twice_the_shared_one(given, peak):
+    shared = {"learning_rate": 0.002, "train_steps": 1000, "hidden_size": 96}
+    opt = Namespace(**with_warm_up({**shared, **given}))
+    factor = make_learning_rate_decay_fn(opt)
+    rates = [opt.learning_rate * factor(step) for step in (peak // 2, peak, 4 * peak)]
+    assert rates == pytest.approx([0.002, 0.004, 0.002], rel=1e-4)
 
 
 def test_matching_ends_when_the_width_changes_nothing():

@@ -103,6 +103,36 @@ def test_a_checkpoint_from_before_an_option_implies_its_older_value():
     assert not config.build(config.ModelConfig, "lmm", {}, "older").protect_words
 
 
+@pytest.mark.parametrize(
+    ("given", "backbone"),
+    [
+        ({"encoder_type": "brnn"}, "gru"),
+        ({"encoder_type": "brnn", "lmm_backbone": "transformer"}, "transformer"),
+        ({}, "transformer"),
+        ({"decoder_type": "hierarchical"}, "transformer"),
+        ({"decoder_type": "stacked_gru"}, None),
+        ({"lmm_backbone": "gru"}, "gru"),
+        ({"lmm_preset": "paper"}, "gru"),
+        ({"lmm_attend_first": False, "lmm_heads": 0, "lmm_paradigms": False}, "gru"),
+    ],
+)
+def test_the_backbone_follows_the_encoder(given, backbone):
+    opt = resolved(**{"decoder_type": "lmm", "encoder_type": "transformer", **given})
+    assert opt.onmt_lmm.model.lmm_backbone == backbone
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [("", False), ("-dec_layers 2", True), ("-dec_layers 3 -lmm_backbone transformer", False)],
+)
+def test_a_gru_says_why_it_sets_a_typed_depth_aside(typed, said, caplog):
+    line = f"-data x -src_vocab y -decoder_type lmm {typed}"
+    opt = parser(opts.train_opts).parse_args(line.split())
+    with caplog.at_level("INFO"):
+        rules.enforce(rules.TRAINING, opt, flags.training_defaults(), resolve(opt).model)
+    assert ("-dec_layers (our GRU decoders have a fixed depth" in caplog.text) == said
+
+
 def test_a_typed_value_is_given_even_if_it_is_the_default():
     line = "-data x -src_vocab y -decoder_type lmm -average_decay 0"
     typed = parser(opts.train_opts).parse_args(line.split(), config_file_contents="optim: sgd")
@@ -148,6 +178,11 @@ def test_resuming_keeps_the_checkpoints_model_and_schedule():
             "-lmm_rho needs a model with -decoder_type lmm",
         ),
         ({"lmm_preset": "paper"}, "-lmm_preset needs"),
+        ({"decoder_type": "stacked_gru", "lmm_backbone": "gru"}, "-lmm_backbone needs"),
+        (
+            {"decoder_type": "lmm", "lmm_preset": "paper", "lmm_backbone": "transformer"},
+            "add -lmm_attend_first true",
+        ),
         ({"decoder_type": "lmm", "tgt_units": "token"}, "-tgt_units token"),
         ({"decoder_type": "hierarchical", "lmm_attend_first": False}, "needs -lmm_heads 0"),
         (

@@ -8,7 +8,7 @@ from torch import nn
 from onmt_lmm.data.layout import SourceText, Targets
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.loss import loss
-from onmt_lmm.model.shape import DecoderShape, LatentShape, Objective
+from onmt_lmm.model.shape import DecoderShape, LatentShape, Objective, TransformerShape
 from onmt_lmm.model.word_decoder import Encoded, WordDecoder
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.copyable import Copyable
@@ -22,6 +22,7 @@ PATTERNS = [[0, 0, 0, 0], [0, 1, 1, 0], [1, 1, 1, 0]]
 PAPER = {"norm": False, "attend_first": False, "feed_speller": False}
 BEGINNINGS = common_beginnings({"ab": 9, "abc": 5, "ae": 5, "a": 2, "c": 7, "dddeabc": 6, ".": 9})
 HEAD = {"lexicon": 3, "beginnings": BEGINNINGS, "copy": True, "memory": True, "coverage": True}
+TRANSFORMER = TransformerShape(2, 2, 2, 16, sinusoids="interleaved")
 VARIANTS = {
     "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2, **HEAD},
     "paper with the head": {"latents": LATENTS, **PAPER, **HEAD},
@@ -29,6 +30,7 @@ VARIANTS = {
     "paper": {"latents": LATENTS, **PAPER},
     "hierarchical": {"heads": 5, **HEAD},
     "paper hierarchical": PAPER,
+    "transformer": {"latents": LATENTS, "heads": 2, "transformer": TRANSFORMER, **HEAD},
 }
 TEXTS = ["Ab c.", "dddeabc a ab ab e.", "", "c"]
 # The tokens of a source of each length.

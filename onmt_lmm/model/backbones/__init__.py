@@ -1,1 +1,1 @@
-"""The word-level networks. Each is one file that implements `base.Backbone`."""
+"""The word-level networks. `AttentionalGRU` and `Transformer` implement `base.Backbone`."""

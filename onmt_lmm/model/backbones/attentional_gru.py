@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from onmt_lmm.data.layout import Grid, Packing
-from onmt_lmm.model.attention import Merge, Source, layer_norm
+from onmt_lmm.model.attention import Merge, Source, layer_norm, padding_mask
 from onmt_lmm.model.backbones.attention_loop import AttentionLoop
 from onmt_lmm.model.backbones.base import Attended, Query
 from onmt_lmm.model.recurrent.gru import GRU
@@ -40,9 +40,8 @@ class AttentionalGRU(nn.Module):
         self.dropout = nn.Dropout(shape.dropout)
 
     def read(self, memory: Tensor, lengths: Tensor) -> Source:
-        padding = torch.arange(memory.size(1), device=memory.device) >= lengths[:, None, None]
         values = self.source_norm(memory)
-        return Source(self.key(values) * self.scale, values, padding)
+        return Source(self.key(values) * self.scale, values, padding_mask(memory, lengths))
 
     def project(self, words: Tensor) -> Tensor:
         return self.input(self.dropout(self.input_norm(words)))

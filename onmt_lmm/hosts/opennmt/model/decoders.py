@@ -19,10 +19,12 @@ from torch import Tensor, nn
 from onmt_lmm.data.layout import STEM_PATTERN, Packing
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.model.composition import embedded
+from onmt_lmm.hosts.opennmt.model.transformer_options import transformer_shape
 from onmt_lmm.hosts.opennmt.model.word_loss import WordLoss
 from onmt_lmm.hosts.opennmt.translate.flat_search import FlatTranslator
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator, WordBeamTranslator
 from onmt_lmm.model.attention import Source
+from onmt_lmm.model.backbones.transformer_layer import AttentionDropout
 from onmt_lmm.model.shape import DecoderShape, LatentShape
 from onmt_lmm.model.shortcut import LexicalShortcut
 from onmt_lmm.model.stacked_gru import StackedGRU
@@ -55,6 +57,7 @@ def _shape(opt: Namespace, symbols: int) -> DecoderShape:
         copy=config.lmm_copy,
         memory=config.lmm_memory,
         symbol_texts=opt.tgt_symbols,
+        transformer=transformer_shape(opt) if config.on_transformer else None,
     )
 
 
@@ -96,10 +99,10 @@ class Decoder(DecoderBase):
             return found
         return (self.shortcut(found[0], embedded(encoder, given[0])), *found[1:])
 
-    def update_dropout(self, dropout: float, attention_dropout: float | None = None) -> None:
+    def update_dropout(self, dropout: float, attention_dropout: float) -> None:
         for module in self.modules():
             if isinstance(module, nn.Dropout):
-                module.p = dropout
+                module.p = attention_dropout if isinstance(module, AttentionDropout) else dropout
 
 
 @register_decoder(name="hierarchical")

@@ -55,6 +55,8 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> Record:
         for name, value in asdict(model).items():
             if ours.get(name, value) != value:
                 raise _unchangeable(name, opt, value)
+    if model.by_word and model.lmm_backbone is None:
+        model = replace(model, lmm_backbone=_default_backbone(opt, model))
     training = config.build(TrainingConfig, family, {**inherited, **ours}, preset)
     _check_combination(model, ours)
     if training.lmm_average and "average_decay" not in given:
@@ -69,6 +71,13 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> Record:
         weight = config.PATTERN_KL if model.lmm_paradigms else config.KUMA_KL
         training = replace(training, lmm_lemma_kl=weight)
     return Record(model, _with_penalty_schedule(training, opt) if family == "lmm" else training)
+
+
+def _default_backbone(opt: Namespace, model: ModelConfig) -> str:
+    if opt.encoder_type != "transformer" or not model.lmm_attend_first:
+        return "gru"
+    note("the backbone is a Transformer, as the encoder is. -lmm_backbone gru gives a GRU.")
+    return "transformer"
 
 
 def _unchangeable(name: str, opt: Namespace, stored: object) -> InputError:
@@ -134,6 +143,8 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
             "-lmm_attend_first false puts the latents inside the word loop, so it needs "
             + ("-lmm_heads 0." if model.lmm_heads else "-lmm_paradigms false.")
         )
+    if model.on_transformer and not model.lmm_attend_first:
+        raise InputError("-lmm_backbone transformer has no word loop: add -lmm_attend_first true.")
     if ours.get("lmm_coverage") and not model.lmm_heads:
         raise InputError("-lmm_coverage needs -lmm_heads, whose attention it counts.")
     if ours.get("lmm_drills") and not model.lmm_copy:

@@ -1,7 +1,7 @@
 """What becomes of each of OpenNMT-py's options in one of our runs.
 
 An option is refused, set aside with a line in the log, or, if no rule here names it, honoured.
-A rule acts only when the option differs from its default.
+Unless it names values or is for `typed` ones, a rule acts when the option differs from its default.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import yaml
 
 from onmt_lmm.config import ModelConfig
 from onmt_lmm.errors import InputError
-from onmt_lmm.hosts.opennmt.options.flags import differs
+from onmt_lmm.hosts.opennmt.options.flags import differs, given
 from onmt_lmm.log import note
 
 
@@ -33,6 +33,7 @@ class Rule(NamedTuple):
     names: str
     reason: str
     values: Collection[Any] | None = None  # the values it is about, if not all but the default
+    typed: bool = False  # It is about a typed default too.
 
 
 _REFUSED, _ASIDE, _ENCODER = Fate
@@ -66,7 +67,9 @@ TRAINING = (
          {"switchout", "bart"}),
     Rule(_ASIDE, "source.cut", "share_embeddings src_embeddings pre_word_vecs_enc",
          "the source has its own units"),
-    Rule(_ASIDE, "family", "dec_layers input_feed bridge context_gate global_attention "
+    Rule(_ASIDE, "on_gru", "dec_layers", "our GRU decoders have a fixed depth, since a second word "
+         "GRU gained nothing: see -lmm_backbone", typed=True),
+    Rule(_ASIDE, "family", "input_feed bridge context_gate global_attention "
          "self_attn_type aan_useffn alignment_layer alignment_heads full_context_alignment "
          "sliding_window shared_layer_norm num_experts num_experts_per_tok",
          "it describes the decoder that is replaced"),
@@ -75,10 +78,11 @@ TRAINING = (
          "freeze_word_vecs_dec tgt_subword_model tgt_subword_type tgt_subword_nbest "
          "tgt_subword_alpha tgt_subword_vocab tgt_vocab_threshold tgt_onmttok_kwargs",
          "the target is split into words and spelled in characters"),
-    Rule(_ENCODER, "family", "layers rnn_type position_encoding position_encoding_type heads "
+    Rule(_ENCODER, "on_gru", "layers position_encoding position_encoding_type heads "
          "transformer_ff attention_dropout max_relative_positions relative_positions_buckets "
          "rotary_interleave rotary_theta rotary_dim layer_norm norm_eps pos_ffn_activation_fn "
-         "add_qkvbias add_ffnbias multiquery num_kv parallel_residual use_ckpting",
+         "add_qkvbias add_ffnbias multiquery num_kv", "a GRU decoder has no use for it"),
+    Rule(_ENCODER, "family", "rnn_type parallel_residual use_ckpting",
          "the decoder has its own layers"),
     Rule(_ENCODER, "torch_init", "param_init param_init_glorot", "see -lmm_init"),
     Rule(_ENCODER, "spelled", "share_vocab both_embeddings vocab_size_multiple default_specials",
@@ -137,7 +141,8 @@ def _take(rule: Rule, name: str, opt: Namespace, defaults: Namespace) -> list[st
     """What a rule finds under one name, as the user would type it."""
     value = getattr(opt, name)
     if rule.values is None:
-        found = [f"-{name}"] if differs(opt, defaults, name) else []
+        acts = name in given(opt, defaults) if rule.typed else differs(opt, defaults, name)
+        found = [f"-{name}"] if acts else []
         if rule.fate is Fate.SET_ASIDE:
             setattr(opt, name, getattr(defaults, name))
         return found
