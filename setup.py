@@ -34,6 +34,7 @@ setup(
         "OpenNMT-py==3.5.1",
         "torch>=2.1",
         "numpy<2",  # the torch that OpenNMT-py asks for was built against NumPy 1
+        "numba>=0.59",
         "sacrebleu>=2.3",
         "pyonmttok>=1.37,<2",
         "morfessor==2.0.6",

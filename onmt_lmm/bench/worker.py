@@ -47,7 +47,7 @@ class Meter:
         self._workload, self._gpu = workload, gpu
 
     def warm_up(self, name: str, text: Bitext, language: str | None) -> None:
-        with count_operators() as counts:
+        with count_operators("cuda" if self._gpu >= 0 else "cpu") as counts:
             done = self._workload.everything()
         self._text, self._timing = text, Timing(name, batches=done.batches, counts=counts)
         if done.translations:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from onmt_lmm.config import ModelConfig
-from onmt_lmm.data.layout import Layout, SourceText, Targets, WordList
+from onmt_lmm.data.layout import Layout, SourceText, Targets, WordList, to_device
 from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Spelling
@@ -133,4 +133,4 @@ class Collator:
 
 
 def moved(batch: Batch, device: torch.device) -> Batch:
-    return {k: v.to(device) if isinstance(v, (Tensor, Layout)) else v for k, v in batch.items()}
+    return dict(zip(batch, to_device(device, *batch.values())))

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from onmt_lmm.data.transfer import uploaded
 from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inventory import END_OF_SENTENCE, PAD, START, Spelling
 
@@ -36,13 +37,8 @@ def beginnings(words: Sequence[Spelling]) -> Tensor:
 class Layout:
     """A dataclass of index tensors that move between devices and processes together."""
 
-    def to(self: _T, device: torch.device) -> _T:
-        return type(self)(
-            **{
-                name: value.to(device) if isinstance(value, (Tensor, Layout)) else value
-                for name, value in vars(self).items()
-            }
-        )
+    def to(self: _T, device: torch.device | str) -> _T:
+        return to_device(torch.device(device), self)[0]
 
     # Between processes each tensor would hold a file descriptor, and loader workers queue
     # hundreds of batches. Arrays travel by value.
@@ -52,6 +48,24 @@ class Layout:
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             vars(self)[name] = torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+
+
+def _mapped(value: Any, change: Callable[[Tensor], Any]) -> Any:
+    if isinstance(value, Layout):
+        return type(value)(**{name: _mapped(part, change) for name, part in vars(value).items()})
+    return change(value) if isinstance(value, Tensor) else value
+
+
+def to_device(device: torch.device, *values: Any) -> list[Any]:
+    """Moves arrays, tensors and layouts together. Any other value stays as it is."""
+    given = [torch.from_numpy(v) if isinstance(v, np.ndarray) else v for v in values]
+    if device.type == "cpu":
+        return [_mapped(value, lambda tensor: tensor.to(device)) for value in given]
+    tensors: list[Tensor] = []
+    for value in given:
+        _mapped(value, tensors.append)
+    moved = iter(uploaded(tensors, device))
+    return [_mapped(value, lambda _: next(moved)) for value in given]
 
 
 @dataclass(frozen=True)

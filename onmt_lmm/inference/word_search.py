@@ -85,15 +85,14 @@ class WordSearch:
         self, batch: Batch, goals: Sequence[Goal], terms: Sequence[Sequence[Term]]
     ) -> list[list[Translation]]:
         copies = self._beam.size if self._beam.sampling else 1  # Each sample is drawn alone.
-        model, extras = (
-            Ensemble(self._steppers, self._average_probs),
-            batch.get("extra", [()] * len(goals)),
-        )
+        steppers, extras = self._steppers, batch.get("extra", [()] * len(goals))
         beam = replace(self._beam, keep_attention=True) if any(terms) else self._beam
 
         def search_some(sentences: Sequence[int], own: Sequence[Goal]) -> list[list[Hypothesis]]:
-            state = (*(s.start(each, sentences) for s, each in zip(self._steppers, encoded)),)
-            return search(model, state, own, beam)
+            states = (*(s.start(each, sentences) for s, each in zip(steppers, encoded)),)
+            if len(steppers) == 1:
+                return search(steppers[0], states[0], own, beam)
+            return search(Ensemble(steppers, self._average_probs), states, own, beam)
 
         with torch.inference_mode():
             encoded = [each.encode(batch) for each in self.models]

@@ -1,4 +1,4 @@
-"""The inner search: the next words of every sentence. The rules that its three forms share."""
+"""The inner search: the next words of every sentence. The rules that its forms share."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from onmt_lmm.data.layout import to_device
 from onmt_lmm.model.state import State
 from onmt_lmm.search.interface import SpellingModel
 from onmt_lmm.text.inventory import (
@@ -92,7 +93,7 @@ class CharacterBeam:
         raise NotImplementedError
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.model.device)
+        return to_device(self.model.device, array)[0]
 
     def _first_moves(self, beam: BeamState) -> Tensor:
         """The scores (N, P), with −∞ for what is ruled out."""

@@ -1,16 +1,20 @@
-"""The character beam for a GPU: every place in it is spelled, so no step waits for the device."""
+"""The character beam for a GPU: every place in it is spelled, so no step waits for the device.
+
+All steps of a word have the same shapes. The host reads the result once, at the word's end.
+"""
 
 from __future__ import annotations
 
 import torch
 from torch.nn.functional import pad
 
-from onmt_lmm.data.layout import Grid
+from onmt_lmm.data.layout import Grid, to_device
+from onmt_lmm.data.transfer import downloaded
 from onmt_lmm.model.state import select_rows
 from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam, transitions
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, SPECIALS, START
 
-_STEPS_BETWEEN_WAITS = 6  # to learn whether any partial word is left
+_STEPS_BETWEEN_WAITS = 32  # the furthest that the host may run ahead of the device
 
 
 class DenseBeam(CharacterBeam):
@@ -19,8 +23,7 @@ class DenseBeam(CharacterBeam):
     def __call__(self, beam: BeamState) -> list[list[Candidate]]:
         model, width, device = self.model, self.width, self.model.device
         sentences, patterns = len(beam.forced), beam.scores.size(1)
-        must_end = self._tensor(beam.must_end)
-        grid = Grid.of(beam.owners).to(device)
+        must_end, grid = to_device(device, beam.must_end, Grid.of(beam.owners))
         first = grid.padded(self._first_moves(beam), -torch.inf)
         scores, begun = first.flatten(1).topk(min(width, first[0].numel()))
         scores = pad(scores, (0, width - scores.size(1)), value=-torch.inf)  # (S, width)
@@ -40,6 +43,9 @@ class DenseBeam(CharacterBeam):
         log_probs, state = model.spell(state, symbols.flatten())
         size = log_probs.size(1)
         follows = self._tensor(transitions(size))
+        # The device clears this when no partial word is left. Steps after that change nothing, so
+        # it does no harm if the host sees it late.
+        going = torch.ones((), dtype=torch.bool, pin_memory=device.type == "cuda")
         for step in range(self.longest):
             totals = log_probs.view(sentences, width, -1) + (scores[..., None] + self.reward)
             longer = totals + follows[symbols.clamp(max=len(SPECIALS))]
@@ -58,11 +64,15 @@ class DenseBeam(CharacterBeam):
             bar = torch.maximum(best[:, -1:], best[:, :1] - self.margin) - self.grace
             alive = scores > torch.maximum(bar, scores[:, :1] - self.margin)
             scores = scores.where(alive, -torch.inf)
-            if (step + 1) % _STEPS_BETWEEN_WAITS == 0 and not alive.any():
+            going.copy_(alive.any(), non_blocking=(step + 1) % _STEPS_BETWEEN_WAITS > 0)
+            if not going:
                 break
             parents, symbols = (first_rows + moves // size).flatten(), moves % size
             log_probs, state = model.spell(select_rows(state, parents), symbols.flatten())
-        taken, prefix_of = torch.stack(history).cpu().numpy(), prefixes.tolist()
+        values, stopped, *indices = downloaded(
+            best, scores[:, 0], best_at, prefixes, torch.stack(history)
+        )
+        ends, prefix_of, taken = (each.astype(int) for each in indices)
 
         def traced(sentence: int, score: float, at: int) -> Candidate:
             steps, place = divmod(at, width)
@@ -70,10 +80,10 @@ class DenseBeam(CharacterBeam):
             for step in reversed(range(steps)):
                 place, symbol = divmod(taken.item(step, sentence, place), size)
                 backwards.append(symbol)
-            return Candidate(prefix_of[sentence][place], tuple(backwards[::-1]), score)
+            return Candidate(prefix_of.item(sentence, place), tuple(backwards[::-1]), score)
 
-        kept = zip(best.tolist(), best_at.tolist(), scores[:, 0].tolist())
+        kept = zip(values.tolist(), ends.tolist(), stopped.tolist())
         return [
-            self._kept((traced(sentence, *each) for each in zip(values, ats)), stopped)
-            for sentence, (values, ats, stopped) in enumerate(kept)
+            self._kept((traced(sentence, *each) for each in zip(totals, ats)), bar)
+            for sentence, (totals, ats, bar) in enumerate(kept)
         ]

@@ -10,16 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.data.layout import Grid, WordList, beginnings
+from onmt_lmm.data.layout import Grid, to_device
 from onmt_lmm.model.characters.head import Spelt, Surroundings
 from onmt_lmm.model.characters.speller import SpellerInput
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.state import State, select_rows
-from onmt_lmm.model.word_decoder import DecoderMemory, Encoded, Previous, WordDecoder, WordStates
+from onmt_lmm.model.word_decoder import DecoderMemory, Encoded, WordDecoder, WordStates
 from onmt_lmm.search.interface import SymbolStep, WordStep
+from onmt_lmm.search.word_cache import WordCache
 from onmt_lmm.text.inventory import Spelling
-
-_CACHED_WORDS = 8192  # each takes four times the hidden size
 
 
 class _PartialWords(NamedTuple):
@@ -38,6 +37,18 @@ class _Prefixes:
     next_words: WordStates | None = None
 
 
+def _has_kernels(decoder: WordDecoder, generator: nn.Module) -> bool:
+    """The kernels know our own layers in float32, and not what a subclass puts in their place."""
+    parts = decoder.characters, decoder.composer, decoder.speller, decoder.head, generator
+    homes = (type(module).__module__ for part in parts for module in part.modules())
+    return (
+        isinstance(generator, nn.Linear)
+        and generator.weight.dtype == torch.float32
+        and type(decoder).compose is WordDecoder.compose
+        and all(home.startswith(("onmt_lmm.", "torch.nn.")) for home in homes)
+    )
+
+
 class SpellerStepper:
     """A decoder's speller as a `SpellingModel`, whose state is word vectors and surroundings."""
 
@@ -45,16 +56,22 @@ class SpellerStepper:
         self.device = decoder.characters.weight.device
         self._decoder, self._generator = decoder, generator
         self._projected = decoder.speller.input(decoder.characters.weight)
+        self.compiled = None
+        if self.device.type == "cpu" and _has_kernels(decoder, generator):
+            from onmt_lmm.search.compiled.decoder import CompiledDecoder  # Numba is slow to import.
 
-    def _words(
+            self.compiled = CompiledDecoder(decoder, generator)
+
+    def words(
         self, state: State, prefixes: Tensor, patterns: Tensor
     ) -> tuple[Tensor, Surroundings]:
         return state[0][prefixes], state[1]
 
     def begin(self, state: State, prefixes: Tensor, patterns: Tensor) -> _PartialWords:
-        vectors, around = self._words(state, prefixes, patterns)
-        given, words = self._decoder.speller.prepare(vectors), torch.arange(len(prefixes))
-        return _PartialWords(given.first, words.to(self.device), given, Spelt(prefixes), around)
+        vectors, around = self.words(state, prefixes, patterns)
+        given = self._decoder.speller.prepare(vectors)
+        words = torch.arange(len(prefixes), device=self.device)
+        return _PartialWords(given.first, words, given, Spelt(prefixes), around)
 
     def spell(self, state: _PartialWords, symbols: Tensor) -> SymbolStep:
         speller, head = self._decoder.speller, self._decoder.head
@@ -74,25 +91,13 @@ class Stepper(SpellerStepper):
     ) -> None:
         super().__init__(decoder, generator)
         self._options = LatentOptions(features=features, with_scale=False)
-        self._cache: dict[Spelling, Tensor] = {}
+        self._cache = WordCache(decoder, self.compiled.compose if self.compiled else None)
 
     def start(self, encoded: Encoded, sentences: Sequence[int] | None = None) -> _Prefixes:
         """For all the sentences, or for these, of which some may be the same."""
-        if len(self._cache) > _CACHED_WORDS:
-            self._cache.clear()
-        rows = torch.tensor(sentences or range(len(encoded.lengths)), device=self.device)
+        (rows,) = to_device(self.device, np.array(sentences or range(len(encoded.lengths))))
         memory = select_rows(self._decoder.read(encoded), rows)
         return _Prefixes(np.arange(len(rows)), memory, self._decoder.start(memory))
-
-    def _inputs(self, words: Sequence[Spelling]) -> tuple[Previous, Tensor]:
-        if new := [word for word in dict.fromkeys(words) if word not in self._cache]:
-            listed = WordList.of(new).to(self.device), beginnings(new).to(self.device)
-            vectors = self._decoder.compose(*listed)
-            self._cache.update(
-                zip(new, torch.cat([vectors, self._decoder.rnn.project(vectors)], 1))
-            )
-        both, size = torch.stack([self._cache[w] for w in words]), self._decoder.shape.embedding
-        return Previous(both[:, :size], beginnings(words).to(self.device)), both[:, size:]
 
     def advance(
         self,
@@ -102,19 +107,19 @@ class Stepper(SpellerStepper):
         words: Sequence[Spelling],
     ) -> WordStep:
         (going, rows), memory = np.unique(sentences, return_inverse=True), state.memory
+        indices = state.sentences.searchsorted(going), np.array(parents), self._cache.rows(words)
+        left, order, cached, grid = to_device(self.device, *indices, Grid.of(rows))
         if len(going) < len(state.sentences):
-            left = torch.from_numpy(state.sentences.searchsorted(going))
-            memory = select_rows(memory, left.to(self.device))
-        before = select_rows(state.decoder, torch.tensor(parents, device=self.device))
-        grid = Grid.of(rows).to(self.device)
-        after, found = self._decoder.step(*self._inputs(words), before, memory, self._options, grid)
+            memory = select_rows(memory, left)
+        inputs, before = self._cache.read(cached), select_rows(state.decoder, order)
+        after, found = self._decoder.step(*inputs, before, memory, self._options, grid)
         patterns = found.sample and found.sample.pattern_log_probs
         if patterns is None:
             patterns = torch.zeros(len(words), 1, device=self.device)
         assert found.attention is not None
         return WordStep(patterns, found.attention, _Prefixes(going, memory, after, found))
 
-    def _words(
+    def words(
         self, state: State, prefixes: Tensor, patterns: Tensor
     ) -> tuple[Tensor, Surroundings]:
         chosen = patterns if self._options.features is None else None

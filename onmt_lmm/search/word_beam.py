@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD
+from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, to_device
 from onmt_lmm.model.state import State
 from onmt_lmm.search.character_beam import BeamState, CharacterBeam, OneOf
 from onmt_lmm.search.credit import Credit, Credited
@@ -63,11 +63,13 @@ class Beam:
     def inside_words(self, model: SpellingModel, constrained: bool = False) -> CharacterBeam:
         if self.sampling:
             return Sampler(model, 1, 1, self.longest_word, sampling=self.sampling)
-        kind = SparseBeam if model.device.type == "cpu" or constrained else DenseBeam
         width, margin = self.size * self.char_size, self.margin if self.prunes else math.inf
         grace = _SYMBOLS_OF_GRACE * (self.reward + (self.credit.share if self.credit else 0))
-        model = Credited(model, self.credit) if self.credit else model
-        return kind(model, width, self.size, self.longest_word, self.reward, margin, grace)
+        rules = width, self.size, self.longest_word, self.reward, margin, grace
+        if not constrained and (compiled := getattr(model, "compiled", None)):
+            return compiled.beam(model, *rules, self.credit)
+        kind = SparseBeam if model.device.type == "cpu" or constrained else DenseBeam
+        return kind(Credited(model, self.credit) if self.credit else model, *rules)
 
 
 class Goal(NamedTuple):
@@ -145,7 +147,7 @@ def search(
     model: WordModel, state: State, goals: Sequence[Goal], beam: Beam
 ) -> list[list[Hypothesis]]:
     """Up to `n_best` translations of each sentence, best first, from the model's first state."""
-    next_words = beam.inside_words(model, any([beam.barred, *(goal.start for goal in goals)]))
+    free, constrained = beam.inside_words(model), beam.inside_words(model, constrained=True)
     finished: list[list[Hypothesis]] = [[] for _ in goals]
     prefixes = [_Prefix(sentence, parent=sentence) for sentence in range(len(goals))]
     attends = beam.keep_attention or beam.coverage_penalty
@@ -159,15 +161,17 @@ def search(
             goals[p.sentence].reached(length, p.characters, beam.min_words) for p in prefixes
         ]
         going, owners = np.unique(sentences, return_inverse=True)
+        (totals,) = to_device(model.device, np.array([[p.total] for p in prefixes], np.float32))
         standing = BeamState(
             state,
-            patterns + patterns.new_tensor([p.total for p in prefixes])[:, None],
+            patterns + totals,
             owners,
             [goals[sentence].forced(length) for sentence in going],
             np.array(must_end),
             may_end=length >= beam.min_words,
             barred=partial(_barred, beam, prefixes) if beam.barred else None,
         )
+        next_words = constrained if beam.barred or any(standing.forced) else free
         old, prefixes, weights = prefixes, [], weights.float().cpu() if attends else weights
         for sentence, candidates in zip(going.tolist(), next_words(standing)):
             alive = []

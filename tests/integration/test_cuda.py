@@ -1,17 +1,92 @@
+"""The GPU's code: on a real device if there is one, and else on the stand-in."""
+
 import copy
+import multiprocessing
+import subprocess
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from unittest import mock
 
 import pytest
 import torch
 
 from onmt_lmm import api
-from tests import toy
+from onmt_lmm.bench.operators import count_operators
+from onmt_lmm.data.transfer import downloaded, uploaded
+from onmt_lmm.search.stepper import Stepper
+from tests import stand_in, toy
 from tests.unit.tiny import TEXTS, VARIANTS, Tiny, sources
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+REAL = torch.cuda.is_available()
+SOURCES, TARGETS = map(list, zip(*toy.DEV))
+SYSTEMS = [
+    "lmm",
+    "hierarchical -src_units trigram -src_compose word",
+    "stacked_gru",
+    "stacked_gru -tgt_units char",
+]
+each_precision = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
-def test_loss_and_gradients_equal_the_cpus(variant):
+@pytest.fixture(scope="module")
+def on_stand_in(request, tmp_path_factory):
+    """Calls a function in a process that has the stand-in device."""
+    if REAL:
+        pytest.skip("the stand-in cannot run beside a real GPU")
+    cache = getattr(request.config, "cache", None)
+    try:
+        library = stand_in.build(cache.mkdir("stand-in") if cache else tmp_path_factory.mktemp("g"))
+    except (OSError, subprocess.CalledProcessError) as error:
+        reason = getattr(error, "stderr", str(error))[:300]
+        pytest.skip(f"there is no GPU, and g++ could not build the stand-in: {reason}")
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, stand_in.start, (library,)) as process:
+        yield lambda *call: process.submit(*call).result()
+
+
+@pytest.fixture
+def on_cuda(request):
+    return (lambda run, *given: run(*given)) if REAL else request.getfixturevalue("on_stand_in")
+
+
+def faults():
+    on_gpu = torch.ones(2, device="cuda")
+    with pytest.raises(RuntimeError, match="two devices"):
+        on_gpu + torch.ones(2)
+    with pytest.raises(TypeError, match="cuda"):
+        on_gpu.numpy()
+    with torch.autocast("cuda"):
+        assert (on_gpu[None] @ on_gpu[:, None]).dtype == torch.half
+    stand_in.waits.clear()
+    on_gpu[torch.tensor([0])], torch.tensor([1], device="cuda"), on_gpu.tolist()
+    torch.ones(2).to("cuda", non_blocking=True)  # It is not pinned.
+    return stand_in.waits
+
+
+def test_the_stand_in_refuses_and_counts_what_a_gpu_would(on_stand_in):
+    assert on_stand_in(faults) == {("upload", ""): 3, ("read", ""): 1}
+
+
+def round_trip():
+    given = [torch.tensor([True, False, True]), torch.arange(6).view(2, 3).T, torch.randn(0, 2)]
+    with count_operators("cuda") as counts:
+        there = uploaded(given, torch.device("cuda"))
+        assert counts.waits == 0 and all(tensor.is_cuda for tensor in there)
+        back = downloaded(*there)
+        assert counts.waits == 1
+        given[1].cuda(), there[1][torch.tensor([0])], torch.tensor([1], device="cuda")
+        given[1].tolist()
+    assert counts.waits == 4
+    assert [each.dtype for each in there] == [each.dtype for each in given]
+    assert [each.tolist() for each in back] == [each.tolist() for each in given]
+
+
+def test_tensors_travel_together_and_bench_counts_each_wait(on_cuda):
+    on_cuda(round_trip)
+
+
+def compare_gradients(variant):
+    torch.manual_seed(0)
     model, (memory, lengths) = Tiny(variant), sources()
     on_gpu = copy.deepcopy(model).cuda()
     losses = model.loss(memory, lengths, TEXTS), on_gpu.loss(memory.cuda(), lengths.cuda(), TEXTS)
@@ -22,25 +97,74 @@ def test_loss_and_gradients_equal_the_cpus(variant):
     torch.testing.assert_close(*found, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("dtype", ["fp32", "fp16"])
-@pytest.mark.parametrize(
-    "system",
-    [
-        "lmm",
-        "hierarchical -src_units trigram -src_compose word",
-        "stacked_gru",
-        "stacked_gru -tgt_units char",
-    ],
-)
-def test_training_and_translation(bpe, tmp_path, system, dtype):
-    arguments = f"-decoder_type {system} -gpu_ranks 0 -model_dtype {dtype} -best_checkpoint chrf"
-    toy.train(bpe, tmp_path, *arguments.split(), train_steps=400, linear_decay=0.3)
-    given, expected = zip(*toy.DEV)
-    for where in ("-gpu 0", "-gpu 0 -precision fp16", "-gpu -1"):
-        output = toy.translate(tmp_path / "model_best.pt", tmp_path, given, *where.split())
-        assert sum(map(str.__eq__, output, expected)) >= 17
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_loss_and_gradients_equal_the_cpus(on_cuda, variant):
+    on_cuda(compare_gradients, variant)
 
 
-def test_search_equals_the_cpus(trained):
-    given = [source for source, _ in toy.DEV]
-    assert api.load(trained(), "cuda").translate(given) == api.load(trained()).translate(given)
+def train_and_translate(config, folder, arguments, precision, steps):
+    options = f"{arguments} -gpu_ranks 0 -model_dtype {precision} -best_checkpoint chrf"
+    toy.train(config, folder, *options.split(), train_steps=steps, linear_decay=0.3)
+    for where in ("-gpu -1", f"-gpu 0 -precision {precision}"):
+        output = toy.translate(folder / "model_best.pt", folder, SOURCES, *where.split())
+        assert sum(map(str.__eq__, output, TARGETS)) >= 17
+
+
+@each_precision
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_training_and_translation(on_cuda, bpe, trained, tmp_path, system, precision):
+    """The stand-in is slow, so there a model that has learnt takes a few more steps."""
+    arguments = f"-decoder_type {system}"
+    if not REAL:
+        arguments += f" -train_from {trained(arguments)} -reset_optim all -learning_rate 0.0001"
+    on_cuda(train_and_translate, bpe, tmp_path, arguments, precision, 400 if REAL else 4)
+
+
+def translated(model, device, options):
+    return api.load(model, device).translate(SOURCES[:6], n_best=2, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"block_ngram_repeat": 1}])
+def test_search_equals_the_cpus(on_cuda, trained, options):
+    found = on_cuda(translated, trained(), "cuda", options)
+    for best, expected in zip(found, translated(trained(), "cpu", options)):
+        assert [each.text for each in best] == [each.text for each in expected]
+        assert best[0].score == pytest.approx(expected[0].score, abs=1e-2)
+
+
+def our_waits(work):
+    stand_in.waits.clear()
+    work()
+    ours = Counter()
+    for (kind, place), times in stand_in.waits.items():
+        ours[kind] += times * place.startswith("onmt_lmm")
+    return ours
+
+
+def waits_in_three_steps(config, folder, precision):
+    def train(steps):
+        options = f"-decoder_type lmm -gpu_ranks 0 -model_dtype {precision} -train_steps {steps}"
+        (folder / str(steps)).mkdir()
+        return our_waits(lambda: toy.train(config, folder / str(steps), *options.split()))
+
+    return train(4) - train(1)
+
+
+@each_precision
+def test_a_training_step_waits_once(on_stand_in, bpe, tmp_path, precision):
+    """That is to learn whether its gradient is finite, which in float16 the loss scaler asks."""
+    waits = on_stand_in(waits_in_three_steps, bpe, tmp_path, precision)
+    assert waits == ({"read": 3} if precision == "fp32" else {})
+
+
+def waits_and_words(path):
+    model = api.load(path, "cuda")
+    model.translate(SOURCES[:1])
+    with mock.patch.object(Stepper, "advance", autospec=True, side_effect=Stepper.advance) as step:
+        return our_waits(lambda: model.translate(SOURCES)), step.call_count
+
+
+def test_a_word_of_search_reads_once_and_uploads_once_at_most(on_stand_in, trained):
+    waits, words = on_stand_in(waits_and_words, trained())
+    assert words >= 4 and waits["read"] <= words + 1  # and once for the batch
+    assert waits["upload"] <= words

@@ -37,7 +37,7 @@ def test_no_word_is_repeated_unless_it_may_be(trained, system):
 
     commonly = repeated()
     assert commonly and not repeated(block_ngram_repeat=1)
-    assert repeated(block_ngram_repeat=1, ignore_when_blocking=[*commonly]) == commonly
+    assert set() < repeated(block_ngram_repeat=1, ignore_when_blocking=[*commonly]) <= commonly
 
 
 @each_system

@@ -84,7 +84,8 @@ def test_n_best_are_distinct_and_in_order(trained, tmp_path):
 @pytest.mark.parametrize("size", [1, 4])
 def test_the_character_beam_limits_the_words_tried(trained, tmp_path, size):
     arguments = ("-beam_size", 3, "-char_beam_size", size, "-beam_margin", 0)
-    with mock.patch.object(Stepper, "spell", autospec=True, side_effect=Stepper.spell) as spell:
+    spy = mock.patch.object(Stepper, "spell", autospec=True, side_effect=Stepper.spell)
+    with spy as spell, mock.patch("onmt_lmm.search.stepper._has_kernels", return_value=False):
         toy.translate(trained(), tmp_path, SOURCES[:1], *arguments)
     assert max(len(call.args[-1]) for call in spell.call_args_list) == 3 * size
 

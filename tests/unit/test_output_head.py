@@ -90,7 +90,7 @@ def test_the_head_equals_its_description_one_symbol_at_a_time():
         for symbol in range(len(logits)):
             longer = (INVENTORY.symbols[s] for s in folded((*written, symbol)))
             if (text := "".join(longer).replace("</w>", " ")) in texts:
-                row, prior = head.lexicon._rows(torch.tensor([texts.index(text) + 2]))
+                row, prior = head.lexicon.node_rows(torch.tensor([texts.index(text) + 2]))
                 logits[symbol] += row[0] @ head.lexicon.query(output) + prior[0]
         mass, bonuses = (
             logits.exp(),

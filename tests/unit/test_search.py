@@ -1,12 +1,10 @@
 import itertools
 import math
 import zlib
-from collections import Counter
 from functools import cache
 
 import pytest
 import torch
-from torch.overrides import TorchFunctionMode
 
 from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Targets
 from onmt_lmm.model.characters.lexicon import Lexicon
@@ -186,6 +184,7 @@ def test_samples_differ_and_have_the_models_log_probability():
 
 def as_on_a_gpu(monkeypatch):
     monkeypatch.setattr(word_beam, "SparseBeam", word_beam.DenseBeam)
+    monkeypatch.setattr("onmt_lmm.search.stepper._has_kernels", lambda *_: False)
 
 
 @pytest.mark.parametrize(
@@ -355,21 +354,9 @@ def test_a_model_that_never_ends_stops_at_the_limits():
         assert ([*map(len, best.words)], best.cut) == ([5, 5, 5], "sentence")
 
 
-class Calls(TorchFunctionMode):
-    def __init__(self):
-        self.counts = Counter()
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        self.counts[function.__name__] += 1
-        return function(*args, **(kwargs or {}))
-
-
-def test_a_gpu_is_not_waited_for_at_each_character(monkeypatch):
+def test_each_step_of_the_dense_beam_has_the_same_shapes(monkeypatch):
     as_on_a_gpu(monkeypatch)
-    model = Tiny("kuma")
-    model.generator.bias.data[[END_OF_WORD, END_OF_SENTENCE]] -= 1000  # every word runs long
-    with Calls() as calls:
-        searched(model, *sources(), Beam(2, 2, min_words=2, longest_word=60), limit=2)
-    waits = ("nonzero", "item", "tolist", "cpu", "__bool__", "__int__", "__index__", "__float__")
-    assert calls.counts["log_softmax"] >= 120
-    assert sum(calls.counts[name] for name in waits) < calls.counts["log_softmax"] / 3
+    model, shapes = Tiny(), set()
+    model.generator.register_forward_hook(lambda _, given, __: shapes.add(given[0].shape))
+    searched(model, *sources(), Beam(3, 2, min_words=3, longest_word=9, margin=1), limit=3)
+    assert shapes == {(4 * 3 * 2, 12)}

@@ -20,9 +20,9 @@ from onmt_lmm.model.state import Past
 from onmt_lmm.text.copyable import WordClass
 from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, PAD, START
 
-# A match of 1 to 4 is that many characters. From `_WHOLE` on, all that has been spelled is the
+# A match of 1 to 4 is that many characters. From `WHOLE` on, all that has been spelled is the
 # beginning of the source's word: no characters, then one, and so on up to four or more.
-_WHOLE, _MATCHES = 5, 10
+WHOLE, MATCHES = 5, 10
 _FIRST_BONUSES = (-3.0, -1.0, 1.0, 3.0, 5.0, 1.0, 3.0, 5.0, 7.0, 8.0)
 _KEY_SIZE = 48
 _COMPARED = 4  # a word counts as a copy of one that has the same first symbols
@@ -65,7 +65,7 @@ class Pointed(NamedTuple):
         bag = weights.new_zeros(len(weights), width).scatter_add(1, spelt, weights)
         before = pad(symbols.folded(sources), (1, -1), value=END_OF_WORD).int()
         starts = ((before == END_OF_WORD) | (before == JOIN_LEFT)) & (sources != PAD)
-        return cls(spelt, weights, bag, before[rows], (starts.to(torch.uint8) * _WHOLE)[rows])
+        return cls(spelt, weights, bag, before[rows], (starts.to(torch.uint8) * WHOLE)[rows])
 
 
 class Pointer(WithTables):
@@ -75,7 +75,7 @@ class Pointer(WithTables):
         self.classes = SmallEmbedding(len(WordClass), size)
         self.key = nn.Linear(size, _KEY_SIZE, bias=False)
         self.query = nn.Linear(size, _KEY_SIZE + 2 + shape.heads)
-        self.bonus = nn.Linear(size, _MATCHES)
+        self.bonus = nn.Linear(size, MATCHES)
         self.first_bonuses = torch.tensor(_FIRST_BONUSES)
 
     def marked(self, memory: Tensor, text: SourceText) -> Tensor:
@@ -128,7 +128,7 @@ class Pointer(WithTables):
         if matches is None:
             return pointed.starts.index_select(0, words)
         longer = pad(matches, (1, -1))
-        longer += (longer != _WHOLE - 1) & (longer != _MATCHES - 1)
+        longer += (longer != WHOLE - 1) & (longer != MATCHES - 1)
         return longer.mul_(pointed.before.index_select(0, words) == folded[:, None].int())
 
     def forward(
@@ -151,7 +151,7 @@ def add_sparse(
     found = torch.from_numpy((matches.numpy() > 0).ravel().nonzero()[0])
     rows = found // matches.size(1)
     places = found + (words[rows] - rows) * matches.size(1)
-    bonus = bonuses.flatten().index_select(0, rows * _MATCHES + matches.flatten()[found])
+    bonus = bonuses.flatten().index_select(0, rows * MATCHES + matches.flatten()[found])
     weights = pointed.weights.flatten().index_select(0, places) * bonus
     columns = pointed.symbols.flatten()[places]
     return mass.flatten().index_add(0, rows * mass.size(1) + columns, weights).view_as(mass)

@@ -74,18 +74,18 @@ class Lexicon(WithTables):
         """Adds to the logits (M, V) of partial words. The first `starting` have no symbol yet."""
         queries = self.query(outputs).float()
         if starting:
-            rows, priors = self._rows(self.initial)
+            rows, priors = self.node_rows(self.initial)
             first = (queries[:starting] @ rows.T + priors) * (self.initial != OFF_TRIE)
             logits[:starting] += first
         if starting == len(nodes):
             return logits
         words, children = self.children_of(nodes)
-        rows, priors = self._rows(children)
+        rows, priors = self.node_rows(children)
         gains = (rows * queries.index_select(0, words)).sum(1) + priors
         places = words * logits.size(1) + self.symbol[children]
         return logits.flatten().index_add(0, places, gains * (children != OFF_TRIE)).view_as(logits)
 
-    def _rows(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
+    def node_rows(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
         counts = self.counts.index_select(0, nodes).float()
         learnt = self.rows.weight.index_select(0, self.row[nodes]).float()
         return torch.cat([learnt * _ROW_SCALE, counts / 4], 1), _PRIOR * counts[:, 0]

@@ -31,8 +31,11 @@ class Speller(nn.Module):
         self.norm = nn.LayerNorm(size) if shape.norm else None
         self.dropout = nn.Dropout(shape.dropout, inplace=shape.norm)  # on the norm's output
 
+    def first_states(self, vector: Tensor) -> Tensor:
+        return vector if self.norm is None else torch.tanh(vector)
+
     def prepare(self, vector: Tensor) -> SpellerInput:
-        first = vector if self.norm is None else torch.tanh(vector)
+        first = self.first_states(vector)
         return SpellerInput(vector, first, None if self.feed is None else self.feed(vector))
 
     def step(self, gates: Tensor, hidden: Tensor, given: SpellerInput, words: Tensor) -> Tensor:

@@ -73,7 +73,7 @@ class _PackedGRU(torch.autograd.Function):
         weight: Tensor,
         bias: Tensor,
     ) -> Tensor:
-        hidden, states, ctx.steps = first, [], []
+        hidden, states, kept, ctx.steps = first, [], list[Tensor](), steps
         for step in steps:
             size, _, rows, parents = step
             gates = table[step.span] if rows is None else table.index_select(0, rows)
@@ -86,26 +86,29 @@ class _PackedGRU(torch.autograd.Function):
                 own = torch.addmm(bias, before, weight.T)
             hidden, saved = gru_cell.forward(gates, own, before)
             states.append(hidden)
-            ctx.steps.append((step, before, saved))
-        ctx.save_for_backward(table, first, constant, weight)
+            kept += before, *saved
+        ctx.save_for_backward(table, first, constant, weight, *kept)
         return torch.cat(states)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
-        table, first, constant, weight = ctx.saved_tensors
+        table, first, constant, weight, *kept = ctx.saved_tensors
+        each = len(kept) // len(ctx.steps)
         # A row's gradient is a sum over many characters, which half precision would round away.
         d_table = torch.zeros_like(table, dtype=torch.promote_types(table.dtype, torch.float32))
         d_constant = None if constant is None else torch.zeros_like(constant)
         d_weight, d_biases = torch.zeros_like(weight), []
         d_before, parents = d_states[:0], None
-        for step, before, saved in reversed(ctx.steps):
+        for step in reversed(ctx.steps):
+            before, *saved = kept[-each:]
+            del kept[-each:]
             d_after = d_states[step.span].clone()
             if parents is None:
                 d_after[: len(d_before)].add_(d_before)
             else:
                 d_after.index_add_(0, parents, d_before)
-            d_gates, d_own, d_before = gru_cell.backward(d_after, saved)
+            d_gates, d_own, d_before = gru_cell.backward(d_after, (*saved,))
             if step.span.start or first is not None:
                 d_before.addmm_(d_own, weight)
                 d_weight.addmm_(d_own.T, before)

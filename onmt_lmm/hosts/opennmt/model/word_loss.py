@@ -17,7 +17,10 @@ from onmt_lmm.model.word_decoder import Encoded
 
 
 class WordLoss:
-    """Its statistics are of the symbols' likelihood alone, with no penalty or smoothing."""
+    """Its statistics are of the symbols' likelihood alone, with no penalty or smoothing.
+
+    They are summed on the device, and the trainer reads them when it reports.
+    """
 
     def __init__(self, model: nn.Module, objective: Objective) -> None:
         self.model, self.objective, self._use = model, objective, FeatureUse()
@@ -45,7 +48,7 @@ class WordLoss:
         total, nll, correct = loss(decoded, targets, network, self.objective, self.step)
         if decoded.words.sample is not None:
             self._use.add(decoded.words.sample)
-        return total, Statistics(nll.item(), 1, len(encoded.lengths), targets.size, int(correct))
+        return total, Statistics(nll.double(), 1, len(encoded.lengths), targets.size, correct)
 
     def report(self) -> dict[str, float]:
         """The features' statistics since the last report."""

@@ -32,6 +32,12 @@ _MOST_FAILURES = 20
 _PROGRESS_SECONDS = 2.0
 
 
+def _read(statistics: Statistics) -> Statistics:
+    """Turns the sums that `WordLoss` left on the device into numbers."""
+    statistics.loss, statistics.n_correct = float(statistics.loss), int(statistics.n_correct)
+    return statistics
+
+
 class Trainer(HostTrainer):
     moving_average: Average | None
     model_saver: Saver | None
@@ -84,7 +90,7 @@ class Trainer(HostTrainer):
                 raise Interrupted(self._stopped_by, advice)
         if self._stopped_by:
             raise Interrupted(self._stopped_by)
-        return statistics
+        return _read(statistics)
 
     def _accum_batches(self, iterator: Iterable) -> Iterator[tuple[list[Batch], int]]:
         """Each step's batches, and the size of all ranks'. It ends when any rank's do."""
@@ -144,7 +150,7 @@ class Trainer(HostTrainer):
         before, self._clock = self._clock, time.monotonic()
         self._progress.seconds += self._clock - before
         if step % self.report_manager.report_every == 0:
-            for others in ranks.gathered(report_stats)[1:]:
+            for others in ranks.gathered(_read(report_stats))[1:]:
                 report_stats.update(others, update_n_src_words=True)
             if isinstance(self.train_loss, WordLoss):
                 report_stats.computed_metrics = self.train_loss.report()
@@ -158,9 +164,12 @@ class Trainer(HostTrainer):
                 self.validate(self._valid_iter, self.moving_average)
         return report_stats
 
+    def _report_step(self, *args: Any, train_stats: Statistics, **kwargs: Any) -> None:
+        super()._report_step(*args, train_stats=_read(train_stats), **kwargs)
+
     def validate(self, valid_iter: Iterable, moving_average: Average | None = None) -> Statistics:
         step = self.optim.training_step - 1
-        stats = ranks.gathered(super().validate(valid_iter, moving_average))[0]
+        stats = ranks.gathered(_read(super().validate(valid_iter, moving_average)))[0]
         validation = Validation(
             step=step,
             seconds=self._progress.seconds,

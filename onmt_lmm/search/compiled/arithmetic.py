@@ -1,0 +1,85 @@
+"""How kernels are compiled and shared among threads, and functions that compile to vectors."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Callable, TypeVar
+
+import numpy as np
+import torch
+from numba import njit
+from numba.extending import register_jitable
+
+f32 = np.float32
+ZERO, ONE, TWO, IMPOSSIBLE = f32(0), f32(1), f32(2), f32(-np.inf)
+
+# Sums may be reordered, but infinities keep their meaning.
+_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+_LN_2, _LOG2_E = f32(np.log(2)), f32(1 / np.log(2))
+_EXP_SERIES = tuple(f32(np.log(2) ** n / np.prod(range(1, n + 1))) for n in range(6, -1, -1))
+_LOG_SERIES = tuple(f32(2 / n) for n in (9, 7, 5, 3, 1))
+_SQRT_HALF = int(f32(0.5**0.5).view(np.int32))
+_WORTH_A_THREAD = 20e6  # multiplications
+_Result = TypeVar("_Result")
+
+# Marks a function that only kernels call.
+inner: Callable[[Callable], Any] = register_jitable(**_OPTIONS)
+
+
+def kernel(function: Callable) -> Any:
+    """Compiles a function at its first call, and keeps the code on disk if it can."""
+    try:
+        return njit(function, cache=True, nogil=True, **_OPTIONS)
+    except RuntimeError:  # No folder can be written to.
+        return njit(function, nogil=True, **_OPTIONS)
+
+
+def in_threads(work: Callable[[slice], _Result], items: int, multiplications: int) -> list[_Result]:
+    """Works on slices of some items, in up to as many threads as torch has."""
+    parts = min(torch.get_num_threads(), items, int(multiplications / _WORTH_A_THREAD))
+    if parts <= 1:
+        return [work(slice(0, items))]
+    edges = [items * part // parts for part in range(parts + 1)]
+    with ThreadPoolExecutor(parts) as threads:
+        return [*threads.map(work, map(slice, edges, edges[1:]))]
+
+
+@inner
+def exp(x: f32) -> f32:
+    """To float32's precision, for x from −87 to 87. The C library's would take one at a time."""
+    power = min(max(x * _LOG2_E, f32(-126)), f32(126))
+    whole, total = np.rint(power), ZERO
+    for coefficient in _EXP_SERIES:
+        total = total * (power - whole) + coefficient
+    return total * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@inner
+def log(x: f32) -> f32:
+    """The same for a positive number, by the series of artanh."""
+    bits = f32(x).view(np.int32)
+    exponent = np.int32(np.int32(bits - _SQRT_HALF) >> 23)
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    ratio, total = (mantissa - ONE) / (mantissa + ONE), ZERO
+    for coefficient in _LOG_SERIES:
+        total = total * (ratio * ratio) + coefficient
+    return total * ratio + f32(exponent) * _LN_2
+
+
+@inner
+def sigmoid(x: f32) -> f32:
+    return ONE / (ONE + exp(-x))
+
+
+@inner
+def largest(values: np.ndarray) -> f32:
+    found = IMPOSSIBLE
+    for i in range(len(values)):
+        found = max(found, values[i])
+    return found
+
+
+def array(values: torch.Tensor | np.ndarray, kind: type = f32) -> np.ndarray:
+    """A kernel is compiled anew for each type and layout, so its arguments pass through this."""
+    given = values.detach().numpy() if isinstance(values, torch.Tensor) else values
+    return np.ascontiguousarray(given, kind)

@@ -1,0 +1,166 @@
+"""A stand-in for a CUDA device, so that the GPU's code runs where there is none.
+
+Its tensors are in the host's memory, and are labelled `cuda:0` except while an operator runs on
+them. So torch's own CUDA autocast, autograd and loss scaler run, with real values. It shows nothing
+of real kernels, cuDNN, NCCL or speed. A process that has started it cannot stop it.
+"""
+
+import ctypes
+import hashlib
+import os
+import subprocess
+import sys
+from collections import Counter
+from functools import partial, wraps
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from tests.stand_in import kernels
+
+# How often the host would have waited, by ("upload" or "read", the file and line that caused it).
+waits = Counter()
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
+_ANY_DEVICES = {"copy_", "_pack_padded_sequence", "_has_compatible_shallow_copy_type"}
+_READS = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "unique_dim", "bincount"}
+
+
+def build(folder):
+    """Returns the compiled part, which is kept in the folder. Raises if it cannot be built."""
+    source, root = Path(__file__).with_name("device.cpp"), Path(torch.__file__).parent
+    key = hashlib.sha256(source.read_bytes() + f"{root} {torch.__version__}".encode()).hexdigest()
+    library = Path(folder, f"{key[:16]}.so")
+    if not library.exists():
+        partial_file = library.with_suffix(f".{os.getpid()}")
+        flags = [
+            *("-std=c++17", "-shared", "-fPIC", "-o", partial_file),
+            f"-D_GLIBCXX_USE_CXX11_ABI={torch.compiled_with_cxx11_abi():d}",
+            *(f"-I{root}/include", f"-I{root}/include/torch/csrc/api/include"),
+            *(f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-lc10", "-ltorch_cpu"),
+        ]
+        subprocess.run(["g++", source, *flags], check=True, capture_output=True, text=True)
+        partial_file.rename(library)
+    return library
+
+
+def _wait(kind):
+    frame = sys._getframe()
+    while frame and not frame.f_globals["__name__"].startswith("onmt"):
+        frame = frame.f_back
+    waits[kind, f"{frame.f_globals['__name__']}:{frame.f_lineno}" if frame else ""] += 1
+
+
+class _Device(TorchDispatchMode):
+    def __init__(self, label):
+        super().__init__()
+        self._label = label
+
+    def _relabel(self, tensors, cuda):
+        for tensor in tensors:
+            self._label(ctypes.c_void_p(tensor._cdata), cuda)
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        kwargs = dict(kwargs or {})
+        given = tree_leaves((args, kwargs))
+        tensors = [each for each in given if isinstance(each, Tensor)]
+        on_gpu = [tensor for tensor in tensors if tensor.is_cuda]
+        targets = [each.type for each in given if isinstance(each, torch.device)]
+        if kwargs.pop("pin_memory", None):
+            pinned = operator(*args, **kwargs)
+            pinned.pinned = True
+            return pinned
+        if not (on_gpu or "cuda" in targets):
+            return operator(*args, **kwargs)
+        name = operator.overloadpacket.__name__
+        if name not in _ANY_DEVICES and operator.has_kernel_for_dispatch_key(_COMPOSITE):
+            with self:  # Inference mode hands over whole layers.
+                return operator._op_dk(_COMPOSITE, *args, **kwargs)
+        cuda = args[0].is_cuda if name == "copy_" else "cpu" not in targets
+        _check(name, args, kwargs, tensors, cuda)
+        if targets:
+            kwargs["device"] = torch.device("cpu")
+        self._relabel(on_gpu, False)
+        try:
+            found = kernels.run(operator, args, kwargs)
+        finally:
+            self._relabel(on_gpu, True)
+        results = [each for each in tree_leaves(found) if isinstance(each, Tensor)]
+        self._relabel(results[:1] if name == "_pack_padded_sequence" else results, cuda)
+        return found
+
+
+def _check(name, args, kwargs, tensors, cuda):
+    """Counts the waits of an operator, and refuses what CUDA refuses."""
+    if name in ("_to_copy", "copy_"):
+        source, host = args[name == "copy_"], args[0] if args[0].is_cpu else tensors[-1]
+        eager = kwargs.get("non_blocking") or args[2:] == (True,)
+        if source.is_cuda != cuda and not (eager and hasattr(host, "pinned")):
+            _wait("upload" if cuda else "read")
+    elif name in _INDEXING and args[0].is_cuda:
+        for index in (each for each in args[1] if each is not None):
+            if index.is_cpu or index.dtype == torch.bool:
+                _wait("upload" if index.is_cpu else "read")
+    elif name in _READS or (name == "repeat_interleave" and not kwargs):
+        _wait("read")
+    elif name not in _ANY_DEVICES:
+        mixed = any(t.is_cuda for t in tensors) and any(t.is_cpu and t.dim() for t in tensors)
+        if mixed and not name.endswith("_like"):
+            raise RuntimeError(f"{name} was given tensors on two devices")
+
+
+def _tensor(make, data, *, device=None, **options):
+    return make(data, **options).to(device or "cpu")
+
+
+def _with_tensors(index):
+    """torch would make these on the device, and out of a dispatch mode's sight."""
+    parts = index if isinstance(index, tuple) else (index,)
+    return tuple(torch.tensor(part) if isinstance(part, list) else part for part in parts)
+
+
+def start(library):
+    import torch._dynamo  # Optimisers import it, and it would ask about the device.
+
+    compiled = ctypes.PyDLL(str(library))
+    compiled.install()
+    read, write, tolist, save = Tensor.__getitem__, Tensor.__setitem__, Tensor.tolist, torch.save
+
+    @wraps(read)
+    def select(tensor, index):
+        return read(tensor, _with_tensors(index) if tensor.is_cuda else index)
+
+    @wraps(write)
+    def assign(tensor, index, value):
+        if tensor.is_cuda and not torch.is_tensor(value):
+            value = torch.full((), value, dtype=tensor.dtype, device=tensor.device)
+        write(tensor, _with_tensors(index) if tensor.is_cuda else index, value)
+
+    def new_tensor(like, data, **options):
+        return torch.tensor(data, **{"dtype": like.dtype, "device": like.device, **options})
+
+    answers = {"is_available": True, "device_count": 1, "current_device": 0}
+    answers |= {"is_current_stream_capturing": False, "is_bf16_supported": True}
+    answers |= dict.fromkeys(["_lazy_init", "set_device", "synchronize"])
+    answers |= {"get_rng_state": torch.zeros(16, dtype=torch.uint8), "set_rng_state": None}
+    for name, answer in answers.items():
+        setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    patch.multiple(
+        Tensor,
+        __getitem__=select,
+        __setitem__=assign,
+        new_tensor=new_tensor,
+        tolist=wraps(tolist)(lambda tensor: tolist(tensor.cpu())),
+    ).start()
+    torch.tensor = partial(_tensor, torch.tensor)
+    torch.save = lambda value, file: save(tree_map_only(Tensor, Tensor.cpu, value), file)
+    torch.backends.cudnn.enabled = False
+    torch.backends.cuda.enable_flash_sdp(False)
+    torch.backends.cuda.enable_mem_efficient_sdp(False)
+    torch.autograd.set_multithreading_enabled(False)  # A dispatch mode belongs to its thread.
+    _Device(compiled.label).__enter__()

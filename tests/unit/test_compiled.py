@@ -1,0 +1,106 @@
+"""Each kernel against its plain twin."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from numba import njit
+from torch import nn
+
+from onmt_lmm.data.layout import FIRST_WORD
+from onmt_lmm.search import stepper, word_cache
+from onmt_lmm.search.compiled import arithmetic, products
+from onmt_lmm.search.compiled.products import Int8Linear, Matrix
+from onmt_lmm.search.stepper import Stepper
+from onmt_lmm.search.word_beam import Beam
+from tests.unit.test_search import assert_same, credit, searched
+from tests.unit.tiny import INVENTORY, TEXTS, VARIANTS, Tiny, sources, spelt
+
+
+def test_exp_and_log_have_single_precision():
+    exp, log = njit(arithmetic.exp), njit(arithmetic.log)
+    given = np.linspace(-87, 87, 1001, dtype=np.float32)
+    np.testing.assert_allclose([*map(exp, given)], np.exp(given), rtol=1e-5)
+    np.testing.assert_allclose([*map(log, np.exp(given))], given, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 2, 3, 4, 5, 6, 101])
+@pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (7, 16), (48, 35)])
+def test_a_product_equals_torchs(rows, inputs, outputs):
+    layer, x = nn.Linear(inputs, outputs), torch.randn(rows, inputs)
+    found = products._linear(x.numpy(), Matrix.of(layer))[:, :outputs]
+    np.testing.assert_allclose(found, layer(x).detach(), atol=1e-5)
+    scales = layer.weight.abs().amax(1, keepdim=True) / 127
+    expected = x @ ((layer.weight / scales).round() * scales).T + layer.bias
+    torch.testing.assert_close(Int8Linear(layer)(x[None])[0], expected, atol=2e-4, rtol=0)
+
+
+def test_an_int8_row_neither_overflows_nor_depends_on_its_batch():
+    layer = nn.Linear(4096, 2, bias=False)
+    nn.init.ones_(layer.weight)
+    x, quantised = torch.ones(3, 4096) * torch.tensor([[1e-3], [-1e4], [0]]), Int8Linear(layer)
+    torch.testing.assert_close(quantised(x), layer(x), rtol=1e-4, atol=0)
+    assert torch.equal(quantised(x)[:1], quantised(x[:1]))
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@torch.no_grad()
+def test_words_are_composed_as_in_training(variant):
+    model, extra = Tiny(variant), (len(INVENTORY) + 1, 4)
+    words = [FIRST_WORD, extra, *spelt(" ".join([*TEXTS, "dddeabcabcabcabc"]))]
+    found = Stepper(model.decoder, model.generator).compiled.compose(words)
+    torch.testing.assert_close(found, word_cache.composed(model.decoder, words))
+
+
+def lively(variant):
+    """With weights that are large enough for each part of the head to matter."""
+    model = Tiny(variant)
+    for weight in model.decoder.head.parameters():
+        nn.init.normal_(weight, std=0.2)
+    return model
+
+
+def assert_same_search(found, expected):
+    for best, twin in zip(found, expected):
+        assert_same(best, twin)
+        assert [each.cut for each in best] == [each.cut for each in twin]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize(
+    ("beam", "share"),
+    [
+        (Beam(3, 2, 3, 2, longest_word=8), 0.8),
+        (Beam(3, 1, 1, 0, longest_word=8, reward=0.4, margin=3), 0),
+        (Beam(4, 3, 1, 3, longest_word=5, reward=2, margin=1), 0.3),
+        (Beam(2, 2, 2, 3, longest_word=14, reward=4), 0),
+    ],
+)
+def test_the_compiled_beam_equals_the_sparse_one(monkeypatch, variant, beam, share):
+    model, batch = lively(variant), sources()
+    beam = replace(beam, credit=credit(model, share) if share else None)
+    found = searched(model, *batch, beam)
+    monkeypatch.setattr(stepper, "_has_kernels", lambda *_: False)
+    assert_same_search(found, searched(model, *batch, beam))
+
+
+def test_threads_and_a_full_cache_change_nothing(monkeypatch):
+    model, batch, beam = lively("lmm"), sources(), Beam(3, 2, 3, 2, longest_word=8, reward=1)
+    layer, x = Int8Linear(nn.Linear(5, 3)), torch.randn(7, 5)
+    expected, product = searched(model, *batch, beam), layer(x)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    monkeypatch.setattr(arithmetic, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(word_cache, "_CACHED_WORDS", 3)
+    assert_same_search(searched(model, *batch, beam), expected)
+    assert torch.equal(layer(x), product)
+
+
+def test_a_layer_of_the_users_own_is_not_compiled_away():
+    class Sharper(nn.Linear):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    model = Tiny()
+    assert Stepper(model.decoder, model.generator).compiled
+    assert not Stepper(model.decoder, Sharper(12, len(INVENTORY))).compiled
