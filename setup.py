@@ -47,6 +47,7 @@ setup(
         "pyyaml",
         "regex",
         "scikit-learn",
+        "scipy",
         "sentencex>=0.6",
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`

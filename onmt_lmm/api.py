@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -13,10 +14,11 @@ from onmt_lmm.hosts.opennmt.options import flags
 from onmt_lmm.hosts.opennmt.translate import loading
 from onmt_lmm.hosts.opennmt.translate.description import Info, describe
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
-from onmt_lmm.inference.inspection import Form, Inspector, LatentWord, Spelled
+from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord, Spelled
 from onmt_lmm.text.files import PathLike, clean, writing
-from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.text.paradigms import Paradigms, frame_and_ending
 from onmt_lmm.text.rare import is_digest
+from onmt_lmm.text.words import with_initial_of
 from onmt_lmm.training.ranks import gpu_count
 
 __all__ = [
@@ -55,7 +57,8 @@ class Translation(NamedTuple):
 class Analysis(NamedTuple):
     stem: str
     ending: str
-    features: tuple[int, ...]
+    features: Features
+    frame: str = ""  # what stands before and inside the stem, such as `wali` or `_a_a`
 
 
 class Score(NamedTuple):
@@ -132,17 +135,19 @@ class Model:
         return Inspector(self._translator.text).inflect(word)
 
     def analyse(self, word: str) -> Analysis:
-        """Any word's induced stem and ending, and the features that this ending has."""
+        """Any word's induced stem and affix, and the features that this affix has."""
         if not (word := clean(word)) or " " in word:
             raise InputError(f"{word!r} is not one word.")
-        cut, pattern = self._paradigms.analyse(word)
-        return Analysis(word[:cut], word[cut:], (*self._paradigms.patterns[pattern],))
+        stem, affix = self._paradigms.analyse(word)
+        frame, ending = frame_and_ending(affix)
+        features = self._patterns[self._paradigms.classes[affix]]
+        return Analysis(with_initial_of(word, stem), ending, features, frame)
 
-    def endings(self) -> dict[tuple[int, ...], list[str]]:
-        """The endings of each pattern of features, commonest first."""
-        found: dict[tuple[int, ...], list[str]] = {}
-        for ending, bits in self._paradigms.endings.items():
-            found.setdefault((*map(int, bits),), []).append(ending)
+    def endings(self) -> dict[Features, list[str]]:
+        """The affixes of each pattern, commonest first. A frame stands before a space."""
+        found: dict[Features, list[str]] = {}
+        for affix, place in self._paradigms.classes.items():
+            found.setdefault(self._patterns[place], []).append(affix)
         return found
 
     def paradigms(self) -> dict[tuple[str, ...], list[str | None]]:
@@ -153,6 +158,10 @@ class Model:
             key = (*sorted(endings, key=order.__getitem__),)
             found.setdefault(key, []).append(None if is_digest(stem) else stem)
         return found
+
+    @cached_property
+    def _patterns(self) -> list[Features]:
+        return Inspector(self._translator.text).patterns()
 
     @property
     def _paradigms(self) -> Paradigms:

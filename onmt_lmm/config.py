@@ -103,8 +103,15 @@ class ModelConfig:
     lmm_features: int = option(10, SIZE, "The number of inflectional features.", LMM)
     lmm_mlp_size: int = option(256, SIZE, "The perceptrons' hidden size.", LMM)
     lmm_paradigms: bool = option(
-        True, switch, "Induce stems and endings from the training text, and let a word's ending "
-        "set its features. Otherwise they are the paper's HardKuma variables.", LMM, paper=False)
+        True, switch, "Induce stems and affixes from the training text, and let a word's affix "
+        "pick its component in a mixture of HardKumas. Otherwise there is the paper's one "
+        "component, which never sees the word.", LMM, paper=False)
+    lmm_fixed_bits: bool = option(
+        False, switch, "Give each class of affixes fixed bits in place of HardKuma features.", LMM,
+        older=True)
+    lmm_reanalyse: bool = option(
+        True, switch, "Let training choose between a word's two best analyses.", LMM, paper=False,
+        older=False)
     lmm_stems: float = option(
         0.03, SHARE, "The share of sentences that are also trained with no endings and all "
         "features 0.", LMM, paper=0.0)
@@ -131,11 +138,10 @@ class ModelConfig:
     lmm_feed_speller: bool = option(
         True, switch, "Show the word's vector to every character step.", WORD_LEVEL, paper=False)
     lmm_norm: bool = option(
-        True, switch, "Use LayerNorm, residual paths and scaled attention.", OUR_DECODERS,
-        paper=False)
+        True, switch, "Use LayerNorm, residual paths and scaled attention.", OUR_DECODERS)
     lmm_init: str = option(
-        "torch", ("torch", "host"), "The decoder's initial values: torch's defaults, or those of "
-        "-param_init and -param_init_glorot.", OUR_DECODERS, paper="host")
+        "torch", ("torch", "host"), "The decoder's initial values: torch's with a few of ours, or "
+        "those of -param_init and -param_init_glorot.", OUR_DECODERS)
 
     @property
     def by_word(self) -> bool:
@@ -177,10 +183,10 @@ class TrainingConfig:
     lmm_rho: float = option(0.4, WEIGHT, "The penalty for each expected continuous feature.", LMM)
     lmm_rho_start: int | None = option(
         None, COUNT, "The last step without that penalty. By default it follows the learning "
-        "rate's warm-up and the length of the run.", LMM, paper=0)
+        "rate's warm-up and the length of the run.", LMM)
     lmm_rho_ramp: int | None = option(
         None, COUNT, "The steps over which the penalty then rises. By default it follows the "
-        "length of the run.", LMM, paper=0)
+        "length of the run.", LMM)
     lmm_lemma_kl: float | None = option(
         None, WEIGHT, "The weight of the lemma's KL divergence to N(0, I). By default it is "
         f"{PATTERN_KL}, or {KUMA_KL} with HardKuma features.", LMM, paper=0.0)

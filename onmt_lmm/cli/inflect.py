@@ -37,7 +37,8 @@ def run(options: argparse.Namespace) -> None:
     print(translation)
     if options.like:
         like = model.analyse(options.like)
-        print(f"\nlike {like.stem}|{like.ending}: features {pattern(like.features)}")
+        parts = "|".join([like.frame] * bool(like.frame) + [like.stem, like.ending])
+        print(f"\nlike {parts}: features {pattern(like.features)}")
         changed = [word._replace(features=np.array(like.features)) for word in chosen]
         for word, spelled in zip(chosen, model.spell(changed)):
             print(f"{word.text} → {spelled.text}")

@@ -107,8 +107,9 @@ class Collator:
     def _layout(self, targets: list[list[Spelling]], chance: random.Random | None) -> Targets:
         if not (inflector := self.inflector):
             return Targets.of(targets)
+        rival = inflector.rival if self.config.lmm_reanalyse else lambda word: None
         if not chance:
-            return Targets.of(targets, inflector.pattern)
+            return Targets.of(targets, inflector.pattern, rival=rival)
 
         def swap(word: Spelling) -> Spelling | None:
             return inflector.other_form(word, chance) if chance.random() < self.swap else None
@@ -117,7 +118,7 @@ class Collator:
             drawn = chance.random() < self.config.lmm_stems
             return [*map(inflector.stem, words)] if drawn else None
 
-        return Targets.of(targets, inflector.pattern, swap, stemmed)
+        return Targets.of(targets, inflector.pattern, swap, stemmed, rival)
 
     def _sources(self, sources: list[list[list]]) -> Batch:
         source: Tensor | ComposedSource

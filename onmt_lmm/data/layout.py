@@ -211,7 +211,8 @@ class Targets(Layout):
 
     Training may add two things that are no part of the likelihood. A *stemmed* sentence is a copy
     of one with no endings, whose words all have `STEM_PATTERN`. A *swap* is another form of a word,
-    to be spelled in its place. The spellings are those of the packed words, and then the swaps.
+    to be spelled in its place. A *rival* is a word again, with another pattern that it may have.
+    The spellings are those of the packed words, then the swaps, and then the rivals.
     """
 
     distinct: WordList
@@ -222,6 +223,7 @@ class Targets(Layout):
     positions: Tensor  # (spellings,) the packed word that each stands at
     patterns: Tensor  # (spellings,)
     counted: Tensor  # (spellings,) whether each is part of the likelihood
+    rivals: Tensor  # (rivals,) the log of each one's weight, against its word's 1
     size: int  # the number of symbols in the likelihood
     symbols: Packing  # of the spellings' symbols
     inputs: Tensor  # (symbols,) the symbol before each symbol
@@ -234,6 +236,7 @@ class Targets(Layout):
         pattern: Callable[[Spelling], int] = lambda word: 0,
         swap: Callable[[Spelling], Spelling | None] = lambda word: None,
         stemmed: Callable[[Sequence[Spelling]], Sequence[Spelling] | None] = lambda words: None,
+        rival: Callable[[Spelling], tuple[int, float] | None] = lambda word: None,
     ) -> Targets:
         copies = {source: copy for source, copy in enumerate(map(stemmed, sentences)) if copy}
         every, places = [*sentences, *copies.values()], {FIRST_WORD: 0}
@@ -245,7 +248,10 @@ class Targets(Layout):
         patterns = [pattern(w) if real else STEM_PATTERN for w, real in zip(spellings, counted)]
         others = (real and swap(word) for word, real in zip(spellings, counted))
         swaps = {place: other for place, other in enumerate(others) if other}
-        spellings += swaps.values()
+        seconds = (real and rival(word) for word, real in zip(spellings, counted))
+        rivals = {place: second for place, second in enumerate(seconds) if second}
+        spellings += [*swaps.values(), *(spellings[place] for place in rivals)]
+        patterns += [*map(pattern, swaps.values()), *(each for each, _ in rivals.values())]
         symbols = Packing.of(spellings)
         return cls(
             distinct=WordList.of(list(places)),
@@ -253,9 +259,10 @@ class Targets(Layout):
             words=words,
             sources=torch.tensor([*range(len(sentences)), *copies])[words.order],
             previous=words.pack(previous),
-            positions=torch.tensor([*range(len(counted)), *swaps]),
-            patterns=torch.tensor([*patterns, *map(pattern, swaps.values())]),
-            counted=torch.tensor(counted + [False] * len(swaps)),
+            positions=torch.tensor([*range(len(counted)), *swaps, *rivals]),
+            patterns=torch.tensor(patterns),
+            counted=torch.tensor(counted + [False] * (len(swaps) + len(rivals))),
+            rivals=torch.tensor([weight for _, weight in rivals.values()]),
             size=sum(map(len, compress(spellings, counted))),
             symbols=symbols,
             inputs=symbols.pack([(START, *spelling[:-1]) for spelling in spellings]),

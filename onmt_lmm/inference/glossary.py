@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import PathLike, clean, raw_lines
-from onmt_lmm.text.paradigms import Paradigms
-from onmt_lmm.text.stems import cuts
-from onmt_lmm.text.words import Word, split_words
+from onmt_lmm.text.paradigms import Analysis, Paradigms, inflected
+from onmt_lmm.text.words import Word, lower_initial, split_words, with_initial_of
 
 _ANY_ENDING = "*"
 _SHORTEST_STEM, _SHORT_ENDING = 3, 3
@@ -77,38 +76,38 @@ def _entries(path: PathLike) -> Iterator[tuple[str, str, str]]:
 
 
 class Forms:
-    """A lemma's forms by analogy: its ending may give way to any that other stems have with it."""
+    """A lemma's forms by analogy: its affix may give way to any that other stems have with it."""
 
     def __init__(self, paradigms: Paradigms) -> None:
         self._paradigms, self._beside = paradigms, defaultdict(list)
-        for endings in paradigms.stems.values():
-            for ending in endings:
-                self._beside[ending].append(endings)
+        for affixes in paradigms.stems.values():
+            for affix in affixes:
+                self._beside[affix].append(affixes)
         self._partners = cache(self._partners_of)
 
-    def _partners_of(self, ending: str) -> list[str]:
-        counts = Counter(other for endings in self._beside.get(ending, ()) for other in endings)
+    def _partners_of(self, affix: str) -> list[str]:
+        counts = Counter(other for affixes in self._beside.get(affix, ()) for other in affixes)
         return [other for other, count in counts.items() if count >= _ANALOGIES]
 
-    def _stems(self, lemma: str) -> list[str]:
-        """Its own, and any that leaves a longer ending which several stems have."""
-        own = self._paradigms.analyse(lemma).stem
-        earlier = (
-            c for c in cuts(lemma) if _SHORTEST_STEM <= c < own and self._partners(lemma[c:])
-        )
-        return [lemma[:cut] for cut in (own, *earlier)]
+    def _analyses(self, lemma: str) -> list[Analysis]:
+        """Its own, and any with a shorter stem and an affix which several stems have."""
+        own = self._paradigms.analyse(lemma)
+        others = self._paradigms.possible(lemma)
+        shorter = (each for each in others if _SHORTEST_STEM <= len(each.stem) < len(own.stem))
+        return [own, *(each for each in shorter if self._partners(each.affix))]
 
     def __call__(self, lemma: str) -> set[str]:
-        stems = self._stems(lemma) if lemma[-1].isalpha() else []
-        return {lemma, *(s + other for s in stems for other in self._partners(lemma[len(s) :]))}
+        analyses = self._analyses(lemma) if lemma[-1].isalpha() else []
+        forms = (inflected(stem, other) for stem, own in analyses for other in self._partners(own))
+        return {lemma, *(with_initial_of(lemma, form) for form in forms)}
 
     def is_irregular(self, word: str, lemma: str) -> bool:
         """Whether the word is the lemma's stem, changed at its end, with a short ending.
 
         It is not if the unchanged stem is known to take that ending.
         """
-        word, stem = folded(word), folded(self._stems(lemma)[-1])
-        size, regular = len(stem), self._paradigms.listed(stem)
+        word, stem = folded(word), folded(self._analyses(lemma)[-1].stem)
+        size, regular = len(stem), self._paradigms.listed(lower_initial(stem))
         # As in pes and psem, dům and domu, and kitap and kitabı.
         changes = (
             (word.startswith(stem[:-2] + stem[-1:]), word[size - 1 :]),

@@ -20,6 +20,7 @@ from onmt_lmm.model.characters.copying import Pointed
 from onmt_lmm.model.characters.head import Surroundings
 from onmt_lmm.model.characters.memory import REMEMBERED, Recalled
 from onmt_lmm.model.hard_kuma import HardKuma
+from onmt_lmm.model.loss import best_patterns
 from onmt_lmm.search.character_beam import BeamState
 from onmt_lmm.search.stepper import SpellerStepper
 from onmt_lmm.search.word_beam import Beam
@@ -28,6 +29,8 @@ from onmt_lmm.text.words import join_words
 
 _WORDS_AT_ONCE, _BEAM = 512, 5
 _MOST_PATTERNS = 1024  # all of them, with ten features
+
+Features = tuple[float, ...]
 
 
 class Setting(NamedTuple):
@@ -59,7 +62,7 @@ class Form(NamedTuple):
     """A form, and the likeliest of the patterns that spell it."""
 
     text: str
-    features: tuple[int, ...]
+    features: Features
     pattern_log_prob: float  # of those features, in this context
     log_prob: float  # of the form, given them
     patterns: int  # how many spell it
@@ -73,6 +76,11 @@ class Inspector:
         self._translator, self._model, self._inventory = translator, search.models[0], inventory
         self._patterns: Tensor | None = getattr(self._model.decoder.latents, "patterns", None)
 
+    def patterns(self) -> list[Features]:
+        """Each class's features. Those that are exactly 0 or 1 are integers."""
+        rows = [] if self._patterns is None else self._patterns.tolist()
+        return [(*(int(value) if value in (0, 1) else value for value in row),) for row in rows]
+
     def words(self, pairs: Sequence[tuple[str, str]]) -> list[list[LatentWord]]:
         sentences, lines = [], [*self._translator.tagged(pairs)]
         for line, rows in zip(lines, self._translator.each(lines, self._latents)):
@@ -81,12 +89,14 @@ class Inspector:
         return sentences
 
     def _latents(self, batch: Batch, pairs: list[Pair]) -> list[list[tuple]]:
-        states = self._model.teacher_force(batch).words
+        decoded = self._model.teacher_force(batch)
+        states = decoded.words
         sample, context = states.sample, states.context
         assert sample is not None
         own, prior = sample.features, sample.shapes
         if self._patterns is not None:
-            own, prior = self._patterns[batch["targets"].patterns], sample.pattern_log_probs
+            own = self._patterns[best_patterns(decoded, batch["targets"])]
+            prior = sample.pattern_log_probs
         assert prior is not None
         parts = (sample.lemma, own, context, sample.features, prior)
         sentences: list[list[tuple]] = [[] for _ in pairs]
@@ -140,8 +150,7 @@ class Inspector:
             log_probs = HardKuma(*torch.tensor(word.prior)).log_prob(torch.tensor([[0.0], [1.0]]))
             patterns = _likeliest_patterns(log_probs.T.tolist())
         else:
-            every = map(tuple, self._patterns.int().tolist())
-            patterns = sorted(zip(word.prior.tolist(), every), reverse=True)
+            patterns = sorted(zip(word.prior.tolist(), self.patterns()), reverse=True)
         variants = [word._replace(features=np.array(pattern)) for _, pattern in patterns]
         forms: dict[str, Form] = {}
         for (prior, pattern), (text, log_prob) in zip(patterns, self.spell(variants)):
@@ -168,9 +177,9 @@ def _settings(around: Surroundings, owners: Sequence[int], pairs: Sequence[Pair]
     return settings
 
 
-def _likeliest_patterns(features: Iterable[list[float]]) -> list[tuple[float, tuple[int, ...]]]:
+def _likeliest_patterns(features: Iterable[list[float]]) -> list[tuple[float, Features]]:
     """Best first, from each independent feature's log-probabilities of 0 and of 1."""
-    patterns: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
+    patterns: list[tuple[float, Features]] = [(0.0, ())]
     for ends in features:
         longer = ((total + ends[bit], (*bits, bit)) for total, bits in patterns for bit in (0, 1))
         patterns = heapq.nlargest(_MOST_PATTERNS, longer)

@@ -11,8 +11,9 @@ class LatentShape:
     lemma: int
     features: int
     mlp: int
-    # The values that the features may take together. With none, they are HardKuma variables.
+    # Where each component of a mixture starts. With none, the features are the paper's.
     patterns: Sequence[Sequence[int]] = ()
+    fixed: bool = False  # whether the features are those very bits
 
 
 @dataclass(frozen=True)

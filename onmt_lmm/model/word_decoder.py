@@ -82,6 +82,13 @@ class WordDecoder(nn.Module):
     def build_backbone(self, shape: DecoderShape) -> Backbone:
         return Transformer(shape, shape.transformer) if shape.transformer else AttentionalGRU(shape)
 
+    def open_signal_path(self) -> None:
+        """Initial values for the paper's deep path, from the word's state to its last letter."""
+        if self.latents and not self.shape.attend_first:
+            self.latents.start_quietly()
+        if not self.shape.feed_speller:  # An update gate near 1 keeps the speller's first state.
+            nn.init.constant_(self.speller.gru.recurrent.bias.chunk(3)[1].detach(), 2.0)
+
     def read(self, encoded: Encoded) -> DecoderMemory:
         (memory, lengths, text), pointer, copying = encoded, self.head.pointer, None
         if pointer:

@@ -19,11 +19,13 @@ _BINS, _COLUMNS = 20, 5
 
 @mpl.rc_context(CHART_STYLE)
 def density_chart(words: Sequence[LatentWord]) -> Figure:
-    if words[0].prior.ndim == 1:  # The features come from a table of binary patterns.
-        below = [1 - np.mean([word.predicted for word in words], 0)] * (_BINS + 1)
+    edges = torch.linspace(0, 1 - 1e-6, _BINS + 1)
+    if words[0].prior.ndim == 1:  # The features come from the pattern of a word's class.
+        predicted = np.stack([word.predicted for word in words])
+        below = [(predicted <= edge).mean(0) for edge in edges.tolist()]
     else:
         kuma = HardKuma(*torch.tensor(np.stack([word.prior for word in words], 1)))
-        below = [kuma.cdf(edge).mean(0).numpy() for edge in torch.linspace(0, 1 - 1e-6, _BINS + 1)]
+        below = [kuma.cdf(edge).mean(0).numpy() for edge in edges]
     masses = np.diff(below, axis=0, prepend=0, append=1).T  # [features, bins + 2]
     rows = math.ceil(len(masses) / _COLUMNS)
     figure = Figure(figsize=(10, 1.8 * rows))

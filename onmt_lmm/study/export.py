@@ -15,6 +15,7 @@ from onmt_lmm.study.densities import density_chart
 from onmt_lmm.study.findings import Study, pattern, shown
 from onmt_lmm.study.probes import CATEGORIES
 from onmt_lmm.text.files import write_text, writing
+from onmt_lmm.text.paradigms import affix_of
 from onmt_lmm.text.words import has_letter
 
 FILES = WORDS, FIGURES, PAGE = "features.tsv", "features.json", "features.html"
@@ -58,7 +59,8 @@ def _page(study: Study, ending: Callable[[LatentWord], str]) -> str:
 def _ending(model: Model | None, word: LatentWord) -> str:
     """The induced one, or the last letters for a model that has induced none."""
     if model:
-        return shown([model.analyse(word.text).ending], 1)
+        found = model.analyse(word.text)
+        return shown([affix_of(found.frame, found.ending)], 1)
     return word.text.lower() if len(word.text) <= _ENDING else "-" + word.text[-_ENDING:]
 
 

@@ -18,6 +18,7 @@ from onmt_lmm.study.morphology import TaggedWord, from_analyser, from_treebank
 from onmt_lmm.study.probes import Probe, probe, probe_table
 from onmt_lmm.study.transplants import Transplants, measure_transplants
 from onmt_lmm.study.zeroing import Zeroing, measure_zeroing
+from onmt_lmm.text.paradigms import frame_and_ending
 
 
 def pattern(features: Iterable[float]) -> str:
@@ -77,6 +78,6 @@ def study(
     return Study(sentences, gold, figures)
 
 
-def shown(endings: Sequence[str], most: int) -> str:
-    """The first endings as a grammar writes them, with ∅ for none."""
-    return " ".join(f"-{ending}" if ending else "∅" for ending in endings[:most])
+def shown(affixes: Sequence[str], most: int) -> str:
+    """The first affixes as a grammar writes them, with a hyphen for the stem and ∅ for none."""
+    return " ".join("-".join(frame_and_ending(each)) if each else "∅" for each in affixes[:most])

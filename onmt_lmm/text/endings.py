@@ -7,18 +7,19 @@ they are forms of one ending, and share a pattern. Endings of like meaning get l
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-_MOST_PATTERNS = 1024
+_MOST_BITS = 10  # the features that tell classes apart. Any more only describe them
 _FEWEST_USES = 10  # a rarer ending joins the nearest pattern, and the speller tells them apart
 _ALIKE = 0.7  # the cosine above which two endings may be one
 _SHARED_STEMS = 0.1  # the share of its stems above which an ending contrasts with a pattern
 _LETTER_GROUPS, _LONGEST_GROUP = 1000, 3
-_OWN_EVIDENCE = 50  # the weight at which an ending's own source words count as much as its letters
-_ROTATIONS = 30
+_OWN_EVIDENCE = 1000  # the weight at which an ending's source words count as much as its letters
+_ROTATIONS, _REFITS = 30, 15
 
 
 class Ending(NamedTuple):
@@ -29,6 +30,22 @@ class Ending(NamedTuple):
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+
+
+def _presence(groups: Sequence[Set[str]]) -> np.ndarray:
+    """(endings, groups) which of the commonest groups of letters each ending has."""
+    common = Counter(group for each in groups for group in sorted(each))
+    names = [name for name, _ in common.most_common(_LETTER_GROUPS)]
+    return np.array([[name in each for name in names] for each in groups], np.float32)
+
+
+def _edges(text: str) -> set[str]:
+    """The first and last letters of an affix's frame and of its ending."""
+    return {
+        f"{place}{edge}"
+        for place, part in enumerate(reversed(text.split(" ")))
+        for edge in (f"^{part[:1]}", f"^{part[:2]}", f"{part[-1:]}$", f"{part[-2:]}$")
+    }
 
 
 def _meanings(endings: Sequence[Ending], company: np.ndarray) -> np.ndarray:
@@ -47,12 +64,10 @@ def _meanings(endings: Sequence[Ending], company: np.ndarray) -> np.ndarray:
         }
         for ending in endings
     ]
-    common = Counter(group for each in groups for group in sorted(each))
-    names = [name for name, _ in common.most_common(_LETTER_GROUPS)]
-    letters = np.array([[name in each for name in names] for each in groups], np.float32)
+    letters = _presence(groups)
     trust = evidence / (evidence + _OWN_EVIDENCE)
     weighted = (letters * trust).T
-    ridge = np.linalg.solve(weighted @ letters + np.eye(len(names)), weighted @ own)
+    ridge = np.linalg.solve(weighted @ letters + np.eye(len(weighted)), weighted @ own)
     return _unit(trust * own + (1 - trust) * (letters @ ridge))
 
 
@@ -94,14 +109,21 @@ def _leanings(meanings: np.ndarray, weights: np.ndarray, features: int) -> np.nd
     return leanings * np.where(weights @ np.sign(leanings) > 0, -1, 1)
 
 
-def _free_pattern(leaning: np.ndarray, taken: set[tuple[int, ...]]) -> tuple[int, ...]:
-    """The best pattern not yet taken. It flips only the features that lean least."""
-    doubtful = np.argsort(abs(leaning))[: _MOST_PATTERNS.bit_length() - 1]
-    flips = np.arange(2 ** len(doubtful))[:, None] >> np.arange(len(doubtful)) & 1
-    patterns = np.tile(leaning > 0, (len(flips), 1)).astype(int)
-    patterns[:, doubtful] ^= flips
-    ranked = (tuple(patterns[row].tolist()) for row in np.argsort(-patterns @ leaning))
-    return next(pattern for pattern in ranked if pattern not in taken)
+def _patterns(traits: np.ndarray, weights: np.ndarray, features: int) -> np.ndarray:
+    """A different pattern for each class, from which a linear map best recovers its traits.
+
+    The map and the patterns are fitted in turn. The first two patterns are kept free.
+    """
+    bits, size = _leanings(traits, weights, features) > 0, min(features, _MOST_BITS)
+    corners = np.arange(2, 2**size)[:, None] >> np.arange(size)[::-1] & 1
+    root = np.sqrt(weights)[:, None]
+    for _ in range(_REFITS):
+        inputs = np.pad(bits, ((0, 0), (0, 1)), constant_values=True)
+        linear = np.linalg.lstsq(inputs * root, traits * root, rcond=None)[0]
+        wanted, given = traits - inputs[:, size:] @ linear[size:], corners @ linear[:size]
+        errors = np.square(given).sum(1) - 2 * wanted @ given.T
+        bits[:, :size] = corners[linear_sum_assignment(errors * weights[:, None])[1]]
+    return bits.astype(int)
 
 
 def no_ending(features: int) -> tuple[int, ...]:
@@ -113,17 +135,19 @@ def patterns_of(
     endings: Sequence[Ending], company: np.ndarray, features: int
 ) -> list[tuple[int, ...]]:
     """For endings, commonest first, and counts of the source words that each has come with."""
-    taken = {(0,) * features, no_ending(features)}
-    room = min(2**features, _MOST_PATTERNS) - len(taken)
+    room = 2 ** min(features, _MOST_BITS) - 2
     if not (endings and room):
         return [no_ending(features)] * len(endings)
     meanings = _meanings(endings, company)
     groups = _grouped(endings, meanings, room)
     weights = np.array([len(ending.stems) for ending in endings], float)
-    leanings = np.zeros((max(groups) + 1, features))
-    np.add.at(leanings, groups, _leanings(meanings, weights, features) * weights[:, None])
-    patterns = []
-    for leaning in leanings:
-        patterns.append(_free_pattern(leaning, taken))
-        taken.add(patterns[-1])
-    return [patterns[group] for group in groups]
+
+    def of_classes(rows: np.ndarray) -> np.ndarray:
+        sums = np.zeros((max(groups) + 1, rows.shape[1]))
+        np.add.at(sums, groups, rows * weights[:, None])
+        return _unit(sums)
+
+    edges = _presence([_edges(ending.text) for ending in endings])
+    traits = np.hstack([of_classes(meanings), of_classes(edges)])
+    patterns = _patterns(traits, np.bincount(groups, weights), features)
+    return [(*pattern,) for pattern in patterns[groups].tolist()]

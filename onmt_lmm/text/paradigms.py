@@ -1,4 +1,8 @@
-"""The stems, endings and feature patterns of a target language, induced from parallel text."""
+"""The stems, affixes and feature patterns of a target language, induced from parallel text.
+
+An *affix* is all of a word but its stem. It is written as the ending, with the frame and a space
+before that if the word has one: `ler`, or `wali a`.
+"""
 
 from __future__ import annotations
 
@@ -14,26 +18,42 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from onmt_lmm.text.endings import Ending, no_ending, patterns_of
+from onmt_lmm.text.frames import Frames, find_frames, framed
 from onmt_lmm.text.rare import COMMON, digest
-from onmt_lmm.text.stems import cuts, merits, stem_lengths
+from onmt_lmm.text.senses import Sentence, senses
+from onmt_lmm.text.stems import cuts, merit, stem_lengths
 from onmt_lmm.text.words import lower_initial, split_words
 
-_MOST_PAIRS, _MOST_WORDS = 300_000, 200_000
+_MOST_PAIRS, _MOST_WORDS, _WORDS_WITH_SENSES = 300_000, 200_000, 30_000
 _SOURCE_WORDS = 300  # the commonest: pronouns, auxiliaries and prepositions are among them
+_RIVAL = 0.25  # the share of an analysis's merit from which another is its rival
 _Value = TypeVar("_Value")
 
 
+def affix_of(frame: str, ending: str) -> str:
+    return f"{frame} {ending}" if frame else ending
+
+
+def frame_and_ending(affix: str) -> tuple[str, str]:
+    return affix.rpartition(" ")[::2]
+
+
+def inflected(stem: str, affix: str) -> str:
+    frame, ending = frame_and_ending(affix)
+    return framed(frame, stem + ending) if frame else stem + ending
+
+
 class Analysis(NamedTuple):
-    stem: int  # its length
-    pattern: int  # its place in `Paradigms.patterns`
+    stem: str  # without a sentence's capital
+    affix: str
 
 
-class TextSample(NamedTuple):
+@dataclass(frozen=True)
+class TextSample:
     """The words of a parallel text, or of an even sample of a large one."""
 
-    sentences: list[tuple[list[str], list[str]]]
+    sentences: list[Sentence]
     counts: dict[str, int]  # of the target's words, commonest first
-    stem_lengths: dict[str, int]
 
     @classmethod
     def of(cls, pairs: Iterable[Sequence[str]], size: int, protect: bool = True) -> TextSample:
@@ -51,92 +71,124 @@ class TextSample(NamedTuple):
             for source, target in islice(pairs, 0, None, math.ceil(size / _MOST_PAIRS))
         ]
         counts = dict(Counter(w for _, words in sentences for w in words).most_common(_MOST_WORDS))
-        return cls(sentences, counts, stem_lengths(counts))
+        return cls(sentences, counts)
+
+    @cached_property
+    def analyses(self) -> dict[str, Analysis]:
+        """Each word loses its frame, and what is left is cut into a stem and an ending."""
+        meanings = senses(self.sentences, [*islice(self.counts, _WORDS_WITH_SENSES)])
+        framings, bases = find_frames([*self.counts], meanings), Counter[str]()
+        main_senses: dict[str, int] = {}
+        for word, (_, base) in framings.items():
+            bases[base] += self.counts[word]
+            if meanings.get(word):
+                main_senses.setdefault(base, meanings[word][0])
+        lengths = stem_lengths(bases, main_senses)
+        return {
+            word: Analysis(base[: lengths[base]], affix_of(frame, base[lengths[base] :]))
+            for word, (frame, base) in framings.items()
+        }
 
 
 @dataclass(frozen=True)
 class Paradigms:
-    """Plain data that cuts any word into a stem and an ending. A stem's key may be its digest."""
+    """Plain data that gives any word a stem and an affix. A stem's key may be its digest."""
 
-    stems: Mapping[str, Sequence[str]]  # each one's endings in the listed words, commonest first
-    endings: Mapping[str, str]  # each one's pattern, such as "0110"
+    stems: Mapping[str, Sequence[str]]  # each one's affixes in the listed words, commonest first
+    endings: Mapping[str, str]  # each affix's first pattern, such as "0110", which names its class
     stem_types: Mapping[str, int]  # how many different words have each stem
-    ending_types: Mapping[str, int]  # and each ending
+    ending_types: Mapping[str, int]  # and each affix
 
     @classmethod
     def learn(cls, sample: TextSample, features: int) -> Paradigms:
-        """The result lists only the words, stems and endings that are common in the sample."""
+        """The result lists only the words, stems and affixes that are common in the sample."""
         counts, stems, takers = sample.counts, defaultdict(list), defaultdict(set)
         uses, stem_uses, stem_types = Counter[str](), Counter[str](), Counter[str]()
-        ending_of = {word: word[cut:] for word, cut in sample.stem_lengths.items()}
-        for word, ending in ending_of.items():
-            stem = word.removesuffix(ending)
+        for word, (stem, affix) in sample.analyses.items():
             if counts[word] >= COMMON:
-                stems[stem].append(ending)
-            takers[ending].add(stem)
-            uses[ending] += counts[word]
+                stems[stem].append(affix)
+            takers[affix].add(stem)
+            uses[affix] += counts[word]
             stem_uses[stem] += counts[word]
             stem_types[stem] += 1
         endings = [Ending(e, frozenset(takers[e]), n) for e, n in uses.most_common() if e]
         row_of = {ending.text: row for row, ending in enumerate(endings)}
-        # A common word says more of its stem than of its ending, so its uses count for less.
-        rows = {w: (row_of[e], counts[w] ** -0.5) for w, e in ending_of.items() if e}
+        # A common word says more of its stem than of its affix, so its uses count for less.
+        rows = {w: (row_of[e], counts[w] ** -0.5) for w, (_, e) in sample.analyses.items() if e}
         patterns = patterns_of(endings, _company(sample.sentences, rows, len(endings)), features)
         found = {"": no_ending(features)}
         found.update((e, pattern) for e, pattern in zip(row_of, patterns) if uses[e] >= COMMON)
         return cls(
             stems=dict(stems),
-            endings={ending: "".join(map(str, pattern)) for ending, pattern in found.items()},
+            endings={affix: "".join(map(str, pattern)) for affix, pattern in found.items()},
             stem_types={stem: n for stem, n in stem_types.items() if stem_uses[stem] >= COMMON},
-            ending_types={ending: len(takers[ending]) for ending in found},
+            ending_types={affix: len(takers[affix]) for affix in found},
         )
 
     def with_words(self, sample: TextSample) -> Paradigms:
         """These paradigms with the sample's rare words listed too. Training never stores this."""
         stems = defaultdict(list)
-        for word, learnt in sample.stem_lengths.items():
-            usable = word[learnt:] in self.endings
-            cut = self._listed_cut(word) or (learnt if usable else self.analyse(word).stem)
-            stems[word[:cut]].append(word[cut:])
+        for word, learnt in sample.analyses.items():
+            usable = learnt.affix in self.endings
+            stem, affix = self._listed(word) or (learnt if usable else self.analyse(word))
+            stems[stem].append(affix)
         return replace(self, stems={**self.stems, **stems})
 
     @cached_property
     def patterns(self) -> list[list[int]]:
-        """The first is that of words with no ending. The last is all zeros, and no word's."""
+        """The first is that of words with no affix. The last is all zeros, and no word's."""
         every = [*sorted(set(self.endings.values())), "0" * len(self.endings[""])]
         return [[int(bit) for bit in bits] for bits in every]
 
     @cached_property
-    def _pattern(self) -> dict[str, int]:
+    def classes(self) -> dict[str, int]:
+        """Each affix's place in `patterns`."""
         places = {bits: place for place, bits in enumerate(sorted(set(self.endings.values())))}
-        return {ending: places[bits] for ending, bits in self.endings.items()}
+        return {affix: places[bits] for affix, bits in self.endings.items()}
 
-    def _cuts(self, word: str) -> list[int]:
-        return [cut for cut in cuts(word) if word[cut:] in self.endings]
+    @cached_property
+    def _frames(self) -> Frames:
+        return Frames(frame_and_ending(affix)[0] for affix in self.endings)
 
-    def _listed_cut(self, word: str) -> int | None:
-        listed = (c for c in self._cuts(word) if word[c:] in _of_stem(self.stems, word[:c], ()))
-        return next(listed, None)
+    def possible(self, word: str) -> list[Analysis]:
+        """Every analysis of the word whose affix is known."""
+        return [
+            Analysis(base[:cut], affix)
+            for frame, base in self._frames.of(lower_initial(word))
+            for cut in cuts(base)
+            if (affix := affix_of(frame, base[cut:])) in self.endings
+        ]
+
+    def _listed(self, word: str) -> Analysis | None:
+        return next((a for a in self.possible(word) if a.affix in self.listed(a.stem)), None)
+
+    def _merit(self, analysis: Analysis) -> float:
+        stem, affix = analysis
+        return merit(_of_stem(self.stem_types, stem, 0), self.ending_types.get(affix, 0), len(stem))
 
     def analyse(self, word: str) -> Analysis:
-        """A word that is listed keeps its cut, and any other takes its best."""
-        word = lower_initial(word)
-        cut = self._listed_cut(word)
-        if cut is None:
-            known = self._cuts(word)
-            stems = np.array([_of_stem(self.stem_types, word[:c], 0) for c in known])
-            endings = np.array([self.ending_types.get(word[c:], 0) for c in known])
-            cut = known[merits(stems, endings, np.array(known)).argmax()]
-        return Analysis(cut, self._pattern[word[cut:]])
+        """A word that is listed keeps its analysis, and any other takes its best."""
+        return self._listed(word) or max(self.possible(word), key=self._merit)
+
+    def rival(self, word: str) -> tuple[Analysis, float] | None:
+        """Its best analysis of another class, if that is nearly as good, and how nearly."""
+        own = self.analyse(word)
+        others = (
+            a for a in self.possible(word) if self.classes[a.affix] != self.classes[own.affix]
+        )
+        if (best := max(others, key=self._merit, default=None)) is None:
+            return None
+        share = self._merit(best) / max(self._merit(own), self._merit(best), math.ulp(0))
+        return (best, share) if share >= _RIVAL else None
 
     def listed(self, stem: str) -> Sequence[str]:
-        """The endings that the stem is listed with, commonest first."""
-        return _of_stem(self.stems, lower_initial(stem), ())
+        """The affixes that the stem is listed with, commonest first."""
+        return _of_stem(self.stems, stem, ())
 
-    def forms(self, stem: str) -> list[tuple[str, int]]:
-        """The commonest ending that the stem is listed with for each pattern, and that pattern."""
-        commonest = {self._pattern[ending]: ending for ending in reversed(self.listed(stem))}
-        return [(ending, pattern) for pattern, ending in reversed(commonest.items())]
+    def forms(self, stem: str) -> list[str]:
+        """The commonest affix of each class that the stem is listed with."""
+        commonest = {self.classes[affix]: affix for affix in reversed(self.listed(stem))}
+        return [*reversed(commonest.values())]
 
 
 def _of_stem(table: Mapping[str, _Value], stem: str, missing: _Value) -> _Value:
@@ -144,7 +196,7 @@ def _of_stem(table: Mapping[str, _Value], stem: str, missing: _Value) -> _Value:
 
 
 def _company(
-    sentences: Sequence[tuple[list[str], list[str]]],
+    sentences: Sequence[Sentence],
     rows: Mapping[str, tuple[int, float]],
     endings: int,
 ) -> np.ndarray:

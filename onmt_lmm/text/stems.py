@@ -1,4 +1,4 @@
-"""Cutting words into a stem and an ending, from a list of the words alone.
+"""Cutting words into a stem and an ending, from the words and what they translate.
 
 A cut is good if its stem starts many other words and its ending ends many other words. The two
 counts define each other, so they are found in turn, with each word shared out over its cuts.
@@ -7,6 +7,7 @@ counts define each other, so they are found in turn, with each word shared out o
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _FIRST_ROUNDS, _HELD_BACK = 3, 0.02
 # An ending of this many stems is half believed. Its weight levels off, or no word would be cut.
 _PRODUCTIVE = 60
 _TOKEN_WEIGHT = 0.25  # a word counts for its stem as its frequency to this power
+_KIN_WEIGHT = 0.5  # the power of how many words start with the stem and translate the same word
 _NEW_STEM = 0.7  # a stem of no other word counts as this to the power of its length
 
 
@@ -31,13 +33,13 @@ def cuts(word: str) -> list[int]:
     return [*inside, len(word)]
 
 
-def merits(stems: np.ndarray, endings: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Of cuts, from how many other words have their stems and their endings."""
-    return (stems + _NEW_STEM**lengths) * endings / (endings + _PRODUCTIVE)
+def merit(stems: Any, endings: Any, length: Any) -> Any:
+    """Of a cut, or an array of cuts, from how many other words have its stem and its ending."""
+    return (stems + _NEW_STEM**length) * endings / (endings + _PRODUCTIVE)
 
 
-def stem_lengths(counts: Mapping[str, int]) -> dict[str, int]:
-    """Where to cut each word, given how often each occurs."""
+def stem_lengths(counts: Mapping[str, int], senses: Mapping[str, int]) -> dict[str, int]:
+    """Where to cut each word, given how often each occurs, and what some of them translate."""
     stem_ids: dict[str, int] = {}
     ending_ids = {"": 0}
     rows = [
@@ -56,12 +58,15 @@ def stem_lengths(counts: Mapping[str, int]) -> dict[str, int]:
     def others(ids: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return (np.bincount(ids, shares)[ids] - shares).clip(0)
 
-    merit = np.ones(len(rows))
+    sense = np.array([senses.get(each, -1) for each in counts])[word]
+    family = np.unique(stem * (sense.max() + 2) + sense, return_inverse=True)[1]
+    support = (1 + others(family, (sense >= 0).astype(float))) ** _KIN_WEIGHT
+    merits = np.ones(len(rows))
     for turn in range(_ROUNDS):
-        share = merit / np.bincount(word, merit)[word]
-        merit = merits(others(stem, share * weight), others(ending, share), length)
+        share = merits / np.bincount(word, merits)[word]
+        merits = support * merit(others(stem, share * weight), others(ending, share), length)
         if turn < _FIRST_ROUNDS:
-            merit[(length == _SHORTEST_STEM) & (ending > 0)] *= _HELD_BACK
-        merit[ending == 0] += np.finfo(np.float32).tiny  # with no evidence, a word stays whole
-    best = np.lexsort((-merit, word))[np.flatnonzero(np.diff(word, prepend=-1))]
+            merits[(length == _SHORTEST_STEM) & (ending > 0)] *= _HELD_BACK
+        merits[ending == 0] += np.finfo(np.float32).tiny  # with no evidence, a word stays whole
+    best = np.lexsort((-merits, word))[np.flatnonzero(np.diff(word, prepend=-1))]
     return dict(zip(counts, length[best].tolist()))

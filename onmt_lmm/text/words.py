@@ -133,3 +133,11 @@ def has_letter(word: str) -> bool:
 def lower_initial(word: str) -> str:
     """Without a sentence's capital, and as long as before. Turkish has both I/ı and İ/i."""
     return word[:1].lower()[:1].replace("ı", "i") + word[1:]
+
+
+def with_initial_of(word: str, form: str) -> str:
+    """Another form of a word, which was made from its `lower_initial`, with the word's capital."""
+    initial = word[:1]
+    if form[:1] == lower_initial(initial):
+        return initial + form[1:]
+    return form[:1].upper() + form[1:] if initial.isupper() else form

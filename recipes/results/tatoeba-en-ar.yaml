@@ -3,8 +3,7 @@ src_lang: en
 tgt_lang: ar
 systems: [bpe, lmm, hierarchical, char]
 variants:
-  lmm-paper: {system: lmm, lmm_preset: paper}
-  lmm-paper-slow: {system: lmm, lmm_preset: paper, learning_rate: 0.0004}
+  fixed-bits: {system: lmm, lmm_fixed_bits: true}
 width: 192
 same_width: true
 epochs: 15

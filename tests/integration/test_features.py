@@ -10,6 +10,7 @@ import torch
 from onmt_lmm import api
 from onmt_lmm.cli import main
 from onmt_lmm.errors import InputError
+from onmt_lmm.inference.inspection import Inspector
 from onmt_lmm.model.hard_kuma import LARGEST_SHAPE, SMALLEST_SHAPE
 from tests import toy
 
@@ -38,7 +39,7 @@ def test_own_latents_spell_what_search_spells(sensitive, tmp_path):
 
 def test_the_words_probabilities_add_up_to_the_sentences(trained):
     model = api.load(trained())
-    patterns = toy.stored(trained())["model"]["decoder.network.latents.patterns"].tolist()
+    patterns = [*map(list, Inspector(model._translator.text).patterns())]
     sentences, scores = model.features(SOURCES, TARGETS), model.score(SOURCES, TARGETS)
     spelled = [model.spell(words) for words in sentences]
     right = [[s.text for s in a] == [w.text for w in b] for a, b in zip(spelled, sentences)]

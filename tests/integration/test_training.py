@@ -72,7 +72,7 @@ def test_the_log_shows_the_features_and_perplexity_leaves_out_the_penalty(bpe, t
 def test_swaps_are_trained_on_and_not_counted(bpe, tmp_path):
     def run(swap):
         options = {"lmm_swap": swap, "lmm_rho": 1, "train_steps": 1, "report_every": 1}
-        log = toy.train(bpe, tmp_path, *LMM, **options)
+        log = toy.train(bpe, tmp_path, *LMM, **options, lmm_fixed_bits=True)
         assert "-lmm_rho set aside" in log and "rho:" not in log
         weights = toy.stored(tmp_path / "model_step_1.pt")["generator"]["weight"]
         return re.search(r"Step .*(acc: .* xent: \S+).*(bsz: .*?;)", log).groups(), weights

@@ -29,7 +29,10 @@ BRIEFLY = {
     "bench": "-pairs 20 -sentences 2 -rounds 1 -threads 1",
     "demo": "-steps 1",
 }
-CORPORA = ". my-corpus multi30k news-en-cs mafand-en-sw ntrex tatoeba-en-ar tatoeba-en-tr tatoeba-en-tr-small"
+CORPORA = (
+    ". my-corpus multi30k news-en-cs mafand-en-sw ntrex "
+    "tatoeba-en-ar tatoeba-en-tr tatoeba-en-tr-small"
+)
 IN_TOY_TERMS = {"zemberek": "simplemma:tr", "aramorph": "simplemma:tr", "gitti": "1", "7000": "30"}
 
 

@@ -240,7 +240,7 @@ def test_lemma_kl_and_label_smoothing_equal_their_definitions():
     (log_probs, words), targets = model(*batch)
     sample = words.sample
     expected = kl_divergence(Normal(sample.location, sample.scale), Normal(0, 1)).sum(1)
-    terms = model.decoder.latents.loss_terms(sample, Objective(lemma_kl=0.5), 1)
+    terms = model.decoder.latents.loss_terms(sample, None, Objective(lemma_kl=0.5), 1)
     torch.testing.assert_close(terms["lemma_kl"], 0.5 * expected.sum())
     found = model.loss(*batch, objective=Objective(label_smoothing=0.1)).total
     words = targets.symbols.owner.unique()
@@ -276,7 +276,7 @@ def test_the_lexical_shortcut_adds_each_tokens_own_embedding_to_its_position():
 
 
 def test_a_swap_is_spelled_in_its_hosts_place_and_is_no_part_of_the_likelihood():
-    model, (memory, lengths) = Tiny(), sources([4])
+    model, (memory, lengths) = Tiny("fixed bits"), sources([4])
     (host,), (other,) = spelt("ab"), spelt("abc")
     plain = model.loss(memory, lengths, ["c ab"])
     swapped = model.loss(memory, lengths, ["c ab"], swap={host: other}.get)
@@ -286,7 +286,7 @@ def test_a_swap_is_spelled_in_its_hosts_place_and_is_no_part_of_the_likelihood()
 
 
 def test_a_stemmed_sentence_follows_its_source_with_the_last_pattern_and_is_not_counted():
-    model, (memory, lengths) = Tiny(), sources()
+    model, (memory, lengths) = Tiny("fixed bits"), sources()
 
     def stemmed(words):
         return spelt("a b") if words == spelt(TEXTS[3]) else None
@@ -302,8 +302,8 @@ def test_a_stemmed_sentence_follows_its_source_with_the_last_pattern_and_is_not_
     torch.testing.assert_close(plain.total - added.total, expected, atol=1e-4, rtol=1e-4)
 
 
-def test_features_that_are_no_pattern_act_as_the_nearest():
-    latents, lemma = Tiny().decoder.latents, torch.randn(1, 5).expand(3, -1)
+def test_fixed_bits_that_are_no_pattern_act_as_the_nearest():
+    latents, lemma = Tiny("fixed bits").decoder.latents, torch.randn(1, 5).expand(3, -1)
     near = torch.tensor([[0, 0, 0, 1], [0.4, 1, 0.9, 0], [1, 1, 1, 1]])
     exact = latents(lemma, torch.tensor(PATTERNS))
     assert torch.equal(latents(lemma, near), exact) and len(exact.unique(dim=0)) == 3

@@ -91,11 +91,10 @@ def test_the_manual_has_each_flag_with_its_help_and_defaults(kind):
 def test_the_paper_preset_sets_defaults_that_flags_override():
     record = resolved(decoder_type="lmm", lmm_preset="paper", lmm_feed_speller=True).onmt_lmm
     model, training = record.model, record.training
-    assert (model.lmm_norm, model.lmm_attend_first, model.lmm_feed_speller) == (False, False, True)
+    assert (model.lmm_norm, model.lmm_attend_first, model.lmm_feed_speller) == (True, False, True)
     assert (model.lmm_heads, model.lmm_paradigms, training.lmm_swap) == (0, False, 0)
     assert (model.lmm_lemma_size, model.lmm_features, model.lmm_mlp_size) == (150, 10, 256)
-    assert (training.lmm_rho, training.lmm_rho_start, training.lmm_rho_ramp) == (0.4, 0, 0)
-    assert (training.lmm_lemma_kl, model.lmm_init) == (0, "host")
+    assert (training.lmm_rho, training.lmm_lemma_kl, model.lmm_reanalyse) == (0.4, 0, False)
 
 
 def test_a_checkpoint_from_before_an_option_implies_its_older_value():

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from onmt_lmm.text import paradigms as module
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, UNKNOWN, Inventory
-from onmt_lmm.text.paradigms import Paradigms, TextSample
+from onmt_lmm.text.paradigms import Paradigms, TextSample, inflected
 from onmt_lmm.text.rare import COMMON
-from onmt_lmm.text.words import Word, split_words
+from onmt_lmm.text.words import Word, lower_initial, split_words
 
 MEANINGS = {"": "", "in": "dA", "from": "tAn", "many": "lAr", "many in": "lArdA", "my": "Am"}
 _CHANCE = random.Random(0)
@@ -54,11 +54,12 @@ def test_words_seen_or_not_are_cut_at_their_stems(paradigms):
     for stem, meaning in itertools.product([*STEMS, NEW_STEM], MEANINGS):
         word = form(stem, meaning)
         assert paradigms.analyse(word) == paradigms.analyse(word.capitalize())
-        assert word[: paradigms.analyse(word).stem] == stem
+        assert paradigms.analyse(word).stem == stem
 
 
 def test_an_endings_forms_share_a_pattern_that_no_other_ending_has(paradigms):
-    found = [{paradigms.analyse(form(s, meaning)).pattern for s in STEMS} for meaning in MEANINGS]
+    affixes = [{paradigms.analyse(form(s, meaning)).affix for s in STEMS} for meaning in MEANINGS]
+    found = [{*map(paradigms.classes.get, each)} for each in affixes]
     assert found[0] == {0} and [*map(len, found)] == [1] * 6 and len(set.union(*found)) == 6
     assert len({*map(tuple, paradigms.patterns)}) == 7 and paradigms.patterns[-1] == [0] * 10
 
@@ -102,9 +103,17 @@ TEXT = st.text("abıİ'-1ж .", min_size=1, max_size=30).filter(str.strip)
 def test_any_text_gives_every_word_a_stem_and_a_pattern(pairs, other):
     paradigms = learnt(pairs, 3)
     for word in split_words(f"{other} {pairs[0][1]}"):
-        stem, pattern = paradigms.analyse(word.text)
-        assert 0 < stem <= len(word.text) and pattern < len(paradigms.patterns)
-        assert (pattern == 0) == (stem == len(word.text))
+        stem, affix = paradigms.analyse(word.text)
+        assert stem and inflected(stem, affix) == lower_initial(word.text)
+        assert (paradigms.classes[affix] == 0) == (affix == "")
+
+
+def test_a_word_that_can_be_cut_in_two_good_ways_has_a_rival():
+    endings = {"": "001", "a": "010", "ka": "100", "ška": "110"}
+    paradigms = Paradigms({}, endings, {"lišk": 4, "liš": 4, "žen": 9}, dict.fromkeys(endings, 50))
+    rival, share = paradigms.rival("liška")
+    assert {paradigms.analyse("liška"), rival} == {("lišk", "a"), ("liš", "ka")} and 0 < share <= 1
+    assert paradigms.rival("žena") is None
 
 
 def test_another_form_keeps_the_stem_its_capital_and_its_joiners(paradigms):

@@ -25,6 +25,7 @@ HEAD = {"lexicon": 3, "beginnings": BEGINNINGS, "copy": True, "memory": True, "c
 TRANSFORMER = TransformerShape(2, 2, 2, 16, sinusoids="interleaved")
 VARIANTS = {
     "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2, **HEAD},
+    "fixed bits": {"latents": replace(LATENTS, patterns=PATTERNS, fixed=True)},
     "paper with the head": {"latents": LATENTS, **PAPER, **HEAD},
     "kuma": {"latents": LATENTS},
     "paper": {"latents": LATENTS, **PAPER},
@@ -63,12 +64,14 @@ class Tiny(nn.Module):
         shape = replace(shape, symbol_texts=INVENTORY.symbols)
         self.decoder = WordDecoder(shape)
         self.generator = nn.Linear(HIDDEN, len(INVENTORY))
+        self.eval()
 
     def forward(self, memory, lengths, texts, sample=False, **added):
         targets = Targets.of([spelt(text) for text in texts], pattern, **added).to(memory.device)
         return self.force(memory, lengths, targets, sample=sample), targets
 
     def force(self, memory, lengths, targets, **options):
+        self.train(options.get("sample", False))
         return self.decoder.teacher_force(
             self.generator, encoded(memory, lengths), targets, LatentOptions(**options)
         )

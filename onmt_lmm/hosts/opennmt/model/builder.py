@@ -65,3 +65,5 @@ def initialise(model: nn.Module, opt: Namespace, config: ModelConfig) -> None:
     for module in (module for part in parts for module in part.modules()):
         if isinstance(module, nn.LayerNorm) or (everything and hasattr(module, "reset_parameters")):
             module.reset_parameters()
+    if config.by_word and config.torch_init:
+        model.decoder.network.open_signal_path()

@@ -38,9 +38,8 @@ def _shape(opt: Namespace, symbols: int) -> DecoderShape:
         patterns = record.paradigms.patterns if record.paradigms else []
         # Only stemmed sentences train the pattern of zeros.
         trained = patterns[: None if config.lmm_stems else STEM_PATTERN]
-        latents = LatentShape(
-            config.lmm_lemma_size, config.lmm_features, config.lmm_mlp_size, trained
-        )
+        sizes = config.lmm_lemma_size, config.lmm_features, config.lmm_mlp_size
+        latents = LatentShape(*sizes, trained, config.lmm_fixed_bits)
     return DecoderShape(
         symbols=symbols,
         embedding=opt.tgt_word_vec_size,

@@ -18,6 +18,7 @@ from onmt_lmm.log import note, warn
 
 # The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
+_OF_PARADIGMS = ("lmm_swap", "lmm_stems", "lmm_fixed_bits", "lmm_reanalyse")
 _DROPOUT = ("dropout", "attention_dropout", "dropout_steps")
 _OPTIMISER = (
     *("optim", "learning_rate", "learning_rate_decay", "start_decay_steps", "decay_steps"),
@@ -149,11 +150,11 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
         raise InputError("-lmm_coverage needs -lmm_heads, whose attention it counts.")
     if ours.get("lmm_drills") and not model.lmm_copy:
         raise InputError("-lmm_drills needs -lmm_copy true.")
-    if model.lmm_paradigms:
-        if names := ", ".join(f"-{name}" for name in ours if name.startswith("lmm_rho")):
-            note(f"{names} set aside: no feature is continuous without -lmm_paradigms false.")
-    elif name := next((name for name in ("lmm_swap", "lmm_stems") if ours.get(name)), None):
-        raise InputError(f"-{name} needs -lmm_paradigms true, to know a word's stem.")
+    if not model.lmm_paradigms:
+        if name := next((name for name in _OF_PARADIGMS if ours.get(name)), None):
+            raise InputError(f"-{name} needs -lmm_paradigms true, to know a word's stem.")
+    elif model.lmm_fixed_bits and (names := [f"-{n}" for n in ours if n.startswith("lmm_rho")]):
+        note(f"{', '.join(names)} set aside: no feature is continuous with -lmm_fixed_bits.")
 
 
 def _with_penalty_schedule(training: TrainingConfig, opt: Namespace) -> TrainingConfig:
