@@ -200,6 +200,7 @@ def load(
     path: PathLike,
     device: str = "cpu",
     *,
+    precision: str = "fp32",
     src_prefix: str | None = None,
     tgt_prefix: str | None = None,
 ) -> Model:
@@ -213,5 +214,7 @@ def load(
         raise InputError(f"there is no device {device}: choose from {', '.join(['cpu', *gpus])}.")
     named = {"src_prefix": src_prefix, "tgt_prefix": tgt_prefix}
     tags = {name: tag for name, tag in named.items() if tag is not None}
+    if precision not in ("fp32", "fp16", "int8"):
+        raise InputError(f"there is no precision {precision}: choose from fp32, fp16, int8.")
     opt = flags.changed(flags.translation_defaults(), models=[str(path)], gpu=gpu, **tags)
-    return Model(loading.load(opt))
+    return Model(loading.load(flags.changed(opt, precision=precision)))

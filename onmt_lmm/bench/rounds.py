@@ -27,11 +27,13 @@ class BenchSetup:
     gpu: int  # −1 for the CPU
     fp16: bool
     language: str | None = None  # of the target, for BLEU
+    cpu_time: bool = False
 
     def __str__(self) -> str:
         device = torch.cuda.get_device_name(self.gpu) if self.gpu >= 0 else "CPU"
         precision = "float16" if self.fp16 else "float32"
-        return f"{device}, threads: {self.threads}, {precision}, torch {torch.__version__}"
+        setup = f"{device}, threads: {self.threads}, {precision}, torch {torch.__version__}"
+        return setup + ", CPU time" * self.cpu_time
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class BenchCase:
     folder: Path  # where it was trained, since its options hold relative paths
     text: Bitext
     options: Mapping[str, Any] = field(default_factory=dict)
+    loop: Loop | None = None  # in the place of the one that the others run
 
 
 def product_rate(setup: BenchSetup) -> float:
@@ -48,7 +51,8 @@ def product_rate(setup: BenchSetup) -> float:
     size, device = (1024, "cpu") if setup.gpu < 0 else (8192, f"cuda:{setup.gpu}")
     matrix = torch.randn(size, size, device=device, dtype=torch.half if setup.fp16 else None)
     torch.set_num_threads(setup.threads)
-    return 2 * size**3 / min(seconds(lambda: matrix @ matrix, setup.gpu) for _ in range(10))
+    times = (seconds(lambda: matrix @ matrix, setup.gpu, setup.cpu_time) for _ in range(10))
+    return 2 * size**3 / min(times)
 
 
 def run_rounds(loop: Loop, cases: Sequence[BenchCase], setup: BenchSetup) -> list[Timing]:
@@ -58,13 +62,13 @@ def run_rounds(loop: Loop, cases: Sequence[BenchCase], setup: BenchSetup) -> lis
             case.text.write(prefix := Path(scratch, str(number)))
             files = str(case.model.resolve()), f"{prefix}.src", f"{prefix}.tgt"
             task = Task(*files, gpu=setup.gpu, fp16=setup.fp16, options=dict(case.options))
-            worker = Worker(case.name, loop, task, case.folder, setup.threads)
+            worker = Worker(case.name, case.loop or loop, task, case.folder, setup.threads)
             workers.append(stack.enter_context(closing(worker)))
         for worker in workers:
             worker.receive()
         log.info(f"{loop.__name__}: counting operators, which also warms up")
         for worker, case in zip(workers, cases):
-            worker.ask(Meter.warm_up, case.name, case.text, setup.language)
+            worker.ask(Meter.warm_up, case.name, case.text, setup.language, setup.cpu_time)
         for number in range(setup.rounds):
             log.info(f"{loop.__name__}: round {number + 1} of {setup.rounds}")
             rate = product_rate(setup)

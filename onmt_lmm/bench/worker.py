@@ -32,12 +32,13 @@ Loop = Callable[[Task, Callable[[Workload], None]], None]
 _SINGLE_SENTENCES = 20
 
 
-def seconds(work: Callable[[], object], gpu: int) -> float:
-    started = time.perf_counter()
+def seconds(work: Callable[[], object], gpu: int, cpu_time: bool) -> float:
+    clock = time.process_time if cpu_time else time.perf_counter
+    started = clock()
     work()
     if gpu >= 0:
         torch.cuda.synchronize(gpu)
-    return time.perf_counter() - started
+    return clock() - started
 
 
 class Meter:
@@ -46,7 +47,8 @@ class Meter:
     def __init__(self, workload: Workload, gpu: int) -> None:
         self._workload, self._gpu = workload, gpu
 
-    def warm_up(self, name: str, text: Bitext, language: str | None) -> None:
+    def warm_up(self, name: str, text: Bitext, language: str | None, cpu_time: bool) -> None:
+        self._seconds = partial(seconds, gpu=self._gpu, cpu_time=cpu_time)
         with count_operators("cuda" if self._gpu >= 0 else "cpu") as counts:
             done = self._workload.everything()
         self._text, self._timing = text, Timing(name, batches=done.batches, counts=counts)
@@ -56,7 +58,7 @@ class Meter:
             self._timing.bleu = bleu.score
 
     def time_round(self, product_rate: float) -> None:
-        taken = seconds(self._workload.everything, self._gpu)
+        taken = self._seconds(self._workload.everything)
         self._timing.words_a_second.append(len(" ".join(self._text.targets).split()) / taken)
         self._timing.shares.append(self._timing.counts.flops / taken / product_rate)
 
@@ -69,7 +71,7 @@ class Meter:
             self._timing.peak_bytes = torch.cuda.max_memory_allocated(self._gpu)
         if work := self._workload.one_sentence:
             sentences = self._text.sources[:_SINGLE_SENTENCES]
-            self._timing.latency = median(seconds(partial(work, s), self._gpu) for s in sentences)
+            self._timing.latency = median(self._seconds(partial(work, s)) for s in sentences)
         return self._timing
 
 

@@ -17,7 +17,7 @@ from onmt_lmm.compare.scheduler import visible_gpus
 from onmt_lmm.corpora.bitext import Bitext, data_file, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
-from onmt_lmm.hosts.opennmt import workloads
+from onmt_lmm.hosts.opennmt import converted, workloads
 
 _PARTS = ["training", "translation", "scaling"]
 
@@ -39,6 +39,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("threads", "(torch's default)", type=count, default=torch.get_num_threads())
     add("gpu", "the GPU to use (none)", type=int, default=-1)
     add("fp16", "mixed precision in training and half in translation", action="store_true")
+    add(
+        "int8", "also translate in int8, with the first system and CTranslate2", action="store_true"
+    )
+    add("ctranslate2", "also translate with this system, a stock Transformer, in CTranslate2")
+    add("cpu_time", "count CPU time, for a machine that has other work", action="store_true")
 
 
 def run(options: argparse.Namespace) -> None:
@@ -48,23 +53,43 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"there is no GPU {options.gpu}")
     if options.fp16 and options.gpu < 0:
         raise InputError("-fp16 needs -gpu")
+    if options.gpu >= 0 and (options.int8 or options.cpu_time):
+        raise InputError("-int8 and -cpu_time cannot be used with -gpu")
     train, dev = _text(options)
     trained = _cases(options, train.sample(options.pairs))
     check_files(options, [case.model for case in trained], [])
+    if options.ctranslate2 not in (None, *(case.name for case in trained)):
+        raise InputError(f"-ctranslate2 {options.ctranslate2} is none of the systems")
     device = {"threads": options.threads, "gpu": options.gpu, "fp16": options.fp16}
-    setup = BenchSetup(options.rounds, language=options.tgt_lang, **device)
+    setup = BenchSetup(
+        options.rounds, language=options.tgt_lang, cpu_time=options.cpu_time, **device
+    )
     search = {"beam_size": options.beam_size, "batch_size": options.batch_size}
     for part in options.parts:
         if part == "translation":
             sentences = dev.sample(options.sentences)
             cases = [replace(case, text=sentences, options=search) for case in trained]
-            timings = run_rounds(workloads.translation, cases, setup)
+            timings = run_rounds(workloads.translation, _with_variants(cases, options), setup)
         else:
             cases = trained if part == "training" else scaled(trained[0], train)
             timings = run_rounds(workloads.training, cases, setup)
         title = f"{part.capitalize()}, {len(cases[0].text):,} sentences ({setup})"
         print("\n".join(table_lines(timing_table(title, timings))), flush=True)
     print(LEGEND)
+
+
+def _with_variants(cases: list[BenchCase], options: argparse.Namespace) -> list[BenchCase]:
+    mark = [
+        replace(case, name="ctranslate2", loop=converted.translation)
+        for case in cases
+        if case.name == options.ctranslate2
+    ]
+    quantised = [
+        replace(case, name=f"{case.name} int8", options={**case.options, "precision": "int8"})
+        for case in (cases[0], *mark)
+        if options.int8
+    ]
+    return cases + mark + quantised
 
 
 def _cases(options: argparse.Namespace, text: Bitext) -> list[BenchCase]:

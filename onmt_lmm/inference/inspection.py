@@ -16,7 +16,7 @@ from onmt_lmm.data.batches import Batch, Pair
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import WordSearch
-from onmt_lmm.model.characters.copying import Pointed
+from onmt_lmm.model.characters.copying import Pointed, before_and_starts
 from onmt_lmm.model.characters.head import Surroundings
 from onmt_lmm.model.characters.memory import REMEMBERED, Recalled
 from onmt_lmm.model.hard_kuma import HardKuma
@@ -112,13 +112,10 @@ class Inspector:
             return pad_sequence([*map(torch.tensor, arrays)], True, value).to(self._model.device)
 
         sources, weights, extras, earlier, likeness = zip(*settings)
-        rows = torch.arange(len(settings), device=self._model.device)
-        width, symbols = (
-            len(self._inventory) + max(map(len, extras)),
-            self._model.decoder.head.symbols,
-        )
+        spelt, width = padded(sources, PAD), len(self._inventory) + max(map(len, extras))
+        places = before_and_starts(spelt, self._model.decoder.head.symbols)
         return Surroundings(
-            Pointed.of(padded(sources, PAD), rows, padded(weights), width, symbols),
+            Pointed.of(spelt, padded(weights), width, *places),
             Recalled(padded(earlier, PAD).transpose(0, 1), padded(likeness)),
         )
 

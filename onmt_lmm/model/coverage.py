@@ -12,14 +12,14 @@ from torch.nn.functional import pad
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import Past
 
-_SHIFTS = (-1, 0, 1, 2, 3)  # from the last word's attention, in source positions
+SHIFTS = (-1, 0, 1, 2, 3)  # from the last word's attention, in source positions
 
 
 class Coverage(nn.Module):
     def __init__(self, shape: DecoderShape) -> None:
         super().__init__()
         self.progress = nn.Linear(4, shape.hidden, bias=False)
-        self.gates = nn.Linear(shape.hidden, shape.heads * (len(_SHIFTS) + 4 + 2 * shape.copy))
+        self.gates = nn.Linear(shape.hidden, shape.heads * (len(SHIFTS) + 4 + 2 * shape.copy))
 
     def forward(
         self, vectors: Tensor, scores: Tensor, padding: Tensor, copied: Tensor | None, past: Past
@@ -37,7 +37,7 @@ class Coverage(nn.Module):
         vectors = vectors + self.progress((2 * done / length).clamp(max=4).to(vectors.dtype) - 1)
         distance = ((places - centre).abs() / 4).log1p()
         features = [covered, total.log1p(), last.cumsum(1), distance]
-        features += [2 * pad(last, (shift, 3))[:, : len(places)] for shift in _SHIFTS]
+        features += [2 * pad(last, (shift, 3))[:, : len(places)] for shift in SHIFTS]
         stacked = torch.stack(features, 1)
         if copied is not None:
             stacked = torch.cat([stacked, copied], 1)

@@ -109,6 +109,11 @@ class Latents(nn.Module):
         """The features that some rows (M,) of a sample are spelled with."""
         return sample.features.index_select(0, rows)
 
+    def spelled(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
+        """Their t, with those features."""
+        features = self.features_for(sample, rows, patterns)
+        return self(sample.lemma.index_select(0, rows), features)
+
     def loss_terms(
         self, sample: LatentSample, used: Used, objective: Objective, step: int
     ) -> dict[str, Tensor]:

@@ -176,8 +176,7 @@ class WordDecoder(nn.Module):
             found = self.rereader(scores, memory.cross_attention, grid)
             vector, context = vector + found, context + found
         if head.pointer and copying and copied is not None:
-            given = copying, padding, copied, scores, head.symbols, grid
-            pointed = head.pointer.point(vector, *given)
+            pointed = head.pointer.point(vector, copying, padding, copied, scores, grid)
         if head.memory:
             recalled = head.memory.recall(*previous, vector, context, head.symbols, past)
         sample = LatentSample.concatenated(samples) if samples else None
@@ -194,8 +193,7 @@ class WordDecoder(nn.Module):
         context = self.dropout(words.context.index_select(0, rows))
         if self.latents is None or words.sample is None:
             return self.merge(words.vector.index_select(0, rows), context)
-        features = self.latents.features_for(words.sample, rows, patterns)
-        return self.from_latents(words.sample.lemma.index_select(0, rows), features, context)
+        return self.merge(self.latents.spelled(words.sample, rows, patterns), context)
 
     def from_latents(self, lemma: Tensor, features: Tensor, context: Tensor) -> Tensor:
         """The speller's input for these latents and this context: the projection of [t, c]."""

@@ -54,13 +54,14 @@ class SpellerStepper:
 
     def __init__(self, decoder: WordDecoder, generator: nn.Module) -> None:
         self.device = decoder.characters.weight.device
-        self._decoder, self._generator = decoder, generator
-        self._projected = decoder.speller.input(decoder.characters.weight)
         self.compiled = None
         if self.device.type == "cpu" and _has_kernels(decoder, generator):
             from onmt_lmm.search.compiled.decoder import CompiledDecoder  # Numba is slow to import.
 
             self.compiled = CompiledDecoder(decoder, generator)
+            decoder = self.compiled.decoder
+        self._decoder, self._generator = decoder, generator
+        self._projected = decoder.speller.input(decoder.characters.weight)
 
     def words(
         self, state: State, prefixes: Tensor, patterns: Tensor
@@ -91,7 +92,7 @@ class Stepper(SpellerStepper):
     ) -> None:
         super().__init__(decoder, generator)
         self._options = LatentOptions(features=features, with_scale=False)
-        self._cache = WordCache(decoder, self.compiled.compose if self.compiled else None)
+        self._cache = WordCache(self._decoder, self.compiled.compose if self.compiled else None)
 
     def start(self, encoded: Encoded, sentences: Sequence[int] | None = None) -> _Prefixes:
         """For all the sentences, or for these, of which some may be the same."""
@@ -107,12 +108,13 @@ class Stepper(SpellerStepper):
         words: Sequence[Spelling],
     ) -> WordStep:
         (going, rows), memory = np.unique(sentences, return_inverse=True), state.memory
-        indices = state.sentences.searchsorted(going), np.array(parents), self._cache.rows(words)
+        tables, places = self._cache.find(words)
+        indices = state.sentences.searchsorted(going), np.array(parents), places
         left, order, cached, grid = to_device(self.device, *indices, Grid.of(rows))
         if len(going) < len(state.sentences):
             memory = select_rows(memory, left)
-        inputs, before = self._cache.read(cached), select_rows(state.decoder, order)
-        after, found = self._decoder.step(*inputs, before, memory, self._options, grid)
+        (previous, inputs), before = select_rows(tables, cached), select_rows(state.decoder, order)
+        after, found = self._decoder.step(previous, inputs, before, memory, self._options, grid)
         patterns = found.sample and found.sample.pattern_log_probs
         if patterns is None:
             patterns = torch.zeros(len(words), 1, device=self.device)

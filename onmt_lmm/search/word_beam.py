@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from typing import Callable, Literal, NamedTuple
 
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, to_device
 from onmt_lmm.model.state import State
-from onmt_lmm.search.character_beam import BeamState, CharacterBeam, OneOf
+from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam, OneOf
 from onmt_lmm.search.credit import Credit, Credited
 from onmt_lmm.search.dense_beam import DenseBeam
 from onmt_lmm.search.interface import SpellingModel, WordModel
@@ -100,6 +100,11 @@ class Hypothesis(NamedTuple):
     cut: Cut | None = None
 
 
+@lru_cache(1 << 14)
+def _characters(word: Spelling) -> int:
+    return len(word) - sum(map(word.count, _NO_CHARACTERS))
+
+
 class _Prefix(NamedTuple):
     sentence: int
     parent: int  # its place among the prefixes before
@@ -111,12 +116,18 @@ class _Prefix(NamedTuple):
     characters: int = 0
     cut: Cut | None = None
 
-    def extended(self, word: Spelling, beam: Beam) -> _Prefix:
-        return self._replace(
-            credit=self.credit + (beam.credit.of_word(word) if beam.credit else 0),
-            words=(*self.words, word),
-            symbols=self.symbols + len(word),
-            characters=self.characters + len(word) - sum(map(word.count, _NO_CHARACTERS)),
+    def extended(self, found: Candidate, attention: tuple[Tensor, ...], beam: Beam) -> _Prefix:
+        parent, word, total, cut = found
+        return _Prefix(
+            self.sentence,
+            parent,
+            (*self.words, word),
+            self.symbols + len(word),
+            total,
+            self.credit + (beam.credit.of_word(word) if beam.credit else 0),
+            attention,
+            self.characters + _characters(word),
+            "word" if cut else self.cut,
         )
 
     def ended(self, beam: Beam) -> Hypothesis:
@@ -175,18 +186,14 @@ def search(
         old, prefixes, weights = prefixes, [], weights.float().cpu() if attends else weights
         for sentence, candidates in zip(going.tolist(), next_words(standing)):
             alive = []
-            for parent, word, total, cut in candidates:
-                before = old[parent]
-                after = before._replace(
-                    parent=parent,
-                    total=total,
-                    attention=(*before.attention, weights[parent]) if attends else (),
-                    cut="word" if cut else before.cut,
-                )
-                if word != LAST_WORD:
-                    alive.append(after.extended(word, beam))
+            for found in candidates:
+                before = old[parent := found.prefix]
+                paid = (*before.attention, weights[parent]) if attends else ()
+                if found.word != LAST_WORD:
+                    alive.append(before.extended(found, paid, beam))
                     continue
-                after = after._replace(total=total - beam.reward)
+                cut = "word" if found.cut else before.cut
+                after = before._replace(total=found.score - beam.reward, attention=paid, cut=cut)
                 if must_end[parent] and after.total - before.total < math.log(0.5):
                     after = after._replace(cut="sentence")
                 finished[sentence].append(after.ended(beam))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from threading import Lock
 from typing import Callable
 
 import numpy as np
@@ -23,7 +24,7 @@ def composed(decoder: WordDecoder, words: Sequence[Spelling]) -> Previous:
 
 
 class WordCache:
-    """Tables on the device with a row for each word. When they are full, they are emptied."""
+    """Tables on the device with a row for each word. When they are full, new ones are begun."""
 
     def __init__(
         self, decoder: WordDecoder, compose: Callable[[Sequence[Spelling]], Previous] | None = None
@@ -31,23 +32,24 @@ class WordCache:
         self._decoder, self._compose = decoder, compose or partial(composed, decoder)
         self._rows: dict[Spelling, int] = {}
         self._tables: list[Tensor] = []
+        self._lock = Lock()
 
-    def rows(self, words: Sequence[Spelling]) -> np.ndarray:
-        """The words' rows, which hold until the next call."""
-        new = [word for word in dict.fromkeys(words) if word not in self._rows]
-        if new and len(self._rows) + len(new) > _CACHED_WORDS:
-            self._rows, self._tables, new = {}, [], [*dict.fromkeys(words)]
-        if new:
-            vectors, first = self._compose(new)
-            parts, start = (vectors, first, self._decoder.rnn.project(vectors)), len(self._rows)
-            size = max(_CACHED_WORDS, len(new))
-            self._tables = self._tables or [part.new_empty(size, part.size(1)) for part in parts]
-            for table, part in zip(self._tables, parts):
-                table[start : start + len(new)] = part
-            self._rows.update(zip(new, range(start, size)))
-        return np.array([self._rows[word] for word in words])
+    def find(self, words: Sequence[Spelling]) -> tuple[tuple[Previous, Tensor], np.ndarray]:
+        """Tables of words and of the backbone's input for them, and these words' rows in them."""
+        with self._lock:
+            new = [word for word in dict.fromkeys(words) if word not in self._rows]
+            if new and len(self._rows) + len(new) > _CACHED_WORDS:
+                self._rows, self._tables, new = {}, [], [*dict.fromkeys(words)]
+            if new:
+                self._add(new)
+            vectors, first, inputs = self._tables
+            return (Previous(vectors, first), inputs), np.array([self._rows[w] for w in words])
 
-    def read(self, rows: Tensor) -> tuple[Previous, Tensor]:
-        """The words, and the backbone's input for them."""
-        vectors, first, inputs = (table.index_select(0, rows) for table in self._tables)
-        return Previous(vectors, first), inputs
+    def _add(self, words: Sequence[Spelling]) -> None:
+        vectors, first = self._compose(words)
+        parts, start = (vectors, first, self._decoder.rnn.project(vectors)), len(self._rows)
+        size = max(_CACHED_WORDS, len(words))
+        self._tables = self._tables or [part.new_empty(size, part.size(1)) for part in parts]
+        for table, part in zip(self._tables, parts):
+            table[start : start + len(words)] = part
+        self._rows.update(zip(words, range(start, size)))

@@ -81,6 +81,21 @@ def test_n_best_are_distinct_and_in_order(trained, tmp_path):
     assert scores[:4] == sorted(scores[:4], reverse=True)
 
 
+@pytest.mark.parametrize("system", ["-decoder_type lmm", "-decoder_type stacked_gru"])
+def test_int8_changes_the_scores_a_little(trained, tmp_path, monkeypatch, system):
+    monkeypatch.setattr("onmt_lmm.search.compiled.linear._WORTH_QUANTISING", 0)
+    options = "-with_score", "-length_penalty", "none", "-precision"
+    both = (
+        toy.translate(trained(system), tmp_path, SOURCES, *options, p) for p in ("fp32", "int8")
+    )
+    (texts, scores), (int8_texts, int8_scores) = (zip(*(x.split("\t") for x in b)) for b in both)
+    assert int8_texts == texts and int8_scores != scores
+    scores, int8_scores = [*map(float, scores)], [*map(float, int8_scores)]
+    assert int8_scores == pytest.approx(scores, abs=0.05)
+    forced = api.load(trained(system), precision="int8").score(SOURCES, texts)
+    assert [each.log_prob for each in forced] == pytest.approx(int8_scores, abs=1e-3)
+
+
 @pytest.mark.parametrize("size", [1, 4])
 def test_the_character_beam_limits_the_words_tried(trained, tmp_path, size):
     arguments = ("-beam_size", 3, "-char_beam_size", size, "-beam_margin", 0)

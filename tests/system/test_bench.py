@@ -58,6 +58,24 @@ def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_pat
     assert len([*tmp_path.glob("*.pt"), *trained().parent.glob("*.pt")]) == 2
 
 
+def test_ctranslate2_and_int8_translate_as_well_as_the_host(bpe, tmp_path, capsys):
+    toy.write_corpus(tmp_path)
+    sizes = "-layers 1 -heads 2 -transformer_ff 64 -position_encoding -self_attn_type scaled-dot"
+    types = "-encoder_type transformer -decoder_type transformer -param_init 0 -param_init_glorot"
+    toy.train(bpe, tmp_path, *f"{types} {sizes} -tgt_units token".split(), train_steps=100)
+    flags = "-src_lang src -tgt_lang tgt -sentences 9 -rounds 1 -threads 1 -parts translation"
+    flags += f" -models a={tmp_path}/model_step_100.pt -data {tmp_path} -cpu_time -ctranslate2"
+    with pytest.raises(SystemExit, match="b is none of the systems"):
+        main(["bench", *flags.split(), "b"])
+    main(["bench", *flags.split(), "a", "-int8"])
+    rows = re.findall(
+        r"^((?:a|ctranslate2)(?: int8)?)  .* ([\d.]+)$", capsys.readouterr().out, re.M
+    )
+    bleu = {name: float(score) for name, score in rows}
+    assert [*bleu] == ["a", "ctranslate2", "a int8", "ctranslate2 int8"]
+    assert bleu["ctranslate2"] == pytest.approx(bleu["a"], rel=0.25) and min(bleu.values()) > 10
+
+
 def tell_device(task, repeat):
     os.kill(os.getpid(), signal.SIGINT)  # A terminal sends Ctrl-C to the workers too.
     raise InputError(f"device {task.gpu} of {os.environ['CUDA_VISIBLE_DEVICES']}")

@@ -10,12 +10,13 @@ from torch import nn
 
 from onmt_lmm.data.layout import FIRST_WORD
 from onmt_lmm.search import stepper, word_cache
-from onmt_lmm.search.compiled import arithmetic, products
-from onmt_lmm.search.compiled.products import Int8Linear, Matrix
+from onmt_lmm.search.compiled import arithmetic
+from onmt_lmm.search.compiled.linear import PackedLinear, linear
+from onmt_lmm.search.compiled.products import Matrix
 from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import Beam
 from tests.unit.test_search import assert_same, credit, searched
-from tests.unit.tiny import INVENTORY, TEXTS, VARIANTS, Tiny, sources, spelt
+from tests.unit.tiny import INVENTORY, TEXTS, VARIANTS, Tiny, encoded, sources, spelt
 
 
 def test_exp_and_log_have_single_precision():
@@ -29,17 +30,20 @@ def test_exp_and_log_have_single_precision():
 @pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (7, 16), (48, 35)])
 def test_a_product_equals_torchs(rows, inputs, outputs):
     layer, x = nn.Linear(inputs, outputs), torch.randn(rows, inputs)
-    found = products._linear(x.numpy(), Matrix.of(layer))[:, :outputs]
+    found = linear(x.numpy(), Matrix.of(layer))[:, :outputs]
     np.testing.assert_allclose(found, layer(x).detach(), atol=1e-5)
     scales = layer.weight.abs().amax(1, keepdim=True) / 127
     expected = x @ ((layer.weight / scales).round() * scales).T + layer.bias
-    torch.testing.assert_close(Int8Linear(layer)(x[None])[0], expected, atol=2e-4, rtol=0)
+    torch.testing.assert_close(PackedLinear(layer, True)(x[None])[0], expected, atol=2e-4, rtol=0)
 
 
 def test_an_int8_row_neither_overflows_nor_depends_on_its_batch():
     layer = nn.Linear(4096, 2, bias=False)
     nn.init.ones_(layer.weight)
-    x, quantised = torch.ones(3, 4096) * torch.tensor([[1e-3], [-1e4], [0]]), Int8Linear(layer)
+    x, quantised = (
+        torch.ones(3, 4096) * torch.tensor([[1e-3], [-1e4], [0]]),
+        PackedLinear(layer, True),
+    )
     torch.testing.assert_close(quantised(x), layer(x), rtol=1e-4, atol=0)
     assert torch.equal(quantised(x)[:1], quantised(x[:1]))
 
@@ -59,6 +63,35 @@ def lively(variant):
     for weight in model.decoder.head.parameters():
         nn.init.normal_(weight, std=0.2)
     return model
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@torch.no_grad()
+def test_steps_of_the_word_level_equal_the_plain_ones(monkeypatch, variant):
+    model, source = lively(variant).eval(), encoded(*sources())
+    words = spelt("Ab c. dddeab ab e c ab")
+    moves = [
+        ([0, 1, 2, 3], [0, 1, 2, 3], [FIRST_WORD] * 4),
+        ([0, 0, 1, 1, 1, 3], [0, 0, 1, 1, 1, 3], words[:6]),
+        ([1, 1, 3], [4, 2, 5], [words[6], words[2], (len(INVENTORY) + 1, 4)]),
+        ([1, 3], [1, 2], words[4:6]),
+    ]
+
+    def steps():
+        own = Stepper(model.decoder, model.generator)
+        state, found = own.start(source), []
+        for move in moves:
+            patterns, attention, state = own.advance(state, *move)
+            vector, context, *_, around = state.next_words
+            rows = torch.arange(len(patterns)).flip(0)
+            spelled = own.words(state, rows, rows % patterns.size(1))[0]
+            found += patterns, attention, vector, context, spelled
+            found += filter(None, vars(around).values())
+        return found
+
+    compiled = steps()
+    monkeypatch.setattr(stepper, "_has_kernels", lambda *_: False)
+    torch.testing.assert_close(compiled, steps())
 
 
 def assert_same_search(found, expected):
@@ -87,7 +120,7 @@ def test_the_compiled_beam_equals_the_sparse_one(monkeypatch, variant, beam, sha
 
 def test_threads_and_a_full_cache_change_nothing(monkeypatch):
     model, batch, beam = lively("lmm"), sources(), Beam(3, 2, 3, 2, longest_word=8, reward=1)
-    layer, x = Int8Linear(nn.Linear(5, 3)), torch.randn(7, 5)
+    layer, x = PackedLinear(nn.Linear(5, 3), True), torch.randn(7, 5)
     expected, product = searched(model, *batch, beam), layer(x)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     monkeypatch.setattr(arithmetic, "_WORTH_A_THREAD", 1)
@@ -104,3 +137,7 @@ def test_a_layer_of_the_users_own_is_not_compiled_away():
     model = Tiny()
     assert Stepper(model.decoder, model.generator).compiled
     assert not Stepper(model.decoder, Sharper(12, len(INVENTORY))).compiled
+    model.decoder.rereader.output = Sharper(12, 12)
+    twin = Stepper(model.decoder, model.generator).compiled.decoder
+    assert type(twin.rereader) is type(model.decoder.rereader)
+    assert type(twin.rereader.output) is Sharper

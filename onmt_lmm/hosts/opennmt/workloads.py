@@ -109,7 +109,7 @@ def translation(task: Task, repeat: Callable[[Workload], None]) -> None:
         opt.transforms = [t for t in _corpus(stored)["transforms"] if t != "filtertoolong"]
         opt.max_length_ratio = 3.0  # The stock 1.25 cuts subwords short.
     vars(opt).update(models=[task.model], src=task.source, output=os.devnull, gpu=task.gpu)
-    vars(opt).update(precision="fp16" if task.fp16 else "", **task.options)
+    vars(opt).update({"precision": "fp16" if task.fp16 else "", **task.options})
     whole_file = InferenceEnginePY.infer_file
 
     def repeated(engine: InferenceEnginePY) -> tuple[list, list]:

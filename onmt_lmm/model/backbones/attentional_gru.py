@@ -63,12 +63,17 @@ class AttentionalGRU(nn.Module):
     ) -> tuple[GRUState, Attended]:
         hidden = self.gru.step(inputs + self.feed(state.fed), state.hidden)
         queries = self.query_norm(query(hidden) if query else hidden)
+        context, weights = self.attend(queries, source, grid)
+        vector = self.dropout(self.merge(queries, context))
+        return GRUState(hidden, vector), Attended(vector, context, weights)
+
+    def attend(self, queries: Tensor, source: Source, grid: Grid | None) -> tuple[Tensor, Tensor]:
+        """The contexts (N, H) and the weights (N, L)."""
         scores = torch.bmm(grid.padded(queries) if grid else queries[:, None], source.keys.mT)
         weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
         found = torch.bmm(weights, source.values), weights
         context, weights = (grid.items(part) if grid else part.squeeze(1) for part in found)
-        vector = self.dropout(self.merge(queries, context))
-        return GRUState(hidden, vector), Attended(vector, context, weights)
+        return context, weights
 
     def forward(
         self, words: Tensor, source: Source, packing: Packing, query: Query | None = None

@@ -16,7 +16,7 @@ from onmt_lmm.data.layout import Grid, SourceText
 from onmt_lmm.model.attention import Source
 from onmt_lmm.model.characters.symbols import SmallEmbedding, Symbols, WithTables
 from onmt_lmm.model.shape import DecoderShape
-from onmt_lmm.model.state import Past
+from onmt_lmm.model.state import Past, select_rows
 from onmt_lmm.text.copyable import WordClass
 from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, PAD, START
 
@@ -25,7 +25,7 @@ from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, PAD, STA
 WHOLE, MATCHES = 5, 10
 _FIRST_BONUSES = (-3.0, -1.0, 1.0, 3.0, 5.0, 1.0, 3.0, 5.0, 7.0, 8.0)
 _KEY_SIZE = 48
-_COMPARED = 4  # a word counts as a copy of one that has the same first symbols
+COMPARED = 4  # a word counts as a copy of one that has the same first symbols
 
 
 class CopySource(NamedTuple):
@@ -37,6 +37,8 @@ class CopySource(NamedTuple):
     occurrences: Tensor  # (B, W) of each code in its sentence
     symbols: Tensor  # (B, C)
     owners: Tensor  # (B, C) each one's word
+    before: Tensor  # (B, C) as in `Pointed`
+    starts: Tensor
     width: int  # the inventory's symbols and the extra ones
 
     def at_positions(self, values: Tensor, grid: Grid) -> Tensor:
@@ -57,15 +59,18 @@ class Pointed(NamedTuple):
 
     @classmethod
     def of(
-        cls, sources: Tensor, rows: Tensor, weights: Tensor, width: int, symbols: Symbols
+        cls, spelt: Tensor, weights: Tensor, width: int, before: Tensor, starts: Tensor
     ) -> Pointed:
-        """From the sources' symbols (B, C), and each word's source (N,) and weights (N, C)."""
-        spelt = sources[rows]
         weights = weights * (spelt != PAD)
         bag = weights.new_zeros(len(weights), width).scatter_add(1, spelt, weights)
-        before = pad(symbols.folded(sources), (1, -1), value=END_OF_WORD).int()
-        starts = ((before == END_OF_WORD) | (before == JOIN_LEFT)) & (sources != PAD)
-        return cls(spelt, weights, bag, before[rows], (starts.to(torch.uint8) * WHOLE)[rows])
+        return cls(spelt, weights, bag, before, starts)
+
+
+def before_and_starts(sources: Tensor, symbols: Symbols) -> tuple[Tensor, Tensor]:
+    """Those fields of `Pointed`, for the sources' symbols (·, C)."""
+    before = pad(symbols.folded(sources), (1, -1), value=END_OF_WORD).int()
+    starts = ((before == END_OF_WORD) | (before == JOIN_LEFT)) & (sources != PAD)
+    return before, starts.to(torch.uint8) * WHOLE
 
 
 class Pointer(WithTables):
@@ -87,7 +92,13 @@ class Pointer(WithTables):
         members, codes = text.members(source.values.size(1)), _codes(text.beginnings, symbols)
         occurrences = (codes[:, None] == codes[..., None]).sum(2)
         keys, width = self.key(source.values), len(symbols.lower) + text.extra
-        given = codes, occurrences, text.symbols, text.owners
+        given = (
+            codes,
+            occurrences,
+            text.symbols,
+            text.owners,
+            *before_and_starts(text.symbols, symbols),
+        )
         return CopySource(keys, members.float(), *given, width)
 
     def copied(
@@ -106,7 +117,6 @@ class Pointer(WithTables):
         padding: Tensor,
         copied: Tensor,
         head_scores: Tensor | None,
-        symbols: Symbols,
         grid: Grid,
     ) -> Pointed:
         """For words' vectors (N, H), and the scores (N, heads, L) of the second attention."""
@@ -118,8 +128,9 @@ class Pointer(WithTables):
         attention = scores.masked_fill(padding[grid.rows, 0], -torch.inf).softmax(1)
         on_words = grid.items(grid.padded(attention) @ source.members).float()
         on_words = on_words * (gates[:, :2] * copied).sum(1).clamp(max=20).exp()
-        weights = on_words.gather(1, source.owners[grid.rows])
-        return Pointed.of(source.symbols, grid.rows, weights, source.width, symbols)
+        tables = source.symbols, source.owners, source.before, source.starts
+        spelt, owners, *places = select_rows(tables, grid.rows)
+        return Pointed.of(spelt, on_words.gather(1, owners), source.width, *places)
 
     def follow(
         self, matches: Tensor | None, pointed: Pointed, words: Tensor, folded: Tensor
@@ -168,6 +179,6 @@ def add_dense(
 def _codes(beginnings: Tensor, symbols: Symbols) -> Tensor:
     """One number for the first symbols (..., D) of each word, whatever its case and joiners."""
     joined = beginnings[..., :1] == JOIN_LEFT
-    letters = beginnings[..., 1 : _COMPARED + 1].where(joined, beginnings[..., :_COMPARED])
+    letters = beginnings[..., 1 : COMPARED + 1].where(joined, beginnings[..., :COMPARED])
     letters = symbols.folded(letters).masked_fill(letters <= JOIN_RIGHT, START)
-    return (letters << 15 * torch.arange(_COMPARED, device=letters.device)).sum(-1)
+    return (letters << 15 * torch.arange(COMPARED, device=letters.device)).sum(-1)

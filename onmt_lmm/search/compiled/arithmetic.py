@@ -81,5 +81,6 @@ def largest(values: np.ndarray) -> f32:
 
 def array(values: torch.Tensor | np.ndarray, kind: type = f32) -> np.ndarray:
     """A kernel is compiled anew for each type and layout, so its arguments pass through this."""
-    given = values.detach().numpy() if isinstance(values, torch.Tensor) else values
-    return np.ascontiguousarray(given, kind)
+    if not isinstance(values, np.ndarray):
+        values = (values.detach() if values.requires_grad else values).numpy()
+    return np.ascontiguousarray(values, kind)

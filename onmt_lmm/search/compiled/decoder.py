@@ -21,6 +21,7 @@ from onmt_lmm.search.compiled import gru
 from onmt_lmm.search.compiled.arithmetic import array, f32, in_threads, kernel
 from onmt_lmm.search.compiled.head import Copying, Memory, Trie, child
 from onmt_lmm.search.compiled.products import Matrix
+from onmt_lmm.search.compiled.twins import for_search
 from onmt_lmm.search.credit import Credit
 from onmt_lmm.text.inventory import UNKNOWN, Spelling
 
@@ -52,14 +53,15 @@ def _summed_rows(trie: Trie, has_row: np.ndarray, words: np.ndarray, size: int) 
 
 
 class CompiledDecoder:
-    """The character level of a float32 decoder on a CPU. It copies the weights."""
+    """A float32 decoder on a CPU, whose weights it copies. `decoder` runs the word level."""
 
     def __init__(self, decoder: WordDecoder, generator: Any) -> None:
+        self.decoder = decoder = for_search(decoder)
         speller, head, embedded = decoder.speller, decoder.head, decoder.characters.weight
         norm = (
             torch.zeros(0, 0) if speller.norm is None else torch.stack([*speller.norm.parameters()])
         )
-        self._decoder, self.trie = decoder, _trie(head.lexicon)
+        self.trie = _trie(head.lexicon)
         self.speller = kernels.Speller(
             array(speller.input(embedded)),
             Matrix.of(speller.feed),
@@ -87,8 +89,8 @@ class CompiledDecoder:
         ends = lengths.cumsum() - 1
         spans = (ends + 1 - lengths, ends), (ends, ends + 1 - lengths)
         last = [gru.last_states(*side, symbols, *span) for side, span in zip(self._sides, spans)]
-        vectors = self._decoder.composer.output(torch.from_numpy(np.concatenate(last, 1)))
-        if lexicon := self._decoder.head.lexicon:
+        vectors = self.decoder.composer.output(torch.from_numpy(np.concatenate(last, 1)))
+        if lexicon := self.decoder.head.lexicon:
             sums = _summed_rows(self.trie, self._has_row, first.numpy(), lexicon.rows.embedding_dim)
             vectors += lexicon.to_embedding(torch.from_numpy(sums))
         return Previous(vectors, first)
@@ -97,10 +99,10 @@ class CompiledDecoder:
         return CompiledBeam(*given)
 
     def first_states(self, vectors: Tensor) -> np.ndarray:
-        return array(self._decoder.speller.first_states(vectors))
+        return array(self.decoder.speller.first_states(vectors))
 
     def surroundings(self, around: Surroundings) -> tuple[Copying, Memory]:
-        head = self._decoder.head
+        head = self.decoder.head
         pointed = around.pointed if head.pointer and around.pointed else [np.zeros((0, 0))] * 5
         recalled = around.recalled if head.memory and around.recalled else [np.zeros((0, 0, 0))] * 2
         copying, memory = map(array, pointed, _POINTED), map(array, recalled, _RECALLED)

@@ -17,11 +17,15 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from onmt_lmm.search.compiled import TALLY
-from onmt_lmm.search.compiled.arithmetic import array, f32, in_threads, inner, kernel
+from onmt_lmm.search.compiled.arithmetic import array, f32, inner
 
 _PANEL = 16  # columns. Six rows of them fill the vector registers of AVX2
 _LARGEST_WEIGHT, _LARGEST_INPUT, _LARGEST_SUM = 2**7 - 1, 2**15 - 1, 2**31 - 1
-_WORTH_QUANTISING = 2**15  # weights
+
+
+def row_scales(weight: Tensor) -> Tensor:
+    """What a step of each row's integers is worth."""
+    return weight.abs().amax(1).clamp(min=1e-30) / _LARGEST_WEIGHT
 
 
 class Matrix(NamedTuple):
@@ -36,17 +40,15 @@ class Matrix(NamedTuple):
     @classmethod
     def of(cls, layer: nn.Linear | None) -> Matrix:
         """No layer gives a matrix with no columns."""
-        if isinstance(layer, Int8Linear):
-            return layer.matrix
         if layer is None:
             return cls.packed(torch.zeros(0, 1), None)
-        return cls.packed(layer.weight, layer.bias)
+        return getattr(layer, "matrix", None) or cls.packed(layer.weight, layer.bias)
 
     @classmethod
     def packed(cls, weight: Tensor, bias: Tensor | None, int8: bool = False) -> Matrix:
         outputs, inputs = weight.shape
         floats = integers = torch.zeros(0, 0, 0)
-        scales = weight.abs().amax(1).clamp(min=1e-30) / _LARGEST_WEIGHT
+        scales = row_scales(weight)
         if int8:
             rounded = pad((weight / scales[:, None]).round(), (0, inputs % 2, 0, -outputs % _PANEL))
             integers = rounded.view(-1, _PANEL, rounded.size(1) // 2, 2).transpose(1, 2).flatten(2)
@@ -165,33 +167,3 @@ def product(x: np.ndarray, matrix: Matrix) -> np.ndarray:
         for i in range(len(bias)):
             out[row, i] += bias[i]
     return out
-
-
-@kernel
-def _linear(x: np.ndarray, matrix: Matrix) -> np.ndarray:
-    return product(x, matrix)
-
-
-class Int8Linear(nn.Linear):
-    """For prediction on a CPU. Its weights have 8 bits, and its inputs up to 16."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__(layer.in_features, layer.out_features, device="meta")
-        self.weight, self.bias = layer.weight, layer.bias
-        self.matrix = Matrix.packed(layer.weight, layer.bias, int8=True)
-
-    def forward(self, x: Tensor) -> Tensor:
-        rows, size = array(x).reshape(-1, self.in_features), self.out_features
-        parts = in_threads(
-            lambda some: _linear(rows[some], self.matrix), len(rows), x.numel() * size
-        )
-        out = np.concatenate(parts) if parts[1:] else parts[0]
-        return torch.from_numpy(array(out[:, :size]).reshape(*x.shape[:-1], size))
-
-
-def quantise(model: nn.Module) -> None:
-    """Gives a model's large linear layers int8 weights."""
-    for module in [*model.modules()]:
-        for name, layer in module.named_children():
-            if type(layer) is nn.Linear and layer.weight.numel() >= _WORTH_QUANTISING:
-                setattr(module, name, Int8Linear(layer))

@@ -95,7 +95,6 @@ TRANSLATION = (
     Rule(_REFUSED, None, "world_size gpu_ranks parallel_mode gpu_backend gpu_verbose_level "
          "master_ip master_port timeout quant_layers quant_type w_bit group_size",
          "a model is loaded whole, on the one device of -gpu"),
-    Rule(_REFUSED, None, "precision", "OpenNMT-py does not quantise", {"int8"}),
     Rule(_REFUSED, "by_word", "stepwise_penalty ratio",
          "the hierarchical beam applies its penalties to whole sentences"),
     Rule(_REFUSED, "source.custom", "replace_unk phrase_table",

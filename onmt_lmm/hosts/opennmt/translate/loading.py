@@ -36,6 +36,8 @@ def load(opt: Namespace) -> LineTranslator:
         raise InputError(f"-gpu {opt.gpu}: there is no such device.")
     if opt.precision == "fp16" and opt.gpu < 0:
         raise InputError("-precision fp16 needs -gpu.")
+    if opt.precision == "int8" and opt.gpu >= 0:
+        raise InputError("-precision int8 is for CPUs, and cannot be used with -gpu.")
     stored = read_alike(opt.models, "an ensemble")
     model_opt = ArgumentParser.ckpt_model_opts(stored[0]["opt"])
     model_opt.onmt_lmm = described(model_opt)
@@ -58,4 +60,8 @@ def _model(stored: dict[str, Any], vocabs: dict, opt: Namespace) -> nn.Module:
     precision = torch.float16 if opt.precision == "fp16" else torch.float32
     device = torch.device(opt.gpu if opt.gpu >= 0 else "cpu")
     model.load_state_dict(stored, precision, device)
+    if opt.precision == "int8":
+        from onmt_lmm.search.compiled.linear import quantise  # Numba is slow to import.
+
+        quantise(model)
     return model.to(device).eval()  # The host moves only modules that have weights of their own.
