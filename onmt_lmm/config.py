@@ -22,9 +22,9 @@ OUR_DECODERS = (*WORD_LEVEL, "stacked_gru")
 
 # The host gives a step the weight 9 / (step + 10) in the average, until that falls to this.
 AVERAGE_DECAY = 1e-4
-# Adam's rate where a config names none. At the first, the paper's LMM learns to ignore its source.
+# Adam's rate where a config names none, and the paper's.
 ADAM_RATE, PAPER_RATE = 0.001, 0.0004
-# With too little cost on the lemma, nothing needs HardKuma features. Patterns are always needed.
+# With too little cost on the lemma, nothing needs features that never see the word.
 PATTERN_KL, KUMA_KL = 0.001, 0.005
 WORD_CREDIT, CHAR_REWARD = 0.3, 0.4
 
@@ -94,8 +94,8 @@ class ModelConfig:
     src_compose: str = option(
         "none", ("none", "token", "word"), "What a bi-GRU composes those units into.")
     lmm_preset: str = option(
-        "default", ("default", "paper"), "Our best model, or the paper to the letter. It only "
-        "sets the defaults of the other options and of the learning rate.", OUR_DECODERS)
+        "default", ("default", "paper"), "Our best model, or the one of the paper's equations. It "
+        "only sets the defaults of the other options and of the learning rate.", OUR_DECODERS)
     lmm_backbone: str | None = option(
         None, ("gru", "transformer"), "The network that reads the words so far. By default it is a "
         "Transformer where the encoder is one.", WORD_LEVEL, paper="gru", older="gru")
@@ -189,7 +189,7 @@ class TrainingConfig:
         "length of the run.", LMM)
     lmm_lemma_kl: float | None = option(
         None, WEIGHT, "The weight of the lemma's KL divergence to N(0, I). By default it is "
-        f"{PATTERN_KL}, or {KUMA_KL} with HardKuma features.", LMM, paper=0.0)
+        f"{PATTERN_KL}, or {KUMA_KL} without -lmm_paradigms.", LMM, paper=0.0)
     lmm_average: bool = option(
         True, switch, f"Validate and save a moving average of the weights: -average_decay "
         f"{AVERAGE_DECAY}, unless that is given.", OUR_DECODERS, paper=False)

@@ -210,11 +210,7 @@ def test_linear_decay_takes_the_last_share_of_the_run():
     assert [factor(step) for step in (1, 51, 76, 100, 102)] == [1, 1, 0.5, 0.02, 0]
 
 
-def test_the_papers_model_has_the_papers_rate_or_a_warning(caplog):
+def test_the_papers_model_has_the_papers_rate_unless_one_is_given():
     paper = {"decoder_type": "lmm", "lmm_preset": "paper"}
     assert resolved(**paper).learning_rate == 0.0004
-    resolved(decoder_type="lmm", optim="adam", learning_rate=0.001)
-    resolved(**paper, optim="adam", learning_rate=2, decay_method="noam")
-    assert "ignore the source" not in caplog.text
-    resolved(**paper, optim="adam", learning_rate=0.001)
-    assert "ignore the source" in caplog.text
+    assert resolved(**paper, optim="adam", learning_rate=0.001).learning_rate == 0.001

@@ -14,7 +14,7 @@ from onmt_lmm.config import ADAM_RATE, AVERAGE_DECAY, PAPER_RATE, ModelConfig, T
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record, record_of
 from onmt_lmm.hosts.opennmt.options import flags
-from onmt_lmm.log import note, warn
+from onmt_lmm.log import note
 
 # The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
@@ -128,11 +128,6 @@ def _choose_optimiser(opt: Namespace, model: ModelConfig, given: Mapping[str, An
         note(
             f"Adam at {opt.learning_rate} takes the place of OpenNMT-py's default, SGD at 1.0, "
             "which is too high a rate here. Give -optim or -learning_rate for another."
-        )
-    if paper and model.family == "lmm" and opt.optim == "adam" and opt.learning_rate >= ADAM_RATE:
-        warn(
-            f"at -learning_rate {opt.learning_rate}, -lmm_preset paper may learn to "
-            f"ignore the source. The paper has {PAPER_RATE}."
         )
 
 
