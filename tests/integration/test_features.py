@@ -122,7 +122,7 @@ def test_the_inflect_command(trained, capsys):
     main([*command, "-word", "2"])
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == "gölde bekledik." and lines[2].startswith("bekledik: features ")
-    assert lines[4].endswith("  bekledik")
+    assert lines[4].endswith("  bekledik  (-dik)")
     with pytest.raises(SystemExit, match="-word ev is none of: gölde bekledik"):
         main([*command, "-word", "ev"])
 

@@ -27,12 +27,12 @@ def test_sampling_follows_its_seed(trained, tmp_path, system):
 
 @each_system
 def test_no_word_is_repeated_unless_it_may_be(trained, system):
-    translator = api.load(trained(system))._translator.with_options(min_length=9, attn_debug=True)
+    translator = api.load(trained(system))._translator.with_options(min_length=20, attn_debug=True)
 
     def repeated(**options):
         found = translator.with_options(**options).text.translate(SOURCES)
         lines = [best.attention.words[:-1] for (best,) in found]
-        assert all(len(words) >= 9 for words in lines)
+        assert all(len(words) >= 20 for words in lines)
         return {word.strip("￭") for words in lines for word in words if words.count(word) > 1}
 
     commonly = repeated()
