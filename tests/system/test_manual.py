@@ -1,6 +1,6 @@
 """The manual's commands and Python run, on toy files with the names that it gives them.
 
-Other files test what is left out here: the server, `prepare`, the shell recipes and installing.
+Other files test what is left out here: the server, the shell recipes and installing.
 """
 
 import importlib
@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import shutil
+import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -81,6 +82,9 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     toy.write_lines("terms.tsv", ["house\tgölde"])
     for name in ("bpe", "lmm"):
         toy.write_lines(f"{name}.comet", ["0.5"] * 10)
+    with zipfile.ZipFile("en-tr.txt.zip", "w") as download:
+        for language in ("en", "tr"):
+            download.write(f"train.{language}", f"Tatoeba.en-tr.{language}")
     write_treebank("tr_pud-ud-test.conllu")
 
     def checkpoints(mentioned):
