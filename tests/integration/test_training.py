@@ -37,7 +37,7 @@ def test_each_pass_has_every_pair_once_whatever_the_bucket(bpe, tmp_path, target
 def test_corpora_are_mixed_by_weight(bpe, tmp_path, targets_seen):
     data = bpe["data"]
     data = {"big": {**data["corpus_1"], "weight": 1}, "small": {**data["valid"], "weight": 3}}
-    toy.train(bpe, tmp_path, *LMM, data=data, train_steps=10)
+    toy.train(bpe, tmp_path, *LMM, data=data, train_steps=10, lmm_drills=0)
     assert Counter(Counter(targets_seen).values()) == {1: 40, 6: 20}
 
 
@@ -186,7 +186,8 @@ def test_parameters_can_be_counted_without_training(bpe, trained, arguments):
     saved = toy.stored(trained(arguments))
     sizes = (len(saved["vocab"][side]) for side in ("src", "tgt"))
     expected = sum(x.numel() for part in ("model", "generator") for x in saved[part].values())
-    expected -= saved["model"].get("decoder.network.latents.patterns", torch.zeros(0)).numel()
+    buffers = (f"decoder.network.latents.{name}" for name in ("patterns", "start", "free"))
+    expected -= sum(saved["model"][name].numel() for name in buffers if name in saved["model"])
     options = {**bpe, "decoder_type": arguments.split()[1]}
     sample = TextSample.of(toy.TRAIN, 160)
     learnt = partial(Paradigms.learn, sample), partial(common_beginnings, sample.counts)

@@ -50,7 +50,8 @@ def tagged(request, bpe, tmp_path_factory):
     for key, tag, (_, targets) in zip("xy", tags, LANGUAGES.values()):
         data[key] = corpus(folder, key, SOURCES, targets, transforms=["prefix"], **{name: tag})
     data["valid"] = dict(data["x"])
-    return learn_by_heart(bpe, folder, data, "-decoder_type", "lmm"), name, tags
+    options = "-decoder_type", "lmm", "-lmm_drills", 0  # Four pairs are learnt faster without.
+    return learn_by_heart(bpe, folder, data, *options), name, tags
 
 
 def test_a_tag_is_named_by_its_flag_or_on_the_line(tagged, tmp_path):
