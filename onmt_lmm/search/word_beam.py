@@ -187,7 +187,7 @@ def search(
         for sentence, candidates in zip(going.tolist(), next_words(standing)):
             alive = []
             for found in candidates:
-                before = old[parent := found.prefix]
+                parent, before = found.prefix, old[found.prefix]
                 paid = (*before.attention, weights[parent]) if attends else ()
                 if found.word != LAST_WORD:
                     alive.append(before.extended(found, paid, beam))

@@ -75,7 +75,9 @@ def test_blank_lines_reach_no_transform(bpe, tmp_path):
     with mock.patch("onmt.transforms.normalize.NormalizeTransform.apply") as apply:
         apply.side_effect = lambda example, *_, **__: seen.append(dict(example)) or example
         gold = toy.write_lines(tmp_path / "gold", ["ev", "", "ev"])
-        output = toy.translate(tmp_path / "model_step_2.pt", tmp_path, ["", "we", " "], "-tgt", gold)
+        output = toy.translate(
+            tmp_path / "model_step_2.pt", tmp_path, ["", "we", " "], "-tgt", gold
+        )
     assert output[::2] == ["", ""]
     assert {(*example["src"], example["tgt"]) for example in seen} == {("we", None)}
 

@@ -60,9 +60,12 @@ def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_pat
 
 def test_ctranslate2_and_int8_translate_as_well_as_the_host(bpe, tmp_path, capsys):
     toy.write_corpus(tmp_path)
+    for file in tmp_path.glob("*.tgt"):  # BLEU needs four tokens.
+        toy.write_lines(file, [f"evde {line}" for line in toy.lines_of(file)])
     sizes = "-layers 1 -heads 2 -transformer_ff 64 -position_encoding -self_attn_type scaled-dot"
     types = "-encoder_type transformer -decoder_type transformer -param_init 0 -param_init_glorot"
-    toy.train(bpe, tmp_path, *f"{types} {sizes} -tgt_units token".split(), train_steps=100)
+    arguments = f"{types} {sizes} -tgt_units token".split()
+    toy.train(bpe, tmp_path, *arguments, data=toy.data(tmp_path), train_steps=100)
     flags = "-src_lang src -tgt_lang tgt -sentences 9 -rounds 1 -threads 1 -parts translation"
     flags += f" -models a={tmp_path}/model_step_100.pt -data {tmp_path} -cpu_time -ctranslate2"
     with pytest.raises(SystemExit, match="b is none of the systems"):

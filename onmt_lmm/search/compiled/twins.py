@@ -55,7 +55,8 @@ class _CrossAttention(CrossAttention):
         return from_numpy(dots(queries, array(source.keys), rows, lengths[rows], scale))
 
     def forward(self, scores: Tensor, source: Source, grid: Grid) -> Tensor:
-        lengths = _lengths(source.padding)[rows := _rows(grid)]
+        rows = _rows(grid)
+        lengths = _lengths(source.padding)[rows]
         found = mixed(softmax(array(scores), lengths), array(source.values), rows, lengths)
         return from_numpy(_times(self.output, found.reshape(len(rows), -1)))
 
