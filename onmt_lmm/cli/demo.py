@@ -18,7 +18,7 @@ _LANGUAGES = ("synthetic-en", "synthetic-tr")  # The report's title shows them.
 _SIZES = {"width": 96, "batch_size": 32, "merges": 400, "dropout": 0.1, "learning_rate": 0.003}
 _OPENING = """\
 Training an LMM and a BPE model with onmt_train, on {pairs:,} synthetic English-Turkish pairs.
-A tenth of the grammar's word forms are kept out of them. This takes a few minutes.
+The test needs forms, stems, names and numbers that those lack. This takes a few minutes.
 """
 _CLOSING = """\
 The report is {out}/report.html, and the LMM's config for onmt_train is {run}/train.yaml. Try:
@@ -58,6 +58,7 @@ def run(options: argparse.Namespace) -> None:
             systems=["bpe", "lmm"],
             sizes={**_SIZES, "steps": options.steps},
             same_width=True,
+            joint_vocab=True,  # which is how BPE learns to copy
             best_checkpoint="ppl",
             length_penalties=["avg"],
         )

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable
 from functools import partial
 
 from onmt_lmm.api import LatentWord, Model
-from onmt_lmm.demo.grammar import Phrase, conjugate, decline, sentence
+from onmt_lmm.demo.grammar import KINDS, Phrase, conjugate, decline, kind_of, sentence
 from onmt_lmm.demo.wordlist import ACTIVITIES, MOTIONS, PLACES
 from onmt_lmm.evaluation.tables import Table, plain_table
 from onmt_lmm.report.results import ScoredTestSet
 from onmt_lmm.text.words import lower_initial, split_words
 
-_EXAMPLES, _LEMMAS = 5, 4
+_EXAMPLES, _LEMMAS = 2, 4
 # The first of each list is the form that gives the lemma.
 _NOUN_FORMS = [
     partial(decline, preposition="in", owner="the", plural=False),
@@ -27,36 +27,43 @@ _VERB_FORMS = [
     partial(conjugate, person="they", tense="future", negative=False),
     partial(conjugate, person="I", tense="future", negative=True),
 ]
-_LEGEND = "* is a form that training never had. (!) is wrong."
+_LEGEND = "* is a word that training never had. (!) is wrong."
 
 
 def forms(lines: Iterable[str]) -> Counter[str]:
     return Counter(lower_initial(word.text) for line in lines for word in split_words(line))
 
 
+def _unseen(reference: str, seen: Collection[str]) -> list[str]:
+    return [form for form in forms([reference]) if form not in seen]
+
+
 def examples(test: ScoredTestSet, seen: Collection[str]) -> Table:
-    """Shows the first test sentences that need an unseen form, right or wrong."""
-    rows = []
-    for source, reference, output in zip(test.sources, test.references, test.translations["lmm"]):
-        if unseen := [form for form in forms([reference]) if form not in seen]:
-            verdict = "" if output == reference else f" (!) for {reference}"
-            rows.append((source, ", ".join(f"{form}*" for form in unseen), output + verdict))
-    title = "Synthetic held-out sentences"
-    return plain_table(title, ("English", "Needs", "The LMM writes"), rows[:_EXAMPLES], _LEGEND)
+    """Shows the first test sentences that need each kind of unseen word, right or wrong."""
+    rows: dict[str, list[list[str]]] = {kind: [] for kind in KINDS}
+    for line, reference in enumerate(test.references):
+        for kind in {*map(kind_of, _unseen(reference, seen)[:1])}:
+            outputs = (test.translations[system][line] for system in ("lmm", "bpe"))
+            cells = (output + " (!)" * (output != reference) for output in outputs)
+            rows[kind].append([kind, test.sources[line], *cells])
+    shown = [row for each in rows.values() for row in each[:_EXAMPLES]]
+    header = ("Unseen", "English", "The LMM writes", "BPE writes")
+    return plain_table("Synthetic held-out sentences", header, shown, "(!) is wrong.")
 
 
 def scores(test: ScoredTestSet, seen: Collection[str]) -> Table:
     rows = []
     for system in test.evaluation.systems:
-        right = needed = written = 0
+        right, needed, written = 0, Counter[str](), Counter[str]()
         for reference, output in zip(test.references, test.translations[system.name]):
-            unseen = [form for form in forms([reference]) if form not in seen]
             right += output == reference
-            needed += len(unseen)
-            written += sum(form in forms([output]) for form in unseen)
+            for form in _unseen(reference, seen):
+                needed[kind_of(form)] += 1
+                written[kind_of(form)] += form in forms([output])
         bleu, total = f"{system.scores['bleu'].value:.1f}", len(test.sources)
-        rows.append((system.name, bleu, f"{right} of {total}", f"{written} of {needed}"))
-    header = ("System", "BLEU", "Sentences right", "Unseen forms written")
+        kinds = (f"{written[kind]} of {needed[kind]}" for kind in KINDS)
+        rows.append((system.name, bleu, f"{right} of {total}", *kinds))
+    header = ("System", "BLEU", "Sentences right", *(f"Unseen {kind}s" for kind in KINDS))
     return plain_table("Synthetic test set", header, rows, "Real text is much harder than this.")
 
 

@@ -1,6 +1,9 @@
 """The synthetic grammar's words. Each Turkish one follows `harmony.attach` with no exception."""
 
+import random
 from typing import NamedTuple
+
+_ONSETS, _VOWELS, _CODAS = "bdfghklmnprstvyz", "aeiou", ["", "", *"lmnrtz"]
 
 
 class Noun(NamedTuple):
@@ -13,6 +16,12 @@ class Verb(NamedTuple):
     past: str
     progressive: str
     turkish: str
+
+
+def made_up(rng: random.Random) -> str:
+    """A word that both languages spell alike, out of millions. No ending changes it."""
+    syllables = (rng.choice(_ONSETS) + rng.choice(_VOWELS) for _ in range(rng.randint(2, 3)))
+    return "".join(syllables) + rng.choice(_CODAS)
 
 
 def _nouns(entries: str) -> list[Noun]:

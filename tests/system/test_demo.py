@@ -15,7 +15,8 @@ def test_the_demo_owns_up_and_its_advice_runs(tmp_path, monkeypatch, capsys):
     (test,) = read_results(out).tests
     right = sum(map(str.__eq__, test.references, test.translations["lmm"]))
     assert re.search(rf"^lmm +[\d.]+ +{right} of 8 +\d+ of \d+", printed, re.M)
-    assert printed.count("(!) for") == 5 and printed.count("Synthetic") == 4
+    examples = re.findall(r"^(?:form|stem|name|number) .*\(!\).*\(!\)$", printed, re.M)
+    assert len(examples) >= 2 and printed.count("Synthetic") == 4
     assert "synthetic-tr" in (out / "report.html").read_text("utf-8")
 
     main(shlex.split(re.search(r"onmt_lmm (inflect .*)", printed)[1]))

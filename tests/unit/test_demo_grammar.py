@@ -1,5 +1,7 @@
 """The demo's Turkish is right, and its held-out forms are held out."""
 
+from collections import Counter
+
 import pytest
 
 from onmt_lmm.demo import grammar, showcase
@@ -45,16 +47,24 @@ def test_verbs(verb, cell, expected):
     assert grammar.conjugate(verb, *cell) == expected
 
 
+def test_names_keep_their_letters_and_counted_nouns_are_singular():
+    assert grammar.named("Bursa", "to") == ("to Bursa", "Bursa'ya")
+    assert grammar.named("Konak", "") == ("Konak", "Konak'ı")
+    assert grammar.named("Tokat", "from") == ("from Tokat", "Tokat'tan")
+    assert grammar.counted(4413, Noun("book", "kitap")) == ("4413 books", "4413 kitap")
+
+
 def test_a_sentence_ends_in_its_verb_and_starts_with_a_turkish_capital():
     where = grammar.decline(Noun("station", "istasyon"), "in", "the", False)
     pair = grammar.sentence(grammar.conjugate(WAIT, "we", "past", False), where)
     assert pair == ("We waited in the station.", "İstasyonda bekledik.")
 
 
-def test_the_test_set_needs_forms_that_training_lacks():
+def test_the_test_set_needs_each_kind_of_word_that_training_lacks():
     corpus = grammar.corpus(1)
     sources = [source for text in corpus.values() for source in text.sources]
     assert len(set(sources)) == len(sources)
     seen = showcase.forms(corpus["train"].targets)
-    assert len(showcase.forms(corpus["test"].targets).keys() - seen) > 30
+    kinds = Counter(map(grammar.kind_of, showcase.forms(corpus["test"].targets).keys() - seen))
+    assert all(kinds[kind] >= 10 for kind in grammar.KINDS), kinds
     assert grammar.corpus(1) == corpus != grammar.corpus(2)
