@@ -90,15 +90,25 @@ class Forms:
         return [other for other, count in counts.items() if count >= _ANALOGIES]
 
     def _analyses(self, lemma: str) -> list[Analysis]:
-        """Its own, and any with a shorter stem and an affix which several stems have."""
-        own = self._paradigms.analyse(lemma)
+        """Its own, and any with a shorter stem and an affix which several stems have.
+
+        A lemma whose stem is very short, or unknown, may have no affix at all.
+        """
+        own, whole = self._paradigms.analyse(lemma), Analysis(lower_initial(lemma), "")
+        if len(own.stem) < _SHORTEST_STEM:
+            return [whole]
         others = self._paradigms.possible(lemma)
         shorter = (each for each in others if _SHORTEST_STEM <= len(each.stem) < len(own.stem))
-        return [own, *(each for each in shorter if self._partners(each.affix))]
+        found = [own, *(each for each in shorter if self._partners(each.affix))]
+        return found if self._paradigms.listed(own.stem) else [whole, *found]
 
     def __call__(self, lemma: str) -> set[str]:
-        analyses = self._analyses(lemma) if lemma[-1].isalpha() else []
-        forms = (inflected(stem, other) for stem, own in analyses for other in self._partners(own))
+        """A stem stands bare only where the training text has it so."""
+        forms = (
+            inflected(stem, other)
+            for stem, own in (self._analyses(lemma) if lemma[-1].isalpha() else [])
+            for other in (*filter(None, self._partners(own)), *self._paradigms.listed(stem))
+        )
         return {lemma, *(with_initial_of(lemma, form) for form in forms)}
 
     def is_irregular(self, word: str, lemma: str) -> bool:
@@ -112,7 +122,7 @@ class Forms:
         changes = (
             (word.startswith(stem[:-2] + stem[-1:]), word[size - 1 :]),
             (word.startswith(stem[:-2]) and word[size - 1 : size] == stem[-1], word[size:]),
-            (word.startswith(stem[:-1]), word[size:]),
+            (word.startswith(stem[:-1]) and size > _SHORTEST_STEM, word[size:]),
         )
         return size >= _SHORTEST_STEM and any(
             fits and len(ending) <= _SHORT_ENDING and ending not in regular

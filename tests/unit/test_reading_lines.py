@@ -109,6 +109,16 @@ def test_a_new_lemma_has_the_endings_that_go_with_its_own():
     assert forms.is_irregular("psem", "pes") and not forms.is_irregular("psem", "kočka")
 
 
+def test_a_lemma_has_its_stems_known_forms_and_is_never_chopped():
+    stems = {"běž": ["í"], "žen": ["a", ""], "ryb": ["a", ""], "me": ["ch"]}
+    stems |= {"hrad": ["", "em"], "les": ["", "em"]}
+    endings = dict.fromkeys(["", "a", "í", "et", "ch", "em"], "1")
+    forms = Forms(Paradigms(stems, endings, {"běž": 9, "lát": 9}, dict.fromkeys(endings, 50)))
+    assert forms("běžet") == {"běžet", "běží"} and forms("mech") == {"mech", "mecha", "mechem"}
+    assert "žen" in forms("žena") and "lát" not in forms("láta")
+    assert not forms.is_irregular("láhve", "láta")
+
+
 def test_a_pipes_lines_are_given_before_the_next_has_come():
     taken = threading.Event()
 
