@@ -139,9 +139,10 @@ def test_a_subclass_is_registered_trained_and_translated_with(bpe, tmp_path):
     exec(code, scope := {"__name__": "tied"})
     try:
         with mock.patch.object(scope["SmallStates"], "report", return_value={"own_loss": 1}):
-            log = toy.train(bpe, tmp_path, "-decoder_type", "tied_lmm", train_steps=150)
+            options = {"train_steps": 250, "linear_decay": 0.3}
+            log = toy.train(bpe, tmp_path, "-decoder_type", "tied_lmm", **options)
         sources, targets = zip(*toy.DEV)
-        output = toy.translate(model := tmp_path / "model_step_150.pt", tmp_path, sources)
+        output = toy.translate(model := tmp_path / "model_step_250.pt", tmp_path, sources)
     finally:
         del str2dec["tied_lmm"]
     saved = toy.stored(model)

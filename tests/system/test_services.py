@@ -21,6 +21,7 @@ from tests.integration.test_bad_input import FORMAT_1
 RECORDING = """
 import sys, torch
 from onmt.bin.train import main
+from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.training import ranks
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 
@@ -34,6 +35,7 @@ def recorded(self, batches, *rest, step=Trainer._gradient_accumulation, steps=[]
 
 Trainer._gradient_accumulation = recorded
 torch.distributions.Normal.rsample = lambda self: self.loc + self.scale  # fixed noise
+HardKuma.rsample = lambda self: self.icdf(torch.full_like(self.a, 0.6))
 if __name__ == "__main__":
     main()
 """
@@ -49,7 +51,8 @@ def test_two_machines_train_as_one_would(bpe, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
     (tmp_path / "train.py").write_text(RECORDING)
-    options = {"decoder_type": "lmm", "lmm_swap": 0, "lmm_stems": 0, "max_grad_norm": 0}
+    options = {"decoder_type": "lmm", "lmm_swap": 0, "lmm_stems": 0, "lmm_drills": 0}
+    options |= {"max_grad_norm": 0}
     options |= {"valid_steps": 1, "plateau_decay": 0.5, "report_every": 1, "train_steps": 3}
     toy.write_config(tmp_path / "c.yaml", {**bpe, **options})
 
