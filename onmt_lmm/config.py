@@ -177,6 +177,9 @@ class TrainingConfig:
     lmm_swap: float = option(
         0.1, SHARE, "The share of words in whose place another form of their stem is spelled too, "
         "from their lemma and its own features.", LMM, paper=0.0)
+    lmm_hide_swaps: bool = option(
+        True, switch, "Spell those forms as if the lexicon lacked them, so that the features win "
+        "over it in a form that training never saw.", LMM, paper=False, older=False)
     lmm_drills: float = option(
         0.02, SHARE, "The share of pairs that get a made-up number, placeholder, URL or letter on "
         "both sides, to teach -lmm_copy.", WORD_LEVEL, paper=0.0, older=0.0)

@@ -90,6 +90,7 @@ class Collator:
     pad: int
     inflector: Inflector | None
     swap: float  # the share of words that training also spells in another form
+    hide_swaps: bool = False
 
     def __call__(self, pairs: Sequence[Pair], chance: random.Random | None = None) -> Batch:
         """With `chance` the batch is for training, and holds swaps and stemmed sentences."""
@@ -118,7 +119,7 @@ class Collator:
             drawn = chance.random() < self.config.lmm_stems
             return [*map(inflector.stem, words)] if drawn else None
 
-        return Targets.of(targets, inflector.pattern, swap, stemmed, rival)
+        return Targets.of(targets, inflector.pattern, swap, stemmed, rival, self.hide_swaps)
 
     def _sources(self, sources: list[list[list]]) -> Batch:
         source: Tensor | ComposedSource

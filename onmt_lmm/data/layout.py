@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import chain, compress, takewhile
 from typing import Any, Callable, TypeVar
 
 import numpy as np
@@ -213,6 +213,7 @@ class Targets(Layout):
     of one with no endings, whose words all have `STEM_PATTERN`. A *swap* is another form of a word,
     to be spelled in its place. A *rival* is a word again, with another pattern that it may have.
     The spellings are those of the packed words, then the swaps, and then the rivals.
+    With `hide_swaps`, the lexicon is to lack a swap's symbols from where it leaves its word.
     """
 
     distinct: WordList
@@ -228,6 +229,7 @@ class Targets(Layout):
     symbols: Packing  # of the spellings' symbols
     inputs: Tensor  # (symbols,) the symbol before each symbol
     outputs: Tensor  # (symbols,)
+    unlisted: Tensor  # (symbols,) the symbol that the lexicon is to lack there, or `PAD`
 
     @classmethod
     def of(
@@ -237,6 +239,7 @@ class Targets(Layout):
         swap: Callable[[Spelling], Spelling | None] = lambda word: None,
         stemmed: Callable[[Sequence[Spelling]], Sequence[Spelling] | None] = lambda words: None,
         rival: Callable[[Spelling], tuple[int, float] | None] = lambda word: None,
+        hide_swaps: bool = False,
     ) -> Targets:
         copies = {source: copy for source, copy in enumerate(map(stemmed, sentences)) if copy}
         every, places = [*sentences, *copies.values()], {FIRST_WORD: 0}
@@ -252,7 +255,10 @@ class Targets(Layout):
         rivals = {place: second for place, second in enumerate(seconds) if second}
         spellings += [*swaps.values(), *(spellings[place] for place in rivals)]
         patterns += [*map(pattern, swaps.values()), *(each for each, _ in rivals.values())]
-        symbols = Packing.of(spellings)
+        symbols, unlisted = Packing.of(spellings), [(PAD,) * len(each) for each in spellings]
+        for number, (place, other) in enumerate(swaps.items() if hide_swaps else (), len(counted)):
+            shared = sum(takewhile(bool, map(int.__eq__, spellings[place], other)))
+            unlisted[number] = (PAD,) * shared + other[shared:]
         return cls(
             distinct=WordList.of(list(places)),
             beginnings=beginnings(list(places)),
@@ -267,4 +273,5 @@ class Targets(Layout):
             symbols=symbols,
             inputs=symbols.pack([(START, *spelling[:-1]) for spelling in spellings]),
             outputs=symbols.pack(spellings),
+            unlisted=symbols.pack(unlisted),
         )

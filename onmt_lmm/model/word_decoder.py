@@ -126,7 +126,7 @@ class WordDecoder(nn.Module):
         vectors = self.word_vectors(words, rows, patterns)
         outputs = self.speller(self.characters.weight, vectors, inputs, symbols)
         log_probs = self.head.teacher_force(
-            generator, outputs, words.surroundings, rows, targets.inputs, symbols
+            generator, outputs, words.surroundings, rows, targets.inputs, symbols, targets.unlisted
         )
         return Decoded(log_probs, words)
 

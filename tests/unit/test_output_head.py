@@ -51,6 +51,15 @@ def test_the_trie_has_a_node_for_each_beginning_whatever_the_case_of_its_first_l
     assert [each.tolist() for each in children] == expected
 
 
+def test_a_hidden_swap_gains_nothing_from_the_lexicon_once_it_leaves_its_word():
+    model, batch = Tiny(), (*sources([3]), ["ae"])
+    swap = {spelt("ae")[0]: spelt("abc")[0]}.get
+    (shown, targets), (hidden, _) = (model(*batch, swap=swap, hide_swaps=h) for h in (False, True))
+    changed = ((shown.log_probs - hidden.log_probs).abs() > 1e-5).any(1)
+    assert targets.outputs[changed].tolist() == [*spelt("abc")[0][1:]]
+    assert not targets.counted[targets.symbols.owner[changed]].any()
+
+
 def test_the_fast_paths_equal_their_plain_twins(monkeypatch):
     model, batch = Tiny(), (*sources(), TEXTS)
     fast = model.loss(*batch).total

@@ -77,6 +77,7 @@ class OutputHead(nn.Module):
         words: Tensor,
         inputs: Tensor,
         packing: Packing,
+        unlisted: Tensor | None = None,
     ) -> Tensor:
         """The same for all the packed symbols of some words, given each one's predecessor."""
         spelt, steps = Spelt(words), []
@@ -84,7 +85,7 @@ class OutputHead(nn.Module):
             spelt = self.follow(select_rows(spelt, slice(len(symbols))), around, symbols)
             steps.append(spelt)
         whole = Spelt._make(torch.cat(p) if torch.is_tensor(p[0]) else p[0] for p in zip(*steps))
-        return self._log_probs(generator, outputs, around, whole, packing.sizes[0])
+        return self._log_probs(generator, outputs, around, whole, packing.sizes[0], unlisted)
 
     def _log_probs(
         self,
@@ -93,11 +94,12 @@ class OutputHead(nn.Module):
         around: Surroundings,
         spelt: Spelt,
         starting: int,
+        unlisted: Tensor | None = None,
     ) -> Tensor:
         """The first `starting` rows are of words that have no symbol yet."""
         logits = generator(outputs).float()
         if self.lexicon:
-            logits = self.lexicon(logits, outputs, spelt.nodes, starting)
+            logits = self.lexicon(logits, outputs, spelt.nodes, starting, unlisted)
         if self.pointer and around.pointed:
             logits = self.pointer(logits, outputs, around.pointed, spelt.words, spelt.matches)
         if self.memory and around.recalled and spelt.nexts is not None:

@@ -70,8 +70,18 @@ class Lexicon(WithTables):
         summed = nn.functional.embedding(rows, self.rows.weight, padding_idx=0)
         return self.to_embedding((summed * (rows > 0)[..., None]).sum(1) * _ROW_SCALE)
 
-    def forward(self, logits: Tensor, outputs: Tensor, nodes: Tensor, starting: int) -> Tensor:
-        """Adds to the logits (M, V) of partial words. The first `starting` have no symbol yet."""
+    def forward(
+        self,
+        logits: Tensor,
+        outputs: Tensor,
+        nodes: Tensor,
+        starting: int,
+        unlisted: Tensor | None = None,
+    ) -> Tensor:
+        """Adds to the logits (M, V) of partial words. The first `starting` have no symbol yet.
+
+        After that, each one's `unlisted` symbol (M,) gains nothing, as if it left the trie.
+        """
         queries = self.query(outputs).float()
         if starting:
             rows, priors = self.node_rows(self.initial)
@@ -82,6 +92,8 @@ class Lexicon(WithTables):
         words, children = self.children_of(nodes)
         rows, priors = self.node_rows(children)
         gains = (rows * queries.index_select(0, words)).sum(1) + priors
+        if unlisted is not None:
+            gains = gains * (self.symbol[children] != unlisted[words])
         places = words * logits.size(1) + self.symbol[children]
         return logits.flatten().index_add(0, places, gains * (children != OFF_TRIE)).view_as(logits)
 

@@ -158,4 +158,5 @@ def collator(record: Record, vocabs: dict) -> Collator:
         pad=target[DefaultTokens.PAD],
         inflector=Inflector(record.paradigms, inventory) if record.paradigms else None,
         swap=record.training.lmm_swap,
+        hide_swaps=record.training.lmm_hide_swaps,
     )
