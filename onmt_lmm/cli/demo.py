@@ -40,7 +40,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = partial(add_flag, parser)
     add("out", "the folder for the models and the report (demo)", type=folder, default="demo")
     add("seed", "of the synthetic corpus (1)", type=count, default=1)
-    add("steps", "of training (1500)", type=count, default=1500)
+    add("steps", "of training (2000)", type=count, default=2000)
     add("overwrite", "discard models of another seed or number of steps", action="store_true")
 
 

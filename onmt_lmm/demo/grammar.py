@@ -76,7 +76,10 @@ def _conjugations(verbs: list[Verb]) -> list[Phrase]:
     return [conjugate(*cell) for cell in product(verbs, _PERSON, _TENSES, (False, True))]
 
 
-_NOUNS = {case: _declensions(wordlist.PLACES if case else wordlist.THINGS, case) for case in _CASES}
+# Any noun may be an object, and only a place takes a preposition.
+_NOUNS = {
+    case: _declensions(wordlist.PLACES + ([] if case else wordlist.THINGS), case) for case in _CASES
+}
 _MOTIONS, _ACTIVITIES, _ACTIONS = map(
     _conjugations, (wordlist.MOTIONS, wordlist.ACTIVITIES, wordlist.ACTIONS)
 )
