@@ -21,7 +21,11 @@ from onmt_lmm.text.words import split_words
 
 path, folder, source_language, language, split = sys.argv[1:6]
 MOST = int(sys.argv[6]) if sys.argv[6:] else None
-lemma = cache(lambda word: simplemma.lemmatize(word, language).lower())
+lemma = cache(lambda word: lower(simplemma.lemmatize(word, language)))
+
+
+def lower(word):
+    return word.replace("İ", "i").lower()
 
 
 def pairs(name):
@@ -29,7 +33,7 @@ def pairs(name):
 
 
 def words(sentence):
-    return [word.text.lower() for word in split_words(sentence) if word.text.isalpha()]
+    return [lower(word.text) for word in split_words(sentence) if word.text.isalpha()]
 
 
 def in_threes(lines):

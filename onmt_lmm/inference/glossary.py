@@ -122,7 +122,7 @@ class Forms:
         changes = (
             (word.startswith(stem[:-2] + stem[-1:]), word[size - 1 :]),
             (word.startswith(stem[:-2]) and word[size - 1 : size] == stem[-1], word[size:]),
-            (word.startswith(stem[:-1]) and size > _SHORTEST_STEM, word[size:]),
+            (word.startswith(stem[:-1]), word[size:]),
         )
         return size >= _SHORTEST_STEM and any(
             fits and len(ending) <= _SHORT_ENDING and ending not in regular

@@ -18,6 +18,7 @@ from onmt_lmm.text.words import Word
 
 _PLACES = 3  # that are tried for a term
 _ALIGNMENT = 2.0  # the weight of the log of a place's attention, beside a log-probability
+_LEAST_ATTENTION = 0.02  # A word may attend only to what gives it its ending.
 
 # Searches some sentences of a batch, each for its own goal.
 Searcher = Callable[[Sequence[int], Sequence[Goal]], list[list[Hypothesis]]]
@@ -65,7 +66,9 @@ class _Sentence:
 
     def trials(self, found: Hypothesis) -> list[tuple[Goal, float]]:
         """For the earliest term that is missing: the goals to try, each with its place's merit."""
-        uses, free = self.uses(found), range(self.settled, len(found.words) + 1)
+        uses, words = self.uses(found), self._words(found)
+        closed = len(words) > self.settled and not any(map(str.isalnum, words[-1]))
+        free = range(self.settled, len(words) + (not closed))  # No term follows the last mark.
         missing = [t for t, use in zip(self._terms, uses) if use is None and t not in self.placed]
         if not (missing and free):
             return []
@@ -76,7 +79,7 @@ class _Sentence:
         return [
             (
                 self._goal._replace(start=(*found.words[:at], *self._choices(term, found, at))),
-                _ALIGNMENT * math.log(weights[at] + 1e-9),
+                _ALIGNMENT * math.log(weights[at] + _LEAST_ATTENTION),
             )
             for at in ranked
         ]
@@ -96,12 +99,13 @@ class _Sentence:
 
 def search_with_terms(
     search: Searcher,
+    free: Sequence[list[Hypothesis]],
     goals: Sequence[Goal],
     terms: Sequence[Sequence[Term]],
     inventories: Sequence[Inventory],
 ) -> list[list[Hypothesis]]:
-    """`search` has to keep the attention."""
-    found = search(range(len(goals)), goals)
+    """Puts the terms into free translations. Those and `search` have to keep the attention."""
+    found = [*free]
     sentences = [*map(_Sentence, terms, goals, inventories)]
     while trials := [(n, *t) for n, s in enumerate(sentences) for t in s.trials(found[n][0])]:
         numbers, tried, merits = zip(*trials)

@@ -88,23 +88,35 @@ class WordSearch:
         steppers, extras = self._steppers, batch.get("extra", [()] * len(goals))
         beam = replace(self._beam, keep_attention=True) if any(terms) else self._beam
 
-        def search_some(sentences: Sequence[int], own: Sequence[Goal]) -> list[list[Hypothesis]]:
+        def search_some(
+            sentences: Sequence[int], own: Sequence[Goal], beam: Beam = beam
+        ) -> list[list[Hypothesis]]:
             states = (*(s.start(each, sentences) for s, each in zip(steppers, encoded)),)
             if len(steppers) == 1:
                 return search(steppers[0], states[0], own, beam)
             return search(Ensemble(steppers, self._average_probs), states, own, beam)
 
+        def search_again(sentences: Sequence[int], own: Sequence[Goal]) -> list[list[Hypothesis]]:
+            """With no length penalty, which would add words to thin out the cost of a term."""
+            found = search_some(sentences, own, replace(beam, length_penalty=lambda length: 1.0))
+            return [[*map(self._penalised, each)] for each in found]
+
         with torch.inference_mode():
             encoded = [each.encode(batch) for each in self.models]
             if any(terms) and (inventory := self._codec.inventory):
                 inventories = [*map(inventory.extended, extras)]
-                found = search_with_terms(search_some, goals, terms, inventories)
+                free = search_some(range(len(goals)), goals)
+                found = search_with_terms(search_again, free, goals, terms, inventories)
             else:
                 numbers = [number for number in range(len(goals)) for _ in range(copies)]
                 found = search_some(numbers, [goals[number] for number in numbers])
         pooled = (chain(*found[start : start + copies]) for start in range(0, len(found), copies))
         ranked = (sorted(each, key=lambda done: -done.score) for each in pooled)
         return [[self._translation(h, extra) for h in best] for best, extra in zip(ranked, extras)]
+
+    def _penalised(self, found: Hypothesis) -> Hypothesis:
+        gain = self.score(found.log_prob, found.words) - found.log_prob
+        return found._replace(score=found.score + gain)
 
     def _translation(self, found: Hypothesis, extra: Sequence[str]) -> Translation:
         ids, attention = [*chain(*found.words)], None

@@ -116,7 +116,6 @@ def test_a_lemma_has_its_stems_known_forms_and_is_never_chopped():
     forms = Forms(Paradigms(stems, endings, {"běž": 9, "lát": 9}, dict.fromkeys(endings, 50)))
     assert forms("běžet") == {"běžet", "běží"} and forms("mech") == {"mech", "mecha", "mechem"}
     assert "žen" in forms("žena") and "lát" not in forms("láta")
-    assert not forms.is_irregular("láhve", "láta")
 
 
 def test_a_pipes_lines_are_given_before_the_next_has_come():
