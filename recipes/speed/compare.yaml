@@ -1,13 +1,13 @@
-# For onmt_lmm compare: the models of docs/speed.md, trained just long enough to end a sentence.
-systems: [bpe, char, hierarchical, lmm]
+# For onmt_lmm compare: the models of docs/speed.md, trained just long enough to write sentences.
+systems: [lmm, char, transformer]
 variants:
-  bpe-16000: {system: bpe, merges: 16000}
-  lmm-256: {system: lmm, hidden_size: 256, word_vec_size: 256}
+  bpe-512: {system: bpe, merges: 16000, hidden_size: 512, word_vec_size: 512, learning_rate: 0.001}
+  lmm-512: {system: lmm, hidden_size: 512, word_vec_size: 512, learning_rate: 0.001}
 same_width: true
-width: 512
+width: 256
 merges: 4000
 batch_size: 64
 steps: 1000
-dev_size: 600
+dev_size: 100
 best_checkpoint: ppl
 length_penalties: [avg]

@@ -13,5 +13,6 @@ onmt_lmm compare -config "$here/compare.yaml" -data "$data" -src_lang "$source" 
 cd "$out"
 onmt_train -config "$here/stock.yaml" -train_steps "$steps" ${GPU:+-gpu_ranks 0}
 
-onmt_lmm bench -comparison . -systems lmm-256 -models "stock=stock_step_$steps.pt" ${GPU:+-gpu 0} "$@"
-onmt_lmm bench -comparison . -systems lmm hierarchical bpe-16000 char ${GPU:+-gpu 0} "$@"
+onmt_lmm bench -comparison . -systems lmm char transformer -models "stock=stock_step_$steps.pt" \
+    ${GPU:+-gpu 0} "$@"
+onmt_lmm bench -comparison . -systems lmm-512 bpe-512 ${GPU:+-gpu 0} "$@"
