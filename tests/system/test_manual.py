@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import zipfile
+from importlib.metadata import requires
 from pathlib import Path
 from unittest import mock
 
@@ -167,3 +168,10 @@ def test_the_public_names_are_those_listed():
     assert len(rows) == 6
     for name, listed in rows:
         assert sorted(importlib.import_module(name).__all__) == sorted(re.findall(r"\w+", listed))
+
+
+def test_the_steps_for_current_torch_install_every_dependency():
+    steps = re.findall(r"^    pip install ((?:.*\\\n)*.*)", text(ROOT / "docs/toolkit.md"), re.M)
+    named = {re.split("[<=]", word)[0].lower() for word in " ".join(steps).replace("'", "").split()}
+    needed = {re.split("[<=>]", r)[0].lower() for r in requires("onmt-lmm") if ";" not in r}
+    assert needed - named == {"numpy"}  # The others bring it, and its cap is for the old torch.
