@@ -40,6 +40,12 @@ def in_threes(lines):
     return [" ".join(lines[at : at + 3]) for at in range(0, len(lines), 3)]
 
 
+def caseless_chrf3(lines, gold):
+    """Lower case would make a Turkish I an i, so all are read as capitals with no dot on the I."""
+    lines, gold = ([line.upper().replace("İ", "I") for line in each] for each in (lines, gold))
+    return corpus_chrf(lines, [gold], beta=3).score
+
+
 def measure_text():
     untouched = model.translate(sources, recase=False, split_sentences=False)
     print(f"{sum(map(str.__ne__, plain, untouched))} ordinary lines change")
@@ -50,8 +56,7 @@ def measure_text():
         ("three a line", in_threes(sources), in_threes, "split_sentences"),
     ):
         outputs = arranged(plain), model.translate(lines), model.translate(lines, **{flag: False})
-        gold = [arranged(references)]
-        base, on, off = (corpus_chrf(each, gold, beta=3, lowercase=True).score for each in outputs)
+        base, on, off = (caseless_chrf3(each, arranged(references)) for each in outputs)
         print(f"{name}: {on / base:.3f} of chrF3 {base:.1f}, and {off / base:.3f} with no -{flag}")
 
 
