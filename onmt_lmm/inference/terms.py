@@ -19,6 +19,7 @@ from onmt_lmm.text.words import Word
 _PLACES = 3  # that are tried for a term
 _ALIGNMENT = 2.0  # the weight of the log of a place's attention, beside a log-probability
 _LEAST_ATTENTION = 0.02  # A word may attend only to what gives it its ending.
+_ADDED_WORD = 3.0  # the cost of each word that a translation gains: a term should replace one
 
 # Searches some sentences of a batch, each for its own goal.
 Searcher = Callable[[Sequence[int], Sequence[Goal]], list[list[Hypothesis]]]
@@ -110,8 +111,13 @@ def search_with_terms(
     while trials := [(n, *t) for n, s in enumerate(sentences) for t in s.trials(found[n][0])]:
         numbers, tried, merits = zip(*trials)
         best: dict[int, float] = {}
+        lengths = [len(each[0].words) for each in found]
         for number, goal, merit, result in zip(numbers, tried, merits, search(numbers, tried)):
-            if result and (total := result[0].log_prob + merit) > best.get(number, -math.inf):
+            if not result:
+                continue
+            added = max(0, len(result[0].words) - lengths[number])
+            total = result[0].log_prob + merit - _ADDED_WORD * added
+            if total > best.get(number, -math.inf):
                 best[number], found[number] = total, result
                 sentences[number].settled = len(goal.start)
     lacking = [[s.uses(each).count(None) for each in some] for s, some in zip(sentences, found)]
