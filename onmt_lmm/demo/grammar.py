@@ -84,7 +84,7 @@ _MOTIONS, _ACTIVITIES, _ACTIONS = map(
     _conjugations, (wordlist.MOTIONS, wordlist.ACTIVITIES, wordlist.ACTIONS)
 )
 # Each kind of sentence: its verbs, and the prepositions that each of its nouns may have.
-_SENTENCES = [
+_SENTENCES: list[tuple[list[Phrase], list[tuple[str, ...]]]] = [
     (_MOTIONS, [("to", "from")]),
     (_ACTIVITIES, [("in",)]),
     (_ACTIONS, [("",)]),
