@@ -1,13 +1,14 @@
-# English to Turkish from the first 15,000 pairs, and the number of features, in docs/results.md.
+# The ablation in docs/results.md, on the first 40,000 pairs of English to Turkish.
 # Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: tr
-systems: [bpe, lmm]
+systems: [lmm]
 variants:
-  features-2: {system: lmm, lmm_features: 2}
-  features-5: {system: lmm, lmm_features: 5}
-  features-20: {system: lmm, lmm_features: 20}
+  no-penalty: {system: lmm, lmm_rho: 0}
+  fixed-bits: {system: lmm, lmm_fixed_bits: true, lmm_reanalyse: false}
 width: 192
 same_width: true
 steps: 2000
-dev_size: 700
+best_checkpoint: ppl
+length_penalties: [avg]
+dev_size: 100
