@@ -1,4 +1,4 @@
-# For onmt_lmm compare: the models of docs/speed.md, trained just long enough to write sentences.
+# For onmt_lmm compare: models for onmt_lmm bench to time, trained just long enough to write sentences.
 systems: [lmm, char, transformer]
 variants:
   bpe-512: {system: bpe, merges: 16000, hidden_size: 512, word_vec_size: 512, learning_rate: 0.001}
