@@ -20,6 +20,7 @@ _SHARED_STEMS = 0.1  # the share of its stems above which an ending contrasts wi
 _LETTER_GROUPS, _LONGEST_GROUP = 1000, 3
 _OWN_EVIDENCE = 1000  # the weight at which an ending's source words count as much as its letters
 _ROTATIONS, _REFITS = 30, 15
+_NO_SPREAD = 1e-6  # a weighted sum of squares below this is rounding
 
 
 class Ending(NamedTuple):
@@ -97,14 +98,19 @@ def _leanings(meanings: np.ndarray, weights: np.ndarray, features: int) -> np.nd
     """How far each meaning leans to 1 on each feature.
 
     The features are the meanings' principal axes, turned until the meanings lie nearest to the
-    corners of a cube (iterative quantisation, Gong and Lazebnik 2011).
+    corners of a cube (iterative quantisation, Gong and Lazebnik 2011). A few meanings span fewer
+    axes than there are features. Those axes are then repeated, since any others are only rounding.
     """
     centred = meanings - np.average(meanings, 0, weights)
-    axes = np.linalg.eigh((centred.T * weights) @ centred)[1][:, ::-1][:, :features]
-    leanings = np.pad(centred @ axes, ((0, 0), (0, features - axes.shape[1])))
+    spreads, axes = np.linalg.eigh((centred.T * weights) @ centred)
+    if not (spanned := min(features, np.count_nonzero(spreads > _NO_SPREAD))):
+        return np.zeros((len(meanings), features))
+    principal = centred @ axes[:, ::-1][:, :spanned]
+    leanings = principal[:, np.arange(features) % spanned]
     for _ in range(_ROTATIONS):
-        left, _, right = np.linalg.svd((leanings.T * weights) @ np.sign(leanings))
-        leanings = leanings @ left @ right
+        pull = (principal.T * weights) @ np.sign(leanings)
+        left, _, right = np.linalg.svd(pull, full_matrices=False)
+        leanings = principal @ left @ right
     # Each feature's rarer side is its 1, so that a plain ending is near to no ending.
     return leanings * np.where(weights @ np.sign(leanings) > 0, -1, 1)
 
@@ -122,7 +128,8 @@ def _patterns(traits: np.ndarray, weights: np.ndarray, features: int) -> np.ndar
         linear = np.linalg.lstsq(inputs * root, traits * root, rcond=None)[0]
         wanted, given = traits - inputs[:, size:] @ linear[size:], corners @ linear[:size]
         errors = np.square(given).sum(1) - 2 * wanted @ given.T
-        bits[:, :size] = corners[linear_sum_assignment(errors * weights[:, None])[1]]
+        costs = (errors * weights[:, None]).round(6)  # so that a tie is one on every machine
+        bits[:, :size] = corners[linear_sum_assignment(costs)[1]]
     return bits.astype(int)
 
 
