@@ -1,5 +1,5 @@
 #!/bin/sh
-# Trains the models of docs/speed.md briefly, and times them. It needs no network.
+# Trains a few models briefly, and times them. It needs no network.
 #
 #     sh run.sh DATA SOURCE_LANGUAGE TARGET_LANGUAGE OUT [more options for onmt_lmm bench]
 #
