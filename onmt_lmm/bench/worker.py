@@ -26,7 +26,7 @@ from onmt_lmm.compare.scheduler import visible_gpus
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.languages import bleu_tokeniser
-from onmt_lmm.hosts.opennmt.workloads import Task, Workload
+from onmt_lmm.hosts.opennmt.workloads import Done, Task, Workload
 
 Loop = Callable[[Task, Callable[[Workload], None]], None]
 _SINGLE_SENTENCES = 20
@@ -58,7 +58,10 @@ class Meter:
             self._timing.bleu = bleu.score
 
     def time_round(self, product_rate: float) -> None:
-        taken = self._seconds(self._workload.everything)
+        done: list[Done] = []
+        taken = self._seconds(lambda: done.append(self._workload.everything()))
+        if not done[0].batches:
+            raise InputError("a round had no batch, so there is nothing to time.")
         self._timing.words_a_second.append(len(" ".join(self._text.targets).split()) / taken)
         self._timing.shares.append(self._timing.counts.flops / taken / product_rate)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import random
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
@@ -123,13 +123,13 @@ class BatchStream(IterableDataset):
         return map(next, islice(cycle(turns), at.lines % len(turns), None))
 
     @contextmanager
-    def loaded(self, workers: bool, prefetch: int) -> Iterator[Iterator[Batch]]:
+    def loaded(self, workers: bool, prefetch: int) -> Iterator[Iterable[Batch]]:
         """The batches, with `workers` from a process for each shard.
 
         Those are deaf to Ctrl-C and SIGTERM, so that the trainer can still save.
         """
         if not workers:
-            yield iter(self)
+            yield self
             return
         loader = DataLoader(
             self,
