@@ -35,7 +35,8 @@ _TRANSFORMER = {
     "layers": 3,
     "heads": 4,
     "position_encoding": True,
-    "param_init": 0,
+    "transformer_init": "scaled",
+    "param_init": 0,  # These two are for a variant with the host's initial values.
     "param_init_glorot": True,
 }
 _STOCK = {"decoder_type": "transformer", "tgt_units": "token", "self_attn_type": "scaled-dot"}

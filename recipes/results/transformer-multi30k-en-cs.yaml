@@ -5,7 +5,8 @@ systems: [transformer, lmm-transformer, lmm]
 variants:
   # The training options of OpenNMT-py's base Transformer config, with a shorter warm-up.
   stock-recipe: {system: transformer, decay_method: noam, learning_rate: 2, warmup_steps: 600,
-                 linear_decay: 0, adam_beta2: 0.998, max_grad_norm: 0, normalization: tokens}
+                 linear_decay: 0, adam_beta2: 0.998, max_grad_norm: 0, normalization: tokens,
+                 transformer_init: host}
 width: 128
 batch_size: 32
 epochs: 2

@@ -195,6 +195,36 @@ def test_the_decoder_keeps_its_own_initial_values(bpe, tmp_path):
         assert weights["encoder.rnn.weight_hh_l0"].abs().max() <= 0.01
 
 
+@pytest.mark.parametrize(
+    ("decoder", "given", "scaled"),
+    [
+        ("lmm", {}, True),
+        ("lmm", {"layer_norm": "rms"}, True),
+        ("lmm", {"transformer_init": "host"}, False),
+        ("lmm", {"lmm_init": "host"}, False),
+        ("transformer", {"tgt_units": "token"}, False),
+        ("transformer", {"transformer_init": "scaled"}, True),
+        ("transformer", {"transformer_init": "scaled", "share_decoder_embeddings": True}, True),
+    ],
+)
+def test_a_transformer_starts_with_large_embeddings_and_small_layers(
+    bpe, tmp_path, decoder, given, scaled
+):
+    shape = {"encoder_type": "transformer", "decoder_type": decoder, "heads": 2}
+    toy.train(bpe, tmp_path, learning_rate=0, param_init=0.001, **shape, **given)
+    weights = toy.stored(tmp_path / "model_step_2.pt")["model"]
+    layers = {"encoder": "encoder.transformer.0", "decoder": "decoder.transformer_layers.0"}
+    for side in ("encoder", "decoder")[: 1 + (decoder == "transformer")]:
+        table = weights[f"{side}.embeddings.make_embedding.emb_luts.0.weight"]
+        values, output = (
+            weights[f"{layers[side]}.self_attn.{name}.weight"].std()
+            for name in ("linear_values", "final_linear")
+        )
+        assert (0.9 < table.std() * 48**0.5 < 1.1) == scaled
+        assert (output < 0.2 * values) == scaled
+        assert torch.equal(weights[f"{side}.layer_norm.weight"], torch.ones(48)) == scaled
+
+
 def test_a_frozen_decoder_learns_only_its_characters(bpe, trained, tmp_path):
     toy.train(bpe, tmp_path, "-train_from", trained(), "-freeze_decoder", reset_optim="all")
     before, after = (toy.stored(p)["model"] for p in (trained(), tmp_path / "model_step_2.pt"))

@@ -1,4 +1,4 @@
-"""The seams of `patches/2-decoder-seams.patch` on an unedited host, and our initial values."""
+"""The seams of `patches/2-decoder-seams.patch` on an unedited host."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from onmt.translate import Translator
 from onmt.utils.loss import LossCompute
 from torch import nn
 
-from onmt_lmm.config import ModelConfig
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint.record import record_of
 from onmt_lmm.hosts.opennmt.model.composition import compose_source
@@ -51,19 +50,3 @@ def build_loss(
 def build_search(stock: Callable[..., Any], cls: type, model: Any, *rest: Any, **named: Any) -> Any:
     own: Any = getattr(model.decoder, "translator_cls", cls) if cls is Translator else cls
     return (partial(stock, cls) if own is cls else own.from_opt)(model, *rest, **named)
-
-
-def initialise(model: nn.Module, opt: Namespace, config: ModelConfig) -> None:
-    """Undoes the host's builder, which overwrites all initial values, even LayerNorm's gains."""
-    parts = []
-    if config.family:
-        parts += [part for name, part in model.decoder.named_children() if name != "embeddings"]
-    if config.source.composed:  # From the host's small values, all words would start nearly alike.
-        table, composer = model.encoder.embeddings.emb_luts
-        parts += [composer] if opt.pre_word_vecs_enc or opt.share_embeddings else [composer, table]
-    everything = config.torch_init or not config.family
-    for module in (module for part in parts for module in part.modules()):
-        if isinstance(module, nn.LayerNorm) or (everything and hasattr(module, "reset_parameters")):
-            module.reset_parameters()
-    if config.by_word and config.torch_init:
-        model.decoder.network.open_signal_path()

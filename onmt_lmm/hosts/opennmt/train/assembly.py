@@ -23,7 +23,7 @@ from onmt_lmm.hosts.opennmt.checkpoint import storage
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.checkpoint.transfer import transfer
 from onmt_lmm.hosts.opennmt.data import corpora, vocabularies
-from onmt_lmm.hosts.opennmt.model.builder import initialise
+from onmt_lmm.hosts.opennmt.model.initial_values import initialise
 from onmt_lmm.hosts.opennmt.train.saver import Saver
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from onmt_lmm.hosts.opennmt.train.validation import CHRF, ChrfScorer, ValidationTranslator
@@ -143,7 +143,7 @@ def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) ->
     model = model_builder.build_model(model_opt, opt, vocabs, None if fresh else stored, device_id)
     model.to(next(model.parameters()).device)  # The host's loader leaves our tables behind.
     if fresh:
-        initialise(model, opt, record.model)
+        initialise(model, opt, record)
     if stored is not None and fresh:
         transfer(model, vocabs, stored)
     if record.training.encoder_from and stored:
