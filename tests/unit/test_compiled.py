@@ -1,6 +1,11 @@
 """Each kernel against its plain twin."""
 
+import os
+import shutil
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,6 +40,41 @@ def test_a_product_equals_torchs(rows, inputs, outputs):
     scales = layer.weight.abs().amax(1, keepdim=True) / 127
     expected = x @ ((layer.weight / scales).round() * scales).T + layer.bias
     torch.testing.assert_close(PackedLinear(layer, True)(x[None])[0], expected, atol=2e-4, rtol=0)
+
+
+PRODUCT = """
+import torch
+from onmt_lmm.search.compiled.linear import PackedLinear
+layer, x = torch.nn.Linear(9, 70), torch.rand(8, 9)
+packed = PackedLinear(layer)
+print(packed.matrix.floats.shape[2], (packed(x) - layer(x)).abs().max().item())
+"""
+
+
+def panel_and_error(folder, **env):
+    """Of a product in a new process, with the package that lies in the folder."""
+    env = {**os.environ, "PYTHONPATH": str(folder), **env}
+    said = subprocess.check_output([sys.executable, "-c", PRODUCT], cwd=folder, env=env)
+    return [*map(float, said.split())]
+
+
+@pytest.fixture
+def package(tmp_path):
+    home = Path(arithmetic.__file__).parents[2]
+    return shutil.copytree(home, tmp_path / home.name, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def test_a_cpu_without_avx512_has_narrow_panels(package):
+    panel, error = panel_and_error(package.parent, NUMBA_CPU_NAME="generic")
+    assert panel == 16 and error < 1e-5
+
+
+def test_a_kept_kernel_is_renewed_when_a_function_that_it_calls_changes(package):
+    assert panel_and_error(package.parent)[1] < 1e-5
+    source = package / "search/compiled/products.py"
+    text = source.read_text("utf-8").replace("+= bias[i]", "+= bias[i] + 1")
+    source.write_text(text, "utf-8")
+    assert panel_and_error(package.parent)[1] == pytest.approx(1, abs=1e-4)
 
 
 def test_an_int8_row_neither_overflows_nor_depends_on_its_batch():

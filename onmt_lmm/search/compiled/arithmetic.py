@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Callable, TypeVar
 
 import numpy as np
@@ -20,6 +22,9 @@ _EXP_SERIES = tuple(f32(np.log(2) ** n / np.prod(range(1, n + 1))) for n in rang
 _LOG_SERIES = tuple(f32(2 / n) for n in (9, 7, 5, 3, 1))
 _SQRT_HALF = int(f32(0.5**0.5).view(np.int32))
 _WORTH_A_THREAD = 20e6  # multiplications
+# Numba renews a kernel when its own file changes, but not for the files of the functions that it
+# calls. So this checksum of them all is part of the name under which it is kept.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 _Result = TypeVar("_Result")
 
 # Marks a function that only kernels call.
@@ -28,6 +33,7 @@ inner: Callable[[Callable], Any] = register_jitable(**_OPTIONS)
 
 def kernel(function: Callable) -> Any:
     """Compiles a function at its first call, and keeps the code on disk if it can."""
+    function.__qualname__ += f"_{_SOURCES:08x}"
     try:
         return njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # No folder can be written to.

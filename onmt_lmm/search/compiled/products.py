@@ -12,6 +12,7 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -19,7 +20,9 @@ from torch.nn.functional import pad
 from onmt_lmm.search.compiled import TALLY
 from onmt_lmm.search.compiled.arithmetic import array, f32, inner
 
-_PANEL = 16  # columns. Six rows of them fill the vector registers of AVX2
+# Six rows of this many columns take twelve vector registers, of AVX-512 or else of AVX2.
+# Numba keeps its compiled code under the same description of the CPU.
+_PANEL = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
 _LARGEST_WEIGHT, _LARGEST_INPUT, _LARGEST_SUM = 2**7 - 1, 2**15 - 1, 2**31 - 1
 
 
@@ -31,8 +34,8 @@ def row_scales(weight: Tensor) -> Tensor:
 class Matrix(NamedTuple):
     """A linear layer from K inputs to N outputs. One of its first two fields is empty."""
 
-    floats: np.ndarray  # (panels, K, 16)
-    integers: np.ndarray  # (panels, K / 2, 32), with each column's two weights side by side
+    floats: np.ndarray  # (panels, K, columns)
+    integers: np.ndarray  # (panels, K / 2, 2 columns), with a column's two weights side by side
     scales: np.ndarray  # (N,) of the integers
     bias: np.ndarray  # (N,)
     tally: np.ndarray
@@ -55,7 +58,9 @@ class Matrix(NamedTuple):
         else:
             floats = pad(weight, (0, 0, 0, -outputs % _PANEL)).reshape(-1, _PANEL, inputs).mT
         offsets = array(torch.zeros(outputs) if bias is None else bias)
-        return cls(array(floats), array(integers, np.int8), array(scales), offsets, TALLY)
+        # torch aligns its memory with the cache's lines, and NumPy does not.
+        panels = array(floats.contiguous()), array(integers.to(torch.int8).contiguous(), np.int8)
+        return cls(*panels, array(scales), offsets, TALLY)
 
 
 def _tile(rows: int) -> Any:
