@@ -196,10 +196,10 @@ class TrainingConfig:
     lmm_average: bool = option(
         True, switch, f"Validate and save a moving average of the weights: -average_decay "
         f"{AVERAGE_DECAY}, unless that is given.", OUR_DECODERS, paper=False)
-    transformer_init: str | None = option(
-        None, ("scaled", "host"), "The initial values of OpenNMT-py's Transformer encoder and "
-        "decoder: large embeddings under small layers, or those of -param_init and "
-        "-param_init_glorot. By default they are scaled under -lmm_init torch.")
+    transformer_init: str = option(
+        "host", ("host", "scaled"), "The initial values of OpenNMT-py's Transformer encoder and "
+        "decoder: those of -param_init and -param_init_glorot, or large embeddings under small "
+        "layers, from which a subword Transformer learns much sooner.")
     encoder_from: str | None = option(
         None, str, "Start the encoder from that of this checkpoint, stock or ours.")
     plateau_decay: float | None = option(

@@ -1,7 +1,9 @@
 # English to Swahili news in docs/results.md. Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: sw
-systems: [bpe, lmm]
+systems: [bpe, lmm, transformer, lmm-transformer]
+variants:
+  fixed-bits: {system: lmm, lmm_fixed_bits: true, lmm_reanalyse: false}
 joint_vocab: true
 width: 192
 batch_size: 32

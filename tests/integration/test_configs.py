@@ -198,16 +198,14 @@ def test_the_decoder_keeps_its_own_initial_values(bpe, tmp_path):
 @pytest.mark.parametrize(
     ("decoder", "given", "scaled"),
     [
-        ("lmm", {}, True),
-        ("lmm", {"layer_norm": "rms"}, True),
-        ("lmm", {"transformer_init": "host"}, False),
-        ("lmm", {"lmm_init": "host"}, False),
-        ("transformer", {"tgt_units": "token"}, False),
+        ("lmm", {}, False),
+        ("lmm", {"transformer_init": "scaled", "layer_norm": "rms"}, True),
+        ("transformer", {"transformer_init": "host"}, False),
         ("transformer", {"transformer_init": "scaled"}, True),
         ("transformer", {"transformer_init": "scaled", "share_decoder_embeddings": True}, True),
     ],
 )
-def test_a_transformer_starts_with_large_embeddings_and_small_layers(
+def test_a_transformer_can_start_with_large_embeddings_and_small_layers(
     bpe, tmp_path, decoder, given, scaled
 ):
     shape = {"encoder_type": "transformer", "decoder_type": decoder, "heads": 2}

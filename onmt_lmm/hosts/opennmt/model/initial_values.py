@@ -18,8 +18,7 @@ _BRANCH_SCALE = 0.1
 
 def initialise(model: nn.Module, opt: Namespace, record: Record) -> None:
     _our_parts(model, opt, record.model)
-    usual = "scaled" if record.model.torch_init else "host"
-    if (record.training.transformer_init or usual) == "scaled":
+    if record.training.transformer_init == "scaled":
         _transformers(model, opt, record.model)
 
 

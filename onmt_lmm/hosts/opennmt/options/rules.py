@@ -84,8 +84,7 @@ TRAINING = (
          "add_qkvbias add_ffnbias multiquery num_kv", "a GRU decoder has no use for it"),
     Rule(_ENCODER, "family", "rnn_type parallel_residual use_ckpting",
          "the decoder has its own layers"),
-    Rule(_ENCODER, "torch_init", "param_init param_init_glorot",
-         "see -lmm_init; a Transformer encoder follows -transformer_init"),
+    Rule(_ENCODER, "torch_init", "param_init param_init_glorot", "see -lmm_init"),
     Rule(_ENCODER, "spelled", "share_vocab both_embeddings vocab_size_multiple default_specials",
          "the target has its own symbols"),
 )
