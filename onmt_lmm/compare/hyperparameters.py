@@ -17,7 +17,9 @@ _TIERS: dict[float, dict] = {
 _VALIDATIONS = 8  # in a run with a linear schedule
 _TRAINED_PER_VALIDATED = 50  # sentences
 _WARM_UP_SHARE, _LONGEST_WARM_UP = 0.2, 4000
-_PEAK = 2  # times the shared rate, since the rate stays there for a moment only
+# A Transformer's rate peaks at twice the shared one, since it stays there for a moment only. From
+# this width it peaks at the shared rate: with more, it learns to ignore its source.
+_WIDE = 192
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ def with_warm_up(options: Options) -> Options:
     with the square root of the step. The shared schedule still multiplies it."""
     steps = min(_LONGEST_WARM_UP, math.ceil(_WARM_UP_SHARE * options["train_steps"]))
     steps = options.get("warmup_steps", steps)
-    # The host divides the rate by this root.
-    rate = _PEAK * options["learning_rate"] * math.sqrt(options["hidden_size"] * steps)
+    width = options["hidden_size"]
+    peak = options["learning_rate"] * (2 if width < _WIDE else 1)
+    rate = peak * math.sqrt(width * steps)  # The host divides it by this root.
     schedule = {"decay_method": "noam", "warmup_steps": steps, "learning_rate": round(rate, 6)}
     return {**options, **schedule}

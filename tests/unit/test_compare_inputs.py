@@ -143,15 +143,20 @@ def test_the_matched_width_is_the_nearest_there_is(count, target):
 
 
 @pytest.mark.parametrize(
-    ("given", "peak"),
-    [({}, 200), ({"train_steps": 50_000, "hidden_size": 512}, 4000), ({"warmup_steps": 30}, 30)],
+    ("given", "peak", "rate"),
+    [
+        ({}, 200, 0.004),
+        ({"warmup_steps": 30}, 30, 0.004),
+        ({"hidden_size": 256}, 200, 0.002),
+        ({"train_steps": 50_000, "hidden_size": 512, "learning_rate": 0.001}, 4000, 0.001),
+    ],
 )
-def test_a_transformers_rate_peaks_at_twice_the_shared_one(given, peak):
+def test_only_a_narrow_transformers_rate_peaks_above_the_shared_one(given, peak, rate):
     shared = {"learning_rate": 0.002, "train_steps": 1000, "hidden_size": 96}
     opt = Namespace(**with_warm_up({**shared, **given}))
     factor = make_learning_rate_decay_fn(opt)
     rates = [opt.learning_rate * factor(step) for step in (peak // 2, peak, 4 * peak)]
-    assert rates == pytest.approx([0.002, 0.004, 0.002], rel=1e-4)
+    assert rates == pytest.approx([rate / 2, rate, rate / 2], rel=1e-4)
 
 
 def test_matching_ends_when_the_width_changes_nothing():
