@@ -102,6 +102,9 @@ class ModelConfig:
     lmm_lemma_size: int = option(150, SIZE, "The size of the lemma vector.", LMM)
     lmm_features: int = option(10, SIZE, "The number of inflectional features.", LMM)
     lmm_mlp_size: int = option(256, SIZE, "The perceptrons' hidden size.", LMM)
+    lmm_speller_size: int = option(
+        0, COUNT, "The greatest width of the speller and the composer, or 0 for that of the "
+        "word level. It needs -lmm_attend_first.", WORD_LEVEL)
     lmm_paradigms: bool = option(
         True, switch, "Induce stems and affixes from the training text, and let a word's affix "
         "pick its component in a mixture of HardKumas. Otherwise there is the paper's one "

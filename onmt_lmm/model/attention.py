@@ -30,16 +30,21 @@ class Source(NamedTuple):
 
 
 class Merge(nn.Module):
-    """Joins a vector with its context: tanh(W[x, c]), or LayerNorm(x + W[x, c])."""
+    """Joins a vector with its context: tanh(W[x, c]), or LayerNorm(x + W[x, c]).
 
-    def __init__(self, size: int, norm: bool) -> None:
+    Where the output is narrower, only the first values of x are added.
+    """
+
+    def __init__(self, size: int, outputs: int, norm: bool) -> None:
         super().__init__()
-        self.linear = nn.Linear(2 * size, size)
-        self.norm = nn.LayerNorm(size) if norm else None
+        self.linear = nn.Linear(2 * size, outputs)
+        self.norm = nn.LayerNorm(outputs) if norm else None
 
     def forward(self, vector: Tensor, context: Tensor) -> Tensor:
         merged = self.linear(torch.cat([vector, context], -1))
-        return torch.tanh(merged) if self.norm is None else self.norm(vector + merged)
+        if self.norm is None:
+            return torch.tanh(merged)
+        return self.norm(vector[..., : merged.size(-1)] + merged)
 
 
 class CrossAttention(nn.Module):

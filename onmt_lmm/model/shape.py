@@ -65,6 +65,14 @@ class DecoderShape:
     symbol_texts: Sequence[str] = ()
     # None gives the GRU backbone.
     transformer: TransformerShape | None = None
+    # The speller and the composer are no wider than this, unless it is 0.
+    widest_speller: int = 0
+
+    @property
+    def speller(self) -> int:
+        """Its width. In the paper's order its first state is the word GRU's input too."""
+        limit = self.widest_speller if self.attend_first else 0
+        return min(self.hidden, limit or self.hidden)
 
 
 @dataclass(frozen=True)

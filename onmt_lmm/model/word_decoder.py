@@ -69,12 +69,12 @@ class WordDecoder(nn.Module):
         super().__init__()
         self.shape, size = shape, shape.hidden
         self.characters = nn.Embedding(shape.symbols, shape.embedding)
-        self.composer = Composer(shape.embedding, size)
+        self.composer = Composer(shape.embedding, shape.speller)
         self.rnn: Backbone = self.build_backbone(shape)
         self.latents = build_latents(size, shape.latents, shape.norm) if shape.latents else None
         self.rereader = CrossAttention(size, shape.heads, shape.dropout) if shape.heads else None
         self.coverage = Coverage(shape) if shape.coverage and shape.heads else None
-        self.merge = Merge(size, shape.norm) if shape.attend_first else None
+        self.merge = Merge(size, shape.speller, shape.norm) if shape.attend_first else None
         self.speller = Speller(shape)
         self.head = OutputHead(shape)
         self.dropout = nn.Dropout(shape.dropout)

@@ -182,6 +182,7 @@ def test_resuming_keeps_the_checkpoints_model_and_schedule():
             {"decoder_type": "lmm", "lmm_preset": "paper", "lmm_backbone": "transformer"},
             "add -lmm_attend_first true",
         ),
+        ({"decoder_type": "lmm", "lmm_preset": "paper", "lmm_speller_size": 9}, "size needs"),
         ({"decoder_type": "lmm", "tgt_units": "token"}, "-tgt_units token"),
         ({"decoder_type": "hierarchical", "lmm_attend_first": False}, "needs -lmm_heads 0"),
         (

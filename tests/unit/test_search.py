@@ -317,7 +317,8 @@ def test_search_reports_the_log_probability_that_scoring_gives(variant):
     model, (memory, lengths) = Tiny(variant), sources()
     beam = Beam(4, 3, n_best=3, min_words=2, reward=0.4, credit=credit(model, 0.3))
     found = searched(model, memory, lengths, beam, 3)
-    count = 3 if variant in ("lmm", "fixed bits") else 1  # of patterns that a word may have had
+    latents = model.decoder.shape.latents
+    count = len(latents.patterns) if latents and latents.patterns else 1  # that a word may have had
     for i, best in enumerate(found):
         for words, log_prob, *_ in best:
             scores = []

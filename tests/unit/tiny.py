@@ -27,6 +27,7 @@ VARIANTS = {
     "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2, **HEAD},
     "fixed bits": {"latents": replace(LATENTS, patterns=PATTERNS, fixed=True)},
     "paper with the head": {"latents": LATENTS, **PAPER, **HEAD},
+    "narrow speller": {"latents": replace(LATENTS, patterns=PATTERNS), "widest_speller": 7, **HEAD},
     "kuma": {"latents": LATENTS},
     "paper": {"latents": LATENTS, **PAPER},
     "hierarchical": {"heads": 5, **HEAD},
@@ -63,7 +64,7 @@ class Tiny(nn.Module):
         shape = DecoderShape(len(INVENTORY), 6, HIDDEN, 0.0, **VARIANTS[variant])
         shape = replace(shape, symbol_texts=INVENTORY.symbols)
         self.decoder = WordDecoder(shape)
-        self.generator = nn.Linear(HIDDEN, len(INVENTORY))
+        self.generator = nn.Linear(shape.speller, len(INVENTORY))
         self.eval()
 
     def forward(self, memory, lengths, texts, sample=False, **added):

@@ -36,7 +36,7 @@ class AttentionalGRU(nn.Module):
         self.feed = nn.Linear(size, 3 * size, bias=False)
         self.gru = GRU(size)
         self.key = nn.Linear(size, size, bias=False)
-        self.merge = Merge(size, shape.norm)
+        self.merge = Merge(size, size, shape.norm)
         self.dropout = nn.Dropout(shape.dropout)
 
     def read(self, memory: Tensor, lengths: Tensor) -> Source:

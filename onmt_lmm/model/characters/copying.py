@@ -80,7 +80,7 @@ class Pointer(WithTables):
         self.classes = SmallEmbedding(len(WordClass), size)
         self.key = nn.Linear(size, _KEY_SIZE, bias=False)
         self.query = nn.Linear(size, _KEY_SIZE + 2 + shape.heads)
-        self.bonus = nn.Linear(size, MATCHES)
+        self.bonus = nn.Linear(shape.speller, MATCHES)
         self.first_bonuses = torch.tensor(_FIRST_BONUSES)
 
     def marked(self, memory: Tensor, text: SourceText) -> Tensor:

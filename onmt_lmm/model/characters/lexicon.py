@@ -49,7 +49,7 @@ class Lexicon(WithTables):
         self.edges, ends = (parent * size + symbol).sort()
         self.edge_ends = ends * (parent[ends] != OFF_TRIE) * (symbol[ends] != UNKNOWN)
         self.rows = SmallEmbedding(int(has_row.sum()) + 1, shape.lexicon)
-        self.query = nn.Linear(shape.hidden, shape.lexicon + 3)
+        self.query = nn.Linear(shape.speller, shape.lexicon + 3)
         self.to_embedding = nn.Linear(shape.lexicon, shape.embedding, bias=False)
 
     def follow(self, nodes: Tensor | None, symbols: Tensor) -> Tensor:

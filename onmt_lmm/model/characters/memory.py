@@ -34,7 +34,7 @@ class WordMemory(nn.Module):
         self.context = nn.Linear(shape.hidden, _KEY_SIZE)
         self.key = nn.Linear(shape.embedding, _KEY_SIZE)
         self.query = nn.Linear(shape.hidden, _KEY_SIZE)
-        self.push = nn.Linear(shape.hidden, 3 * REMEMBERED + 3)
+        self.push = nn.Linear(shape.speller, 3 * REMEMBERED + 3)
 
     def recall(
         self,

@@ -24,7 +24,7 @@ class SpellerInput:
 class Speller(nn.Module):
     def __init__(self, shape: DecoderShape) -> None:
         super().__init__()
-        size = shape.hidden
+        size = shape.speller
         self.input = nn.Linear(shape.embedding, 3 * size)
         self.feed = nn.Linear(size, 3 * size, bias=False) if shape.feed_speller else None
         self.gru = GRU(size)

@@ -57,6 +57,7 @@ def _shape(opt: Namespace, symbols: int) -> DecoderShape:
         memory=config.lmm_memory,
         symbol_texts=opt.tgt_symbols,
         transformer=transformer_shape(opt) if config.on_transformer else None,
+        widest_speller=config.lmm_speller_size,
     )
 
 
@@ -71,7 +72,7 @@ class Decoder(DecoderBase):
     def __init__(self, opt: Namespace, embeddings: Embeddings) -> None:
         super().__init__(attentional=True)
         shape = _shape(opt, embeddings.word_lut.num_embeddings)
-        self.network = self.network_cls(shape)
+        self.network, self._outputs = self.network_cls(shape), shape.speller
         self.state: dict[str, Tensor] = {}
         if not opt.onmt_lmm.model.by_word:  # A word-level network has its own table.
             self.embeddings = embeddings
@@ -87,7 +88,7 @@ class Decoder(DecoderBase):
         return cls(opt, embeddings)
 
     def build_generator(self, opt: Namespace, vocabs: dict) -> nn.Module:
-        generator = nn.Linear(opt.dec_hid_size, len(vocabs["tgt"]))
+        generator = nn.Linear(self._outputs, len(vocabs["tgt"]))
         if opt.share_decoder_embeddings:
             generator.weight = self.embeddings.word_lut.weight
         return generator

@@ -141,6 +141,8 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
         )
     if model.on_transformer and not model.lmm_attend_first:
         raise InputError("-lmm_backbone transformer has no word loop: add -lmm_attend_first true.")
+    if ours.get("lmm_speller_size") and not model.lmm_attend_first:
+        raise InputError("-lmm_speller_size needs -lmm_attend_first true.")
     if ours.get("lmm_coverage") and not model.lmm_heads:
         raise InputError("-lmm_coverage needs -lmm_heads, whose attention it counts.")
     if ours.get("lmm_drills") and not model.lmm_copy:
