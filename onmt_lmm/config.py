@@ -233,6 +233,9 @@ class SearchConfig:
         3.0, WEIGHT, "Drop what falls this many nats behind its sentence's best, or with 0 "
         "nothing. Nothing is dropped under -n_best, -block_ngram_repeat or -coverage_penalty.",
         WORD_LEVEL)
+    extra_repeats: int = option(
+        2, COUNT, "How many more times a phrase may stand in a row than any does in the source.",
+        WORD_LEVEL)
     lmm_fix_features: Sequence[float] | None = option(
         None, shares, "Give every word these features, also under -tgt: one value for all of "
         "them, such as 0, or one for each.", LMM)

@@ -14,6 +14,7 @@ from onmt_lmm.data.batches import Batch, Pair
 from onmt_lmm.data.lengths import LengthLimit
 from onmt_lmm.inference.sentences import join_sentences
 from onmt_lmm.inference.terms import Term
+from onmt_lmm.search.loops import Repeats
 from onmt_lmm.search.word_beam import Cut, Goal, Words
 from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.words import Word
@@ -74,7 +75,8 @@ class Limits(NamedTuple):
     def goal(self, pair: Pair, positions: int) -> Goal:
         by_ratio = int(positions * self.words_a_position + 5) if self.words_a_position else math.inf
         characters = self.characters(pair.characters) if self.characters else math.inf
-        return Goal(min(self.words, by_ratio), pair.target or (), characters)
+        repeated = Repeats.of(pair.source[0], pair.text)
+        return Goal(min(self.words, by_ratio), pair.target or (), characters, repeated)
 
 
 def repeats(n: int, ignored: Iterable[str], inventory: Inventory) -> Callable[[Words], bool]:

@@ -26,6 +26,7 @@ from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words, split_words
 _BUCKET = 4096  # lines that are sorted by length together
 _CUTS = {
     "sentence": "was cut at its length limit. -max_length_ratio and -max_length set that",
+    "loop": "was ended where it could only repeat itself. -extra_repeats sets that",
     "word": f"has a word that reached the limit of {LONGEST_SPELLING} symbols",
 }
 _ORDINARY: Case = "ordinary"

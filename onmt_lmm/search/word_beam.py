@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import count
+from itertools import count, filterfalse
 from typing import Callable, Literal, NamedTuple
 
 import numpy as np
@@ -19,13 +19,14 @@ from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam, 
 from onmt_lmm.search.credit import Credit, Credited
 from onmt_lmm.search.dense_beam import DenseBeam
 from onmt_lmm.search.interface import SpellingModel, WordModel
+from onmt_lmm.search.loops import Repeats
 from onmt_lmm.search.sampler import Sampler, Sampling
 from onmt_lmm.search.sparse_beam import SparseBeam
 from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, Spelling
 from onmt_lmm.text.words import LONGEST_SPELLING
 
 Words = tuple[Spelling, ...]
-Cut = Literal["sentence", "word"]
+Cut = Literal["sentence", "loop", "word"]
 _NO_CHARACTERS = (END_OF_WORD, JOIN_LEFT, JOIN_RIGHT)
 _SYMBOLS_OF_GRACE = 2  # whose reward and credit a partial word may still hope for
 
@@ -44,6 +45,7 @@ class Beam:
     length_penalty: Callable[[int], float] = lambda length: 1.0
     # What falls this many nats behind its sentence's best is dropped.
     margin: float = math.inf
+    extra_repeats: float = math.inf  # of a phrase in a row, beyond those in the source
     barred: Callable[[Words], bool] | None = None  # whether a prefix may not have its last word
     # What is taken off a sentence's score, given the attention (L,) that its words paid in all.
     coverage_penalty: Callable[[Tensor], float] | None = None
@@ -78,6 +80,7 @@ class Goal(NamedTuple):
     most_words: float = math.inf
     start: Sequence[Spelling | OneOf] = ()  # it is kept even past the limits
     most_characters: float = math.inf  # without joiners and word ends; `min_words` comes first
+    repeats: Repeats = Repeats()
 
     def forced(self, words: int) -> Spelling | OneOf | None:
         return self.start[words] if words < len(self.start) else None
@@ -96,6 +99,7 @@ class Hypothesis(NamedTuple):
     score: float
     attention: tuple[Tensor, ...]  # for each word and the end, if it is kept
     # "sentence": a limit forced an end that the model found less likely than going on.
+    # "loop": the same, where every way to go on was a loop.
     # "word": the limit on a word's length stopped a word that was ahead of one of these.
     cut: Cut | None = None
 
@@ -142,6 +146,30 @@ def _barred(beam: Beam, prefixes: list[_Prefix], prefix: int, word: Spelling) ->
     return beam.barred is not None and beam.barred((*prefixes[prefix].words, word))
 
 
+def _without_loops(
+    next_words: CharacterBeam,
+    standing: BeamState,
+    prefixes: list[_Prefix],
+    goals: Sequence[Goal],
+    beam: Beam,
+) -> tuple[list[list[Candidate]], np.ndarray]:
+    """Each sentence's candidates, and whether each prefix had to end for want of any other."""
+
+    def loops(found: Candidate) -> bool:
+        prefix = prefixes[found.prefix]
+        goal = goals[prefix.sentence]
+        free = standing.may_end and len(prefix.words) > len(goal.start)
+        return free and goal.repeats.passed(prefix.words, found.word, beam.extra_repeats)
+
+    found = next_words(standing)
+    kept = [[*filterfalse(loops, candidates)] for candidates in found]
+    stuck = np.array([bool(some and not left) for some, left in zip(found, kept)])
+    if stuck.any():
+        ends = next_words(standing._replace(must_end=np.ones_like(standing.must_end)))
+        kept = [left or (end if own else []) for left, end, own in zip(kept, ends, stuck)]
+    return kept, stuck[standing.owners]
+
+
 def _settled(finished: list[Hypothesis], alive: list[_Prefix], beam: Beam) -> bool:
     """Whether n finished sentences score as well as the best living prefix would if it ended now.
 
@@ -183,8 +211,9 @@ def search(
             barred=partial(_barred, beam, prefixes) if beam.barred else None,
         )
         next_words = constrained if beam.barred or any(standing.forced) else free
+        chosen, stuck = _without_loops(next_words, standing, prefixes, goals, beam)
         old, prefixes, weights = prefixes, [], weights.float().cpu() if attends else weights
-        for sentence, candidates in zip(going.tolist(), next_words(standing)):
+        for sentence, candidates in zip(going.tolist(), chosen):
             alive = []
             for found in candidates:
                 parent, before = found.prefix, old[found.prefix]
@@ -194,8 +223,9 @@ def search(
                     continue
                 cut = "word" if found.cut else before.cut
                 after = before._replace(total=found.score - beam.reward, attention=paid, cut=cut)
-                if must_end[parent] and after.total - before.total < math.log(0.5):
-                    after = after._replace(cut="sentence")
+                unlikely = after.total - before.total < math.log(0.5)
+                if unlikely and (must_end[parent] or stuck[parent]):
+                    after = after._replace(cut="loop" if stuck[parent] else "sentence")
                 finished[sentence].append(after.ended(beam))
             if not _settled(finished[sentence], alive, beam):
                 prefixes += alive

@@ -7,10 +7,11 @@ Those *extra* symbols are numbered on from the inventory's, and only copying can
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from enum import IntEnum
-from itertools import accumulate
+from itertools import accumulate, chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,12 @@ class Copyable(NamedTuple):
         own = tuple(dict.fromkeys(extra))
         facts = np.array([classes, *_aligned(words, positions)], np.int32).T
         return cls([*map(inventory.extended(own).spell, words)], facts, own)
+
+    def spans(self) -> dict[int, int]:
+        """How often the sentence has each extra symbol that stands for a whole word."""
+        whole = compress(self.spellings, self.facts[:, 0] == WordClass.VERBATIM)
+        counts = Counter(chain(*self.spellings))
+        return {symbol: counts[symbol] for symbol in map(max, whole)}
 
 
 def split_around(text: str, spans: Sequence[str]) -> list[Word]:

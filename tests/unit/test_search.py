@@ -1,6 +1,7 @@
 import itertools
 import math
 import zlib
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -12,6 +13,7 @@ from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.search import word_beam
 from onmt_lmm.search.credit import Credit
 from onmt_lmm.search.interface import SymbolStep, WordStep
+from onmt_lmm.search.loops import Repeats
 from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import Beam, Goal
@@ -142,7 +144,7 @@ def test_barring_words_equals_exhaustive_search_without_them():
 def test_a_given_start_is_kept_even_past_the_limit():
     goals = [Goal(2, [WORDS[7]]), Goal(1), Goal(1, WORDS[3:5])]
     found = run(Fake(range(3)), goals, Beam(80, 10, 5, 0, LONGEST))
-    for sentence, (most, start, _) in enumerate(goals):
+    for sentence, (most, start, *_) in enumerate(goals):
         every = exhaustive(sentence, 0, max(most, len(start)))
         assert_same(found[sentence], best_of(e for e in every if [*e[0][: len(start)]] == [*start]))
 
@@ -270,6 +272,32 @@ def test_a_sentence_is_cut_only_where_the_model_would_have_gone_on(any_beam, goa
     script = [AB.spell(Word("ab", True, True))] * 3
     ((best,),) = run(Scripted(*script), [goal], any_beam)
     assert (best.words, best.cut) == (tuple(script[:words]), cut)
+
+
+@pytest.mark.parametrize(
+    ("goal", "min_words", "words", "cut"),
+    [
+        (Goal(), 0, 3, "loop"),
+        (Goal(repeats=Repeats(3)), 0, 5, "loop"),
+        (Goal(repeats=Repeats(4)), 0, 6, None),
+        (Goal(repeats=Repeats(4, {WORDS[0][0]: 1})), 0, 1, "loop"),
+        (Goal(start=[WORDS[0]] * 4), 0, 4, "loop"),
+        (Goal(), 5, 5, "loop"),
+    ],
+)
+def test_a_sentence_that_can_only_loop_is_ended(any_beam, goal, min_words, words, cut):
+    beam = replace(any_beam, extra_repeats=2, min_words=min_words)
+    ((best,), (other,)) = run(Scripted(*[WORDS[0]] * 6), [goal, Goal(repeats=Repeats(9))], beam)
+    assert (best.words, best.cut) == ((WORDS[0],) * words, cut)
+    assert (other.words, other.cut) == ((WORDS[0],) * 6, None)
+
+
+def test_search_without_loops_equals_exhaustive_search_without_them():
+    every = exhaustive(0, 0, 2, 1)
+    allowed = [(words, p) for words, p in every if len({*words}) == len(words)]
+    beam = Beam(len(every), 4, len(every), 0, LONGEST, extra_repeats=0)
+    assert len(allowed) < len(every)
+    assert_same(search(Fake([0], 1), [2], beam)[0], best_of(allowed, len(every)))
 
 
 def test_a_margin_spares_work_but_is_not_used_for_several_translations():

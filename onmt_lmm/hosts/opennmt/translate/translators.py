@@ -147,6 +147,7 @@ class WordBeamTranslator(LineTranslator):
             min_words=opt.min_length,
             length_penalty=partial(scorer.length_penalty, alpha=opt.alpha),
             margin=own.beam_margin or math.inf,
+            extra_repeats=own.extra_repeats,
             barred=repeats(n_gram, opt.ignore_when_blocking, inventory) if n_gram else None,
             coverage_penalty=coverage_penalty if scorer.has_cov_pen else None,
             keep_attention=opt.attn_debug,
