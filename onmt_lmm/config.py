@@ -110,8 +110,7 @@ class ModelConfig:
         "pick its component in a mixture of HardKumas. Otherwise there is the paper's one "
         "component, which never sees the word.", LMM, paper=False)
     lmm_fixed_bits: bool = option(
-        False, switch, "Give each class of affixes fixed bits in place of HardKuma features.", LMM,
-        older=True)
+        False, None, "A class of affixes has fixed bits, not HardKuma features.", LMM, older=True)
     lmm_reanalyse: bool = option(
         True, switch, "Let training choose between a word's two best analyses.", LMM, paper=False,
         older=False)

@@ -16,6 +16,7 @@ import pyonmttok
 import torch
 import yaml
 
+FORMAT_1 = Path(__file__).parent / "data/format-1.pt"
 NOUNS = {"house": "ev", "garden": "bahçe", "city": "şehir", "lake": "göl", "Izmir": "İzmir'"}
 PLACES = {"in": "de", "from": "den"}
 VERBS = {"come": "gel", "laugh": "gül", "wait": "bekle"}

@@ -2,8 +2,6 @@
 src_lang: en
 tgt_lang: sw
 systems: [bpe, lmm, transformer, lmm-transformer]
-variants:
-  fixed-bits: {system: lmm, lmm_fixed_bits: true, lmm_reanalyse: false}
 joint_vocab: true
 width: 192
 batch_size: 32

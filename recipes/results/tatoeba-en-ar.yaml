@@ -2,8 +2,6 @@
 src_lang: en
 tgt_lang: ar
 systems: [bpe, lmm, hierarchical, char]
-variants:
-  fixed-bits: {system: lmm, lmm_fixed_bits: true, lmm_reanalyse: false}
 width: 192
 same_width: true
 epochs: 15

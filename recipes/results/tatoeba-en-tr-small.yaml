@@ -5,7 +5,6 @@ tgt_lang: tr
 systems: [lmm]
 variants:
   no-penalty: {system: lmm, lmm_rho: 0}
-  fixed-bits: {system: lmm, lmm_fixed_bits: true, lmm_reanalyse: false}
 width: 192
 same_width: true
 steps: 2000

@@ -4,7 +4,6 @@ src_lang: en
 tgt_lang: cs
 systems: [transformer, lmm-transformer, lmm]
 variants:
-  fixed-bits: {system: lmm, lmm_fixed_bits: true, lmm_reanalyse: false}
   # The training options of OpenNMT-py's base Transformer config, with a shorter warm-up.
   stock-recipe: {system: transformer, decay_method: noam, learning_rate: 2, warmup_steps: 600,
                  linear_decay: 0, adam_beta2: 0.998, max_grad_norm: 0, normalization: tokens,

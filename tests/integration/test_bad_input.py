@@ -20,7 +20,6 @@ from onmt_lmm.text.inventory import Inventory
 from tests import toy
 
 LMM = ("-decoder_type", "lmm")
-FORMAT_1 = Path(__file__).parents[1] / "data/format-1.pt"
 
 
 def untidy(path, folder, spaces="\t \u00a0"):
@@ -107,7 +106,7 @@ def test_a_misspelt_flag_is_refused_in_a_run_with_no_other(bpe, tmp_path):
 
 def test_a_cut_off_checkpoint_is_named(bpe, tmp_path):
     cut = tmp_path / "cut.pt"
-    cut.write_bytes(FORMAT_1.read_bytes()[:-1000])
+    cut.write_bytes(toy.FORMAT_1.read_bytes()[:-1000])
     for command in (
         lambda: toy.translate(cut, tmp_path, ["a"]),
         lambda: toy.train(bpe, tmp_path, "-train_from", cut),
@@ -124,7 +123,7 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(mark),)
 
-    pickled, evaluated = toy.stored(FORMAT_1), toy.stored(FORMAT_1)
+    pickled, evaluated = toy.stored(toy.FORMAT_1), toy.stored(toy.FORMAT_1)
     pickled["opt"].note = Payload()
     options = evaluated["opt"].onmt_lmm["tokenisation"]["options"]
     options["src_onmttok_kwargs"] = f"__import__('os').mkdir({str(mark)!r})"
@@ -138,13 +137,13 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
 
 def test_a_checkpoint_of_format_1_translates_scores_and_resumes(bpe, tmp_path):
     """The file is never to be made again."""
-    model, (sources, targets) = api.load(FORMAT_1), zip(*toy.DEV[:3])
-    assert isinstance(toy.stored(FORMAT_1)["opt"], Namespace)
+    model, (sources, targets) = api.load(toy.FORMAT_1), zip(*toy.DEV[:3])
+    assert isinstance(toy.stored(toy.FORMAT_1)["opt"], Namespace)
     assert model.translate(sources) == [*targets]
     scores = [score.log_prob for score in model.score(sources, targets[::-1])]
     assert scores == pytest.approx([-43.596, -0.003, -41.17], abs=1e-2)
     assert "Step 601/" in toy.train(
-        bpe, tmp_path, "-train_from", FORMAT_1, train_steps=601, report_every=1
+        bpe, tmp_path, "-train_from", toy.FORMAT_1, train_steps=601, report_every=1
     )
 
 
@@ -168,15 +167,15 @@ def test_training_skips_and_counts_what_is_past_the_limits(bpe, tmp_path):
 def test_translation_refuses_it_and_keeps_the_earlier_output(tmp_path, line, cause):
     (tmp_path / "output").write_text("earlier")
     with pytest.raises(InputError, match=f"input, line 2: it has {cause}"):
-        toy.translate(FORMAT_1, tmp_path, ["fine", line])
+        toy.translate(toy.FORMAT_1, tmp_path, ["fine", line])
     assert (tmp_path / "output").read_text() == "earlier"
     with pytest.raises(InputError, match=f"sentence 2 has {cause}"):
-        api.load(FORMAT_1).translate(["fine", line])
+        api.load(toy.FORMAT_1).translate(["fine", line])
 
 
 def test_an_output_in_no_folder_is_named(tmp_path):
     with pytest.raises(InputError, match=r"cannot write .*nowhere.*: No such file"):
-        toy.translate(FORMAT_1, tmp_path, ["a"], "-output", tmp_path / "nowhere/out")
+        toy.translate(toy.FORMAT_1, tmp_path, ["a"], "-output", tmp_path / "nowhere/out")
 
 
 def spoil(monkeypatch, bad):

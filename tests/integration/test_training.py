@@ -70,11 +70,13 @@ def test_the_log_shows_the_features_and_perplexity_leaves_out_the_penalty(bpe, t
 
 
 def test_swaps_are_trained_on_and_not_counted(bpe, tmp_path):
+    """With fixed bits, so that no sample of the features differs between the runs."""
+
     def run(swap):
-        options = {"lmm_swap": swap, "lmm_rho": 1, "train_steps": 1, "report_every": 1}
-        log = toy.train(bpe, tmp_path, *LMM, **options, lmm_fixed_bits=True)
+        options = {"lmm_swap": swap, "lmm_rho": 1, "train_steps": 601, "report_every": 1}
+        log = toy.train(bpe, tmp_path, "-train_from", toy.FORMAT_1, **options)
         assert "-lmm_rho set aside" in log and "rho:" not in log
-        weights = toy.stored(tmp_path / "model_step_1.pt")["generator"]["weight"]
+        weights = toy.stored(tmp_path / "model_step_601.pt")["generator"]["weight"]
         return re.search(r"Step .*(acc: .* xent: \S+).*(bsz: .*?;)", log).groups(), weights
 
     (plain, before), (swapped, after) = run(0), run(1)

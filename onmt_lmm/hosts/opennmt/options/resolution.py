@@ -18,7 +18,7 @@ from onmt_lmm.log import note
 
 # The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
 _RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
-_OF_PARADIGMS = ("lmm_swap", "lmm_stems", "lmm_fixed_bits", "lmm_reanalyse")
+_OF_PARADIGMS = ("lmm_swap", "lmm_stems", "lmm_reanalyse")
 _DROPOUT = ("dropout", "attention_dropout", "dropout_steps")
 _OPTIMISER = (
     *("optim", "learning_rate", "learning_rate_decay", "start_decay_steps", "decay_steps"),
@@ -151,7 +151,7 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
         if name := next((name for name in _OF_PARADIGMS if ours.get(name)), None):
             raise InputError(f"-{name} needs -lmm_paradigms true, to know a word's stem.")
     elif model.lmm_fixed_bits and (names := [f"-{n}" for n in ours if n.startswith("lmm_rho")]):
-        note(f"{', '.join(names)} set aside: no feature is continuous with -lmm_fixed_bits.")
+        note(f"{', '.join(names)} set aside: the checkpoint has fixed bits for features.")
 
 
 def _with_penalty_schedule(training: TrainingConfig, opt: Namespace) -> TrainingConfig:
