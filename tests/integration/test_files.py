@@ -16,7 +16,6 @@ import torch
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
 from tests import toy
-from tests.integration.test_bad_input import FORMAT_1
 
 LMM = ("-decoder_type", "lmm")
 SOURCES, TARGETS = map(list, zip(*toy.DEV[:3]))
@@ -47,7 +46,7 @@ def test_compressed_files_train_and_translate_as_plain_ones(bpe, tmp_path):
     torch.testing.assert_close(toy.stored(tmp_path / "model_step_2.pt")["model"], expected)
 
     source = packed(toy.write_lines(tmp_path / "in", SOURCES), tmp_path, ".bz2")
-    model, output = packed(FORMAT_1, tmp_path, ".gz"), tmp_path / "out.xz"
+    model, output = packed(toy.FORMAT_1, tmp_path, ".gz"), tmp_path / "out.xz"
     toy.call("translate", "-model", model, "-src", source, "-output", output)
     assert lzma.decompress(output.read_bytes()).decode().splitlines() == TARGETS
 
@@ -84,7 +83,7 @@ def test_blank_lines_reach_no_transform(bpe, tmp_path):
 
 @pytest.mark.parametrize("name", ["in", "gold", "model.pt", "link"])
 def test_an_output_that_is_an_input_is_refused(tmp_path, name):
-    model = shutil.copy(FORMAT_1, tmp_path / "model.pt")
+    model = shutil.copy(toy.FORMAT_1, tmp_path / "model.pt")
     source, gold = (
         toy.write_lines(tmp_path / "in", SOURCES),
         toy.write_lines(tmp_path / "gold", TARGETS),
@@ -104,7 +103,7 @@ def test_an_output_that_is_an_input_is_refused(tmp_path, name):
 
 def test_a_replaced_output_keeps_its_permissions(tmp_path):
     (tmp_path / "output").touch(0o600)
-    assert toy.translate(FORMAT_1, tmp_path, SOURCES) == TARGETS
+    assert toy.translate(toy.FORMAT_1, tmp_path, SOURCES) == TARGETS
     assert stat.S_IMODE((tmp_path / "output").stat().st_mode) == 0o600
 
 
@@ -131,7 +130,7 @@ def test_no_command_runs_code_from_a_stock_checkpoint(bpe, tmp_path):
         lambda: toy.call(
             "release_model", "-m", path, "-o", tmp_path / "o", "--format", "ctranslate2"
         ),
-        lambda: toy.call("average_models", "-m", FORMAT_1, path, "-o", tmp_path / "o"),
+        lambda: toy.call("average_models", "-m", toy.FORMAT_1, path, "-o", tmp_path / "o"),
     ):
         with pytest.raises(InputError, match=r"would run \w+\.mkdir"):
             command()
@@ -163,6 +162,8 @@ def test_a_released_checkpoint_holds_no_rare_word(bpe, tmp_path, share_vocab):
 
 
 def test_releasing_hides_the_words_that_format_1_lists(tmp_path):
-    toy.call("release_model", "-m", FORMAT_1, "-o", released := tmp_path / "released.pt")
-    assert b"bekle" in FORMAT_1.read_bytes() and b"bekle" not in released.read_bytes()
-    assert api.load(released).score(SOURCES, TARGETS) == api.load(FORMAT_1).score(SOURCES, TARGETS)
+    toy.call("release_model", "-m", toy.FORMAT_1, "-o", released := tmp_path / "released.pt")
+    assert b"bekle" in toy.FORMAT_1.read_bytes() and b"bekle" not in released.read_bytes()
+    assert api.load(released).score(SOURCES, TARGETS) == api.load(toy.FORMAT_1).score(
+        SOURCES, TARGETS
+    )

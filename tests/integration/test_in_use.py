@@ -9,7 +9,6 @@ from onmt_lmm import api
 from onmt_lmm.cli import main
 from onmt_lmm.errors import InputError
 from tests import toy
-from tests.integration.test_bad_input import FORMAT_1
 
 SOURCES, TARGETS = map(list, zip(*toy.DEV))
 LINES = ["I come in the house.", "I wait from the lake!"]
@@ -46,7 +45,7 @@ def test_a_model_that_was_trained_on_such_lines_gets_them_whole(bpe, tmp_path):
 
 
 def test_capitals_and_title_case_come_back_as_they_were():
-    model, lines = api.load(FORMAT_1), ["I COME FROM THE LAKE.", "I Come From The Lake."]
+    model, lines = api.load(toy.FORMAT_1), ["I COME FROM THE LAKE.", "I Come From The Lake."]
     assert model.translate(["I come from the lake.", *lines]) == [
         *("gölden geldim.", "GÖLDEN GELDIM.", "Gölden Geldim.")
     ]
@@ -96,7 +95,7 @@ def test_a_model_says_what_it_is_and_writes_its_subword_models(model, bpe, train
         info.sizes["tgt_vocab_size"] == len(saved["vocab"]["tgt"])
         and info.sizes["dec_hid_size"] == 48
     )
-    assert api.load(FORMAT_1).info.format == 1
+    assert api.load(toy.FORMAT_1).info.format == 1
     saved["opt"].data["corpus_1"] |= {"path_src": "a/train.en.gz", "tgt_lang": "tr"}
     torch.save(saved, tmp_path / "named.pt")
     assert api.load(tmp_path / "named.pt").info.languages[0] == ("en", "tr")

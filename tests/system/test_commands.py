@@ -9,7 +9,6 @@ import threading
 import torch
 
 from tests import toy
-from tests.integration.test_bad_input import FORMAT_1
 
 WITHOUT_US = """
 import importlib, sys
@@ -76,7 +75,7 @@ def test_a_stock_run_is_the_same_with_and_without_the_package(bpe, tmp_path):
 
 def test_standard_streams_carry_only_text_and_are_appended_to(tmp_path):
     (sources, targets), output = zip(*toy.DEV[:3]), toy.write_lines(tmp_path / "out", ["earlier"])
-    command = [sys.executable, "-m", "onmt.bin.translate", "-model", FORMAT_1, "-src", "-"]
+    command = [sys.executable, "-m", "onmt.bin.translate", "-model", toy.FORMAT_1, "-src", "-"]
     for name in ("-", "/dev/stdout"):
         with open(output, "ab") as appended:
             text = "\n".join(sources).encode()
@@ -85,7 +84,7 @@ def test_standard_streams_carry_only_text_and_are_appended_to(tmp_path):
 
 
 def test_from_a_pipe_each_translation_comes_before_the_next_line():
-    command = [sys.executable, "-m", "onmt.bin.translate", "-model", FORMAT_1, "-src", "-"]
+    command = [sys.executable, "-m", "onmt.bin.translate", "-model", toy.FORMAT_1, "-src", "-"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*command, "-output", "-"], encoding="utf-8", **pipes) as process:
         watchdog = threading.Timer(300, process.kill)

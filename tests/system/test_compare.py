@@ -363,6 +363,7 @@ def test_a_stored_comparison_of_format_1_opens_whole(tmp_path, commands, monkeyp
     translations = {test.name: test.translations for test in results.tests}
     now, before = translations["test"], stored.tests[0].translations
     assert translations["again"] == now
-    # Release 1's length limit cut this system short.
-    assert all(map(str.startswith, now.pop("lmm+lmvr"), before.pop("lmm+lmvr")))
+    # This system ran into release 1's length limit, in a loop that search breaks off.
+    looped = before.pop("lmm+lmvr")
+    assert now.pop("lmm+lmvr") == [line.replace("!" * 10, "!!!") for line in looped] != looped
     assert now == before

@@ -9,7 +9,6 @@ import pytest
 
 from onmt_lmm import api
 from tests import toy
-from tests.integration.test_bad_input import FORMAT_1
 
 # A limit on files' size fails a write as a full disk does.
 LIMITED = """
@@ -80,7 +79,7 @@ def test_a_killed_translation_leaves_the_earlier_output(tmp_path):
     (tmp_path / "kept").write_text("earlier")
     (output := tmp_path / "out").symlink_to("kept")
     source = toy.write_lines(tmp_path / "in", [source for source, _ in toy.TRAIN] * 999)
-    files = "-model", FORMAT_1, "-src", source, "-output", output, "-batch_size", 500
+    files = "-model", toy.FORMAT_1, "-src", source, "-output", output, "-batch_size", 500
     kill_when(lambda: any(p.stat().st_size for p in tmp_path.glob(".kept*")), "translate", *files)
     assert output.read_text() == "earlier"
 
@@ -89,6 +88,6 @@ def test_a_killed_translation_leaves_the_earlier_output(tmp_path):
 def test_a_line_larger_than_memory_is_refused(tmp_path):
     with open(tmp_path / "in", "w") as file:
         file.writelines(["a line\n", *["word " * 200_000] * 300])
-    files = "-model", FORMAT_1, "-src", tmp_path / "in", "-output", tmp_path / "out"
+    files = "-model", toy.FORMAT_1, "-src", tmp_path / "in", "-output", tmp_path / "out"
     assert "in, line 2: it has more than" in limited("translate", "RLIMIT_AS", 250 << 20, *files)
     (tmp_path / "in").unlink()

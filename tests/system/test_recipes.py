@@ -10,7 +10,6 @@ import yaml
 
 from onmt_lmm.cli import main
 from tests import toy
-from tests.integration.test_bad_input import FORMAT_1
 from tests.iwslt_release import write_parallel, write_set, write_training
 from tests.system.comparing import read_results, run_in_process, skip_report, toy_pairs
 
@@ -122,7 +121,7 @@ def test_back_translation(bpe, tmp_path):
     script, out = RECIPES.parent / "back-translate.sh", tmp_path / "out dir"
     arguments = (
         toy.write_config(tmp_path / "my.yaml", bpe),
-        FORMAT_1,
+        toy.FORMAT_1,
         text,
         out,
         "-train_steps",

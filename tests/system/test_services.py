@@ -15,7 +15,6 @@ import pytest
 import torch
 
 from tests import toy
-from tests.integration.test_bad_input import FORMAT_1
 
 # One machine's `onmt_train`. A spawned rank imports this file, and so records each of its steps.
 RECORDING = """
@@ -82,7 +81,7 @@ def test_two_machines_train_as_one_would(bpe, tmp_path, monkeypatch):
 
 @pytest.fixture
 def server(tmp_path):
-    model = {"id": 7, "model": str(FORMAT_1), "load": True, "opt": {"beam_size": 2}}
+    model = {"id": 7, "model": str(toy.FORMAT_1), "load": True, "opt": {"beam_size": 2}}
     (tmp_path / "conf.json").write_text(json.dumps({"models": [model]}))
     port, opener = free_port(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -109,7 +108,7 @@ def server(tmp_path):
 
 def test_the_server_takes_raw_text_from_many_at_once(server, tmp_path):
     sources = [source for source, _ in toy.DEV]
-    expected = toy.translate(FORMAT_1, tmp_path, sources, "-beam_size", 2)
+    expected = toy.translate(toy.FORMAT_1, tmp_path, sources, "-beam_size", 2)
     with ThreadPoolExecutor(8) as pool:
         replies = pool.map(lambda source: server(source, "", "a￨b"), sources)
         assert [[each["tgt"] for each in best[:2]] for (best,) in replies] == [
@@ -137,7 +136,7 @@ def test_the_server_takes_raw_text_from_many_at_once(server, tmp_path):
 def test_the_server_is_private_unless_told_otherwise(bpe, tmp_path, ours, arguments, address):
     if not ours:
         toy.train(bpe, tmp_path)
-    model = {"model": str(FORMAT_1 if ours else tmp_path / "model_step_2.pt"), "opt": {}}
+    model = {"model": str(toy.FORMAT_1 if ours else tmp_path / "model_step_2.pt"), "opt": {}}
     (tmp_path / "conf.json").write_text(json.dumps({"models": [model]}))
     with mock.patch("onmt.bin.server.serve") as serve:
         toy.call("server", "--model_config", tmp_path / "conf.json", *arguments)
