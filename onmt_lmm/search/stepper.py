@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,8 @@ from onmt_lmm.model.characters.head import Spelt, Surroundings
 from onmt_lmm.model.characters.speller import SpellerInput
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.state import State, select_rows
-from onmt_lmm.model.word_decoder import DecoderMemory, Encoded, WordDecoder, WordStates
+from onmt_lmm.model.word_decoder import Encoded, WordDecoder, WordStates
+from onmt_lmm.search.compiled import is_ours
 from onmt_lmm.search.interface import SymbolStep, WordStep
 from onmt_lmm.search.word_cache import WordCache
 from onmt_lmm.text.inventory import Spelling
@@ -32,20 +33,17 @@ class _PartialWords(NamedTuple):
 @dataclass(frozen=True)
 class _Prefixes:
     sentences: np.ndarray  # those that are still being searched
-    memory: DecoderMemory  # with a row for each of them
+    memory: State  # with a row for each of them
     decoder: State  # with a row for each prefix
     next_words: WordStates | None = None
 
 
 def _has_kernels(decoder: WordDecoder, generator: nn.Module) -> bool:
-    """The kernels know our own layers in float32, and not what a subclass puts in their place."""
-    parts = decoder.characters, decoder.composer, decoder.speller, decoder.head, generator
-    homes = (type(module).__module__ for part in parts for module in part.modules())
     return (
         isinstance(generator, nn.Linear)
         and generator.weight.dtype == torch.float32
         and type(decoder).compose is WordDecoder.compose
-        and all(home.startswith(("onmt_lmm.", "torch.nn.")) for home in homes)
+        and is_ours(decoder.characters, decoder.composer, decoder.speller, decoder.head, generator)
     )
 
 
@@ -93,12 +91,13 @@ class Stepper(SpellerStepper):
         super().__init__(decoder, generator)
         self._options = LatentOptions(features=features, with_scale=False)
         self._cache = WordCache(self._decoder, self.compiled.compose if self.compiled else None)
+        self._level: Any = self.compiled.word_level if self.compiled else decoder
 
     def start(self, encoded: Encoded, sentences: Sequence[int] | None = None) -> _Prefixes:
         """For all the sentences, or for these, of which some may be the same."""
         (rows,) = to_device(self.device, np.array(sentences or range(len(encoded.lengths))))
-        memory = select_rows(self._decoder.read(encoded), rows)
-        return _Prefixes(np.arange(len(rows)), memory, self._decoder.start(memory))
+        memory = select_rows(self._level.read(encoded), rows)
+        return _Prefixes(np.arange(len(rows)), memory, self._level.start(memory))
 
     def advance(
         self,
@@ -114,7 +113,7 @@ class Stepper(SpellerStepper):
         if len(going) < len(state.sentences):
             memory = select_rows(memory, left)
         (previous, inputs), before = select_rows(tables, cached), select_rows(state.decoder, order)
-        after, found = self._decoder.step(previous, inputs, before, memory, self._options, grid)
+        after, found = self._level.step(previous, inputs, before, memory, self._options, grid)
         patterns = found.sample and found.sample.pattern_log_probs
         if patterns is None:
             patterns = torch.zeros(len(words), 1, device=self.device)
@@ -125,5 +124,5 @@ class Stepper(SpellerStepper):
         self, state: State, prefixes: Tensor, patterns: Tensor
     ) -> tuple[Tensor, Surroundings]:
         chosen = patterns if self._options.features is None else None
-        vectors = self._decoder.word_vectors(state.next_words, prefixes, chosen)
+        vectors = self._level.word_vectors(state.next_words, prefixes, chosen)
         return vectors, state.next_words.surroundings

@@ -35,7 +35,7 @@ def test_exp_and_log_have_single_precision():
 @pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (7, 16), (48, 35)])
 def test_a_product_equals_torchs(rows, inputs, outputs):
     layer, x = nn.Linear(inputs, outputs), torch.randn(rows, inputs)
-    found = linear(x.numpy(), Matrix.of(layer))[:, :outputs]
+    found = linear(Matrix.of(layer), x.numpy())[0]
     np.testing.assert_allclose(found, layer(x).detach(), atol=1e-5)
     scales = layer.weight.abs().amax(1, keepdim=True) / 127
     expected = x @ ((layer.weight / scales).round() * scales).T + layer.bias
@@ -169,15 +169,26 @@ def test_threads_and_a_full_cache_change_nothing(monkeypatch):
     assert torch.equal(layer(x), product)
 
 
-def test_a_layer_of_the_users_own_is_not_compiled_away():
-    class Sharper(nn.Linear):
-        def forward(self, x):
-            return 2 * super().forward(x)
+class Sharper(nn.Linear):
+    def forward(self, x):
+        return 2 * super().forward(x)
 
+
+def test_a_generator_of_the_users_own_is_not_compiled_away():
     model = Tiny()
     assert Stepper(model.decoder, model.generator).compiled
     assert not Stepper(model.decoder, Sharper(12, len(INVENTORY))).compiled
-    model.decoder.rereader.output = Sharper(12, 12)
-    twin = Stepper(model.decoder, model.generator).compiled.decoder
-    assert type(twin.rereader) is type(model.decoder.rereader)
-    assert type(twin.rereader.output) is Sharper
+
+
+@pytest.mark.parametrize(
+    ("part", "name"),
+    [("rereader", "output"), ("rnn", "feed"), ("latents", "shortcut"), ("merge", "linear")],
+)
+def test_a_layer_of_the_users_own_is_not_compiled_away(monkeypatch, part, name):
+    model, batch, beam = lively("lmm"), sources(), Beam(3, 2, 3, 2, longest_word=8, reward=1)
+    old = getattr(getattr(model.decoder, part), name)
+    own = Sharper(old.in_features, old.out_features, old.bias is not None)
+    setattr(getattr(model.decoder, part), name, own)
+    found = searched(model, *batch, beam)
+    monkeypatch.setattr(stepper, "_has_kernels", lambda *_: False)
+    assert_same_search(found, searched(model, *batch, beam))

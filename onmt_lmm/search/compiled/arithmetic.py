@@ -50,6 +50,17 @@ def in_threads(work: Callable[[slice], _Result], items: int, multiplications: in
         return [*threads.map(work, map(slice, edges, edges[1:]))]
 
 
+def by_rows(
+    work: Callable[..., tuple], shared: tuple, own: tuple[np.ndarray, ...], multiplications: int
+) -> list[torch.Tensor]:
+    """A kernel's results. Each of them and of its `own` arguments has a row for each item."""
+    items = len(own[0])
+    parts = in_threads(
+        lambda some: work(*shared, *(x[some] for x in own)), items, items * multiplications
+    )
+    return [*map(torch.from_numpy, map(np.concatenate, zip(*parts)) if parts[1:] else parts[0])]
+
+
 @inner
 def exp(x: f32) -> f32:
     """To float32's precision, for x from −87 to 87. The C library's would take one at a time."""
@@ -78,11 +89,68 @@ def sigmoid(x: f32) -> f32:
 
 
 @inner
+def tanh(x: f32) -> f32:
+    return TWO * sigmoid(TWO * x) - ONE
+
+
+@inner
 def largest(values: np.ndarray) -> f32:
     found = IMPOSSIBLE
     for i in range(len(values)):
         found = max(found, values[i])
     return found
+
+
+@inner
+def log_sum_exp(logits: np.ndarray) -> f32:
+    top, total = largest(logits), ZERO
+    for i in range(len(logits)):
+        total += exp(logits[i] - top)
+    return top + log(total)
+
+
+@inner
+def summed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of two tables, of which the second may have columns to spare."""
+    found = np.empty(first.shape, f32)
+    for n in range(len(first)):
+        for i in range(first.shape[1]):
+            found[n, i] = first[n, i] + second[n, i]
+    return found
+
+
+@inner
+def side_by_side(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    found = np.empty((len(first), first.shape[1] + second.shape[1]), f32)
+    for n in range(len(first)):
+        later = found[n, first.shape[1] :]
+        for i in range(first.shape[1]):
+            found[n, i] = first[n, i]
+        for i in range(len(later)):
+            later[i] = second[n, i]
+    return found
+
+
+@inner
+def layer_norm(vectors: np.ndarray, norm: np.ndarray) -> np.ndarray:
+    """In place. `norm` (2, H) holds the gain and the bias."""
+    size = vectors.shape[1]
+    for n in range(len(vectors)):
+        vector, mean, variance = vectors[n], ZERO, ZERO
+        for i in range(size):
+            mean += vector[i]
+        mean /= f32(size)
+        for i in range(size):
+            variance += (vector[i] - mean) * (vector[i] - mean)
+        scale = ONE / np.sqrt(variance / f32(size) + f32(1e-5))
+        for i in range(size):
+            vector[i] = (vector[i] - mean) * scale * norm[0, i] + norm[1, i]
+    return vectors
+
+
+def gain_and_bias(norm: torch.nn.Module | None) -> np.ndarray:
+    """A LayerNorm as `layer_norm` takes it. None has no rows."""
+    return array(torch.zeros(0, 0) if norm is None else torch.stack([*norm.parameters()]))
 
 
 def array(values: torch.Tensor | np.ndarray, kind: type = f32) -> np.ndarray:

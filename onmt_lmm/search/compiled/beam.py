@@ -8,7 +8,15 @@ import numpy as np
 
 from onmt_lmm.model.characters.lexicon import ROOT
 from onmt_lmm.search.compiled import gru, head
-from onmt_lmm.search.compiled.arithmetic import IMPOSSIBLE, ONE, ZERO, f32, inner, kernel
+from onmt_lmm.search.compiled.arithmetic import (
+    IMPOSSIBLE,
+    f32,
+    inner,
+    kernel,
+    layer_norm,
+    log_sum_exp,
+    tanh,
+)
 from onmt_lmm.search.compiled.products import Matrix, product
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, SPECIALS, START, UNKNOWN
 
@@ -41,7 +49,6 @@ class Begun(NamedTuple):
     """The first moves of M words, in the order of their sentences."""
 
     vectors: np.ndarray  # (M, H)
-    first: np.ndarray  # (M, H) the GRU's states
     scores: np.ndarray
     prefixes: np.ndarray
     owners: np.ndarray
@@ -103,20 +110,22 @@ def _outputs(
 ) -> np.ndarray:
     if not len(speller.norm):
         return hidden
-    outputs, size, norm = np.empty_like(hidden), hidden.shape[1], speller.norm
-    residual = f32(len(speller.feed.bias) > 0)
+    outputs, residual = np.empty_like(hidden), f32(len(speller.feed.bias) > 0)
     for row, word in enumerate(words):
-        mean = variance = ZERO
-        for i in range(size):
+        for i in range(hidden.shape[1]):
             outputs[row, i] = hidden[row, i] + residual * vectors[word, i]
-            mean += outputs[row, i]
-        mean /= f32(size)
-        for i in range(size):
-            variance += (outputs[row, i] - mean) * (outputs[row, i] - mean)
-        scale = ONE / np.sqrt(variance / f32(size) + f32(1e-5))
-        for i in range(size):
-            outputs[row, i] = (outputs[row, i] - mean) * scale * norm[0, i] + norm[1, i]
-    return outputs
+    return layer_norm(outputs, speller.norm)
+
+
+@inner
+def _first_states(speller: Speller, vectors: np.ndarray) -> np.ndarray:
+    if not len(speller.norm):
+        return vectors
+    states = np.empty_like(vectors)
+    for row in range(len(vectors)):
+        for i in range(vectors.shape[1]):
+            states[row, i] = tanh(vectors[row, i])
+    return states
 
 
 @inner
@@ -165,11 +174,12 @@ def spell(
 ) -> None:
     """Fills in `found` for the sentences of these words. Each partial word is a row."""
     lower, known, size = speller.lower, len(speller.lower), len(rules.credits)
-    _, _, scores, prefixes, owners, may_end, must_end = begun
+    _, scores, prefixes, owners, may_end, must_end = begun
     fed = np.zeros((len(scores), speller.table.shape[1]), f32)
     if len(speller.feed.bias):
         fed = product(begun.vectors, speller.feed)
-    hidden, words, parents = begun.first, np.arange(len(scores)), np.arange(len(scores))
+    hidden = _first_states(speller, begun.vectors)
+    words, parents = np.arange(len(scores)), np.arange(len(scores))
     symbols, nodes = np.full(len(scores), START), np.full(len(scores), ROOT)
     spelt = nexts = np.empty((len(scores), 0), np.int64)
     matches = _rows(copying.starts, prefixes, np.int64(0))
@@ -205,7 +215,7 @@ def spell(
         end = END_OF_WORD if length else END_OF_SENTENCE
         for row, owner in enumerate(owners):
             total, allowed = totals[row], rules.transitions[min(symbols[row], _CHARACTER)]
-            offset = scores[row] + rules.reward - head.log_sum_exp(total)
+            offset = scores[row] + rules.reward - log_sum_exp(total)
             ending = total[end] + offset + credits[row, end]
             if (allowed[end] == 0 if length else may_end[row]) and ending > bars[owner]:
                 _keep(found, owner, ending, prefixes[row], spelt[row], end)

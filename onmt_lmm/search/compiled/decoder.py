@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from onmt_lmm.data.layout import beginnings
 from onmt_lmm.model.characters.head import Surroundings
@@ -18,10 +17,11 @@ from onmt_lmm.model.word_decoder import Previous, WordDecoder
 from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam, transitions
 from onmt_lmm.search.compiled import beam as kernels
 from onmt_lmm.search.compiled import gru
-from onmt_lmm.search.compiled.arithmetic import array, f32, in_threads, kernel
+from onmt_lmm.search.compiled.arithmetic import array, f32, gain_and_bias, in_threads, kernel
 from onmt_lmm.search.compiled.head import Copying, Memory, Trie, child
+from onmt_lmm.search.compiled.linear import for_search
 from onmt_lmm.search.compiled.products import Matrix
-from onmt_lmm.search.compiled.twins import for_search
+from onmt_lmm.search.compiled.word_level import WordLevel
 from onmt_lmm.search.credit import Credit
 from onmt_lmm.text.inventory import UNKNOWN, Spelling
 
@@ -53,20 +53,18 @@ def _summed_rows(trie: Trie, has_row: np.ndarray, words: np.ndarray, size: int) 
 
 
 class CompiledDecoder:
-    """A float32 decoder on a CPU, whose weights it copies. `decoder` runs the word level."""
+    """A float32 decoder on a CPU, whose weights it copies."""
 
     def __init__(self, decoder: WordDecoder, generator: Any) -> None:
         self.decoder = decoder = for_search(decoder)
         speller, head, embedded = decoder.speller, decoder.head, decoder.characters.weight
-        norm = (
-            torch.zeros(0, 0) if speller.norm is None else torch.stack([*speller.norm.parameters()])
-        )
+        self.word_level = WordLevel(decoder) if WordLevel.knows(decoder) else decoder
         self.trie = _trie(head.lexicon)
         self.speller = kernels.Speller(
             array(speller.input(embedded)),
             Matrix.of(speller.feed),
             Matrix.of(speller.gru.recurrent),
-            array(norm),
+            gain_and_bias(speller.norm),
             Matrix.of(generator),
             array(head.symbols.lower, np.int64),
         )
@@ -98,13 +96,12 @@ class CompiledDecoder:
     def beam(self, *given: Any) -> CompiledBeam:
         return CompiledBeam(*given)
 
-    def first_states(self, vectors: Tensor) -> np.ndarray:
-        return array(self.decoder.speller.first_states(vectors))
-
     def surroundings(self, around: Surroundings) -> tuple[Copying, Memory]:
         head = self.decoder.head
         pointed = around.pointed if head.pointer and around.pointed else [np.zeros((0, 0))] * 5
-        recalled = around.recalled if head.memory and around.recalled else [np.zeros((0, 0, 0))] * 2
+        recalled: Any = [np.zeros((0, 0, 0))] * 2
+        if head.memory and around.recalled:
+            recalled = around.recalled.beginnings.transpose(0, 1), around.recalled.likeness
         copying, memory = map(array, pointed, _POINTED), map(array, recalled, _RECALLED)
         return Copying._make([*copying, self._bonus]), Memory._make([*memory, self._push])
 
@@ -125,7 +122,7 @@ class CompiledBeam(CharacterBeam):
         vectors, around = model.words(beam.state, *map(torch.from_numpy, (prefixes, patterns)))
         owners, must_end = owners[prefixes], must_end[prefixes]
         may_end = (must_end | beam.may_end) & (patterns == 0)
-        begun = array(vectors), compiled.first_states(vectors), scores, prefixes, owners
+        begun = array(vectors), scores, prefixes, owners
         copying, memory = compiled.surroundings(around)
         rules = self._rules(copying.bag.shape[1] or len(compiled.speller.lower), compiled.trie)
         given = compiled.speller, compiled.trie, copying, memory, rules

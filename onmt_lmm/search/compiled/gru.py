@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from onmt_lmm.search.compiled.arithmetic import ONE, TWO, f32, inner, kernel, sigmoid
+from onmt_lmm.search.compiled.arithmetic import f32, inner, kernel, sigmoid, tanh
 from onmt_lmm.search.compiled.products import Matrix, product
 
 
@@ -43,7 +43,7 @@ def step(
         )
         hidden, out = before[parents[row]], after[row]
         for i in range(size):
-            out[i] = TWO * sigmoid(TWO * (given[i] + fed[i] + switches[i] * own[i])) - ONE
+            out[i] = tanh(given[i] + fed[i] + switches[i] * own[i])
         for i in range(size):
             out[i] += update[i] * (hidden[i] - out[i])
     return after

@@ -12,7 +12,7 @@ import numpy as np
 
 from onmt_lmm.model.characters.copying import MATCHES, WHOLE
 from onmt_lmm.model.characters.lexicon import OFF_TRIE, ROOT
-from onmt_lmm.search.compiled.arithmetic import TWO, ZERO, exp, f32, inner, largest, log
+from onmt_lmm.search.compiled.arithmetic import TWO, exp, f32, inner, largest, log
 from onmt_lmm.search.compiled.products import Matrix, product
 from onmt_lmm.text.inventory import PAD
 
@@ -43,7 +43,7 @@ class Copying(NamedTuple):
 class Memory(NamedTuple):
     """`Recalled` and the memory's gates. Without them there are no `beginnings`."""
 
-    beginnings: np.ndarray
+    beginnings: np.ndarray  # (N, D + 1, R)
     likeness: np.ndarray
     push: Matrix
 
@@ -145,13 +145,14 @@ def follow_memory(
     lower: np.ndarray,
     length: int,
 ) -> np.ndarray:
-    following = memory.beginnings[min(length, len(memory.beginnings) - 1)]
-    found = np.empty((len(parents), following.shape[1]), np.int64)
+    _, depth, remembered = memory.beginnings.shape
+    found = np.empty((len(parents), remembered), np.int64)
     for row in range(len(parents)):
+        following = memory.beginnings[prefixes[row], min(length, depth - 1)]
         written = folded(lower, symbols[row]) if length == 1 else symbols[row]
-        for i in range(following.shape[1]):
+        for i in range(remembered):
             same = length == 0 or nexts[parents[row], i] == written
-            found[row, i] = following[prefixes[row], i] if same else PAD
+            found[row, i] = following[i] if same else PAD
     return found
 
 
@@ -176,11 +177,3 @@ def add_memory(
                     pushes[nexts[row, i]] += gate * weight
         for symbol in range(logits.shape[1] * (length == 0)):  # in both cases
             logits[row, symbol] += pushes[folded(lower, symbol)]
-
-
-@inner
-def log_sum_exp(logits: np.ndarray) -> f32:
-    top, total = largest(logits), ZERO
-    for i in range(len(logits)):
-        total += exp(logits[i] - top)
-    return top + log(total)

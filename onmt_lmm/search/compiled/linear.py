@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import copy
+from typing import Any
+
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from onmt_lmm.search.compiled.arithmetic import array, in_threads, kernel
-from onmt_lmm.search.compiled.products import Matrix, product, row_scales
+from onmt_lmm.search.compiled.arithmetic import array, by_rows, kernel
+from onmt_lmm.search.compiled.products import Matrix, exact_product, row_scales
 
 _WORTH_QUANTISING = 2**15  # weights
 
 
 @kernel
-def linear(x: np.ndarray, matrix: Matrix) -> np.ndarray:
-    return product(x, matrix)
+def linear(matrix: Matrix, x: np.ndarray) -> tuple[np.ndarray]:
+    return (exact_product(x, matrix),)
 
 
 class PackedLinear(nn.Linear):
@@ -31,24 +33,22 @@ class PackedLinear(nn.Linear):
             scales = row_scales(layer.weight)[:, None]
             self.weight = nn.Parameter((layer.weight / scales).round() * scales)
 
-    @classmethod
-    def of(cls, weight: Tensor, bias: Tensor | None = None) -> PackedLinear:
-        layer = nn.Linear(weight.size(1), len(weight), bias=False, device="meta")
-        layer.weight = nn.Parameter(weight)
-        if bias is not None:
-            layer.bias = nn.Parameter(bias)
-        return cls(layer)
-
-    def times(self, rows: np.ndarray) -> np.ndarray:
-        size = self.out_features
-        parts = in_threads(
-            lambda some: linear(rows[some], self.matrix), len(rows), rows.size * size
-        )
-        return array((np.concatenate(parts) if parts[1:] else parts[0])[:, :size])
-
     def forward(self, x: Tensor) -> Tensor:
-        found = self.times(array(x).reshape(-1, self.in_features))
-        return torch.from_numpy(found.reshape(*x.shape[:-1], self.out_features))
+        rows, size = array(x).reshape(-1, self.in_features), self.out_features
+        (found,) = by_rows(linear, (self.matrix,), (rows,), self.in_features * size)
+        return found.view(*x.shape[:-1], size)
+
+
+def for_search(module: Any) -> Any:
+    """A float32 module's copy for prediction, with its linear layers packed."""
+    if type(module) is nn.Linear:
+        return PackedLinear(module)
+    twin = copy.copy(module)
+    twin.training = False
+    twin._modules = {
+        name: None if part is None else for_search(part) for name, part in module._modules.items()
+    }
+    return twin
 
 
 def quantise(model: nn.Module) -> None:

@@ -155,6 +155,19 @@ def _quantised(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inner
+def exact_product(x: np.ndarray, matrix: Matrix) -> np.ndarray:
+    """(M, K) to (M, N), as the input of another product has to be."""
+    whole, size = product(x, matrix), len(matrix.bias)
+    if whole.shape[1] == size:
+        return whole
+    found = np.empty((len(x), size), f32)
+    for row in range(len(x)):
+        for i in range(size):
+            found[row, i] = whole[row, i]
+    return found
+
+
+@inner
 def product(x: np.ndarray, matrix: Matrix) -> np.ndarray:
     """(M, K) to (M, N), and on to a whole panel with columns that mean nothing."""
     bias, scales = matrix.bias, matrix.scales
