@@ -1,3 +1,4 @@
+import gc
 import pickle
 
 import pytest
@@ -353,3 +354,19 @@ def test_low_precision_is_close_and_finite(variant, precision):
         sampled = model.loss(memory, lengths, TEXTS, sample=True).total
     assert found.item() == pytest.approx(expected, rel=0.02)
     assert all(g.isfinite().all() for g in gradients(sampled, model.parameters()))
+
+
+@pytest.mark.parametrize("variant", ["lmm", "paper"])
+def test_the_backward_pass_frees_the_activations_though_the_loss_is_kept(variant):
+    def activations():
+        gc.collect()
+        every = (each for each in gc.get_objects() if type(each) is torch.Tensor)
+        return sum(each.is_floating_point() and each.dim() > 0 for each in every)
+
+    model, batch = Tiny(variant), sources()
+    model.loss(*batch, TEXTS, sample=True).total.backward()
+    before = activations()
+    total = model.loss(*batch, TEXTS, sample=True).total
+    assert activations() > before
+    total.backward()
+    assert activations() == before

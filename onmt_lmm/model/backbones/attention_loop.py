@@ -6,6 +6,7 @@ is one product after the loop.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -62,11 +63,20 @@ class _Normed(NamedTuple):
 class _Step(NamedTuple):
     fed: Tensor
     before: Tensor
-    cell: gru_cell.Saved
-    hidden: _Normed
     weights: Tensor  # (n, 1, L)
     both: Tensor  # the query and the context
+    hidden: _Normed
     merged: _Normed
+    cell: gru_cell.Saved
+
+    def flat(self) -> tuple[Tensor, ...]:
+        """As autograd saves it, and so frees it in the backward pass."""
+        plain = self.fed, self.before, self.weights, self.both
+        return *plain, *self.hidden, *self.merged, *self.cell
+
+    @classmethod
+    def of(cls, flat: Sequence[Tensor]) -> _Step:
+        return cls._make([*flat[:4], _Normed(*flat[4:7]), _Normed(*flat[7:10]), flat[10:]])
 
 
 class AttentionLoop(torch.autograd.Function):
@@ -80,7 +90,7 @@ class AttentionLoop(torch.autograd.Function):
         x = Inputs(*inputs)
         ruled_out = x.keys.new_zeros(padding.shape).masked_fill_(padding, -torch.inf)
         hidden, fed = x.hidden, torch.zeros_like(x.hidden)
-        steps: list[_Step] = []
+        steps: list[Tensor] = []
         vectors, contexts = [], []
         for gates, factor in zip(x.gates.split(packing.sizes), kept.split(packing.sizes)):
             n = len(gates)
@@ -94,19 +104,21 @@ class AttentionLoop(torch.autograd.Function):
             both = torch.cat([query, contexts[-1]], 1)
             summed = torch.addmm(x.merge_bias, both, x.merge.T).add_(query)
             vector, merged = _Normed.of(summed, x.output_gain, x.output_bias)
-            steps.append(_Step(fed, before, cell, normed, weights, both, merged))
+            steps += _Step(fed, before, weights, both, normed, merged, cell).flat()
             vectors.append(fed := vector.mul_(factor))
-        ctx.packing, ctx.steps = packing, steps
-        ctx.save_for_backward(kept, *inputs)
+        ctx.packing = packing
+        ctx.save_for_backward(kept, *inputs, *steps)
         return torch.cat(vectors), torch.cat(contexts)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_vectors: Tensor, d_contexts: Tensor) -> tuple[Tensor | None, ...]:
-        kept, x, sizes = ctx.saved_tensors[0], Inputs(*ctx.saved_tensors[1:]), ctx.packing.sizes
+        (kept, *saved), inputs, sizes = ctx.saved_tensors, len(Inputs._fields), ctx.packing.sizes
+        x, each = Inputs(*saved[:inputs]), (len(saved) - inputs) // len(sizes)
+        steps = [_Step.of(saved[start : start + each]) for start in range(inputs, len(saved), each)]
         query_norm, output_norm = (x.query_gain, x.query_bias), (x.output_gain, x.output_bias)
         d_hidden, d_fed, found = torch.zeros_like(x.hidden), torch.zeros_like(x.hidden), []
-        given = zip(ctx.steps, d_vectors.split(sizes), d_contexts.split(sizes), kept.split(sizes))
+        given = zip(steps, d_vectors.split(sizes), d_contexts.split(sizes), kept.split(sizes))
         for step, d_vector, d_context, factor in reversed([*given]):
             n = len(d_vector)
             d_vector = torch.add(d_vector, d_fed[:n]).mul_(factor)
@@ -124,7 +136,7 @@ class AttentionLoop(torch.autograd.Function):
         d_vector, d_summed, d_context, d_scores, d_query, d_gates, d_own = map(
             torch.cat, zip(*reversed(found))
         )
-        feds, befores, _, hiddens, weights, boths, mergeds = zip(*ctx.steps)
+        feds, befores, weights, boths, hiddens, mergeds, _ = zip(*steps)
         hidden, merged = (_Normed(*map(torch.cat, zip(*each))) for each in (hiddens, mergeds))
         both, padded, later = torch.cat(boths), ctx.packing.grid.padded, sizes[0]
         d_query_norm = hidden.backward(d_query, *query_norm, False)[1:]
