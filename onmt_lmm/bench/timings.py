@@ -11,7 +11,8 @@ from onmt_lmm.evaluation.tables import Table, plain_table
 
 LEGEND = """\
 Words are the reference's. Speeds and ratios are medians over the rounds, with the range.
-Share is of the device's rate in a large matrix product. Launches and waits are for one batch."""
+Share is of the device's rate in a large matrix product. Launches and waits are for one batch.
+Length is the output's over the reference's."""
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Timing:
     shares: list[float] = field(default_factory=list)  # of the device's rate in that round
     peak_bytes: int = 0
     bleu: float | None = None
+    length: float = 0.0  # of the output, over the reference's
     latency: float | None = None
 
 
@@ -44,5 +46,6 @@ def _row(first: Timing, timing: Timing) -> dict[str, str]:
         "Waits": f"{timing.counts.waits / timing.batches:,.0f}",
     }
     if timing.bleu is not None and timing.latency is not None:
-        row |= {"Latency ms": f"{1000 * timing.latency:.0f}", "BLEU": f"{timing.bleu:.1f}"}
+        row["Latency ms"] = f"{1000 * timing.latency:.0f}"
+        row |= {"Length": f"{timing.length:.2f}", "BLEU": f"{timing.bleu:.1f}"}
     return row

@@ -55,10 +55,11 @@ class Meter:
         if done.translations:
             tokeniser = bleu_tokeniser(text.targets, language)
             bleu = corpus_bleu(done.translations, [text.targets], tokenize=tokeniser)
-            self._timing.bleu = bleu.score
+            self._timing.bleu, self._timing.length = bleu.score, bleu.ratio
 
     def time_round(self, product_rate: float) -> None:
         done: list[Done] = []
+        self._workload.forget()
         taken = self._seconds(lambda: done.append(self._workload.everything()))
         if not done[0].batches:
             raise InputError("a round had no batch, so there is nothing to time.")
@@ -73,6 +74,7 @@ class Meter:
         if self._gpu >= 0:
             self._timing.peak_bytes = torch.cuda.max_memory_allocated(self._gpu)
         if work := self._workload.one_sentence:
+            self._workload.forget()
             sentences = self._text.sources[:_SINGLE_SENTENCES]
             self._timing.latency = median(self._seconds(partial(work, s)) for s in sentences)
         return self._timing

@@ -23,6 +23,7 @@ from onmt_lmm.hosts.opennmt.checkpoint.record import record_of
 from onmt_lmm.hosts.opennmt.checkpoint.storage import read
 from onmt_lmm.hosts.opennmt.data.tokenisation import CARRIED, TAGGERS, unparse_arguments
 from onmt_lmm.hosts.opennmt.options import flags
+from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Done(NamedTuple):
 class Workload(NamedTuple):
     everything: Callable[[], Done]
     one_sentence: Callable[[str], object] | None = None
+    # Search keeps the words that it has composed, which would flatter it on the same text again.
+    forget: Callable[[], None] = lambda: None
 
 
 def _stored(task: Task) -> Namespace:
@@ -117,7 +120,11 @@ def translation(task: Task, repeat: Callable[[Workload], None]) -> None:
             best = [texts[0] for texts in whole_file(engine)[1]]
             return Done(math.ceil(len(best) / opt.batch_size), best)
 
-        repeat(Workload(one_pass, lambda sentence: engine.infer_list([sentence])))
+        def forget() -> None:
+            if isinstance(engine.translator, LineTranslator):
+                engine.translator = engine.translator.with_options()
+
+        repeat(Workload(one_pass, lambda sentence: engine.infer_list([sentence]), forget))
         return [], []
 
     InferenceEnginePY.infer_file = repeated
