@@ -1,6 +1,6 @@
 """The character beam for a GPU: every place in it is spelled, so no step waits for the device.
 
-All steps of a word have the same shapes. The host reads the result once, at the word's end.
+All steps have the same shapes. The host reads the result once, at the word's end.
 """
 
 from __future__ import annotations

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import count, filterfalse
+from itertools import chain, count, filterfalse
 from typing import Callable, Literal, NamedTuple
 
 import numpy as np
@@ -182,6 +182,17 @@ def _settled(finished: list[Hypothesis], alive: list[_Prefix], beam: Beam) -> bo
     return sum(done.score >= bar for done in finished) >= beam.n_best
 
 
+def _filled(prefixes: list[_Prefix], sentences: int, size: int) -> list[_Prefix]:
+    """With impossible prefixes, so that every sentence has `size`, even one that has ended."""
+    own: list[list[_Prefix]] = [[] for _ in range(sentences)]
+    for prefix in prefixes:
+        own[prefix.sentence].append(prefix)
+    for sentence, some in enumerate(own):
+        parent = some[0].parent if some else sentence * size
+        some += [_Prefix(sentence, parent, total=-math.inf)] * (size - len(some))
+    return [*chain(*own)]
+
+
 def search(
     model: WordModel, state: State, goals: Sequence[Goal], beam: Beam
 ) -> list[list[Hypothesis]]:
@@ -193,6 +204,8 @@ def search(
     for length in count():
         if not prefixes:
             break
+        if isinstance(free, DenseBeam):  # All the words of a batch then have the same shapes.
+            prefixes = _filled(prefixes, len(goals), beam.size)
         sentences, parents = [p.sentence for p in prefixes], [p.parent for p in prefixes]
         words = [p.words[-1] for p in prefixes]
         patterns, weights, state = model.advance(state, sentences, parents, words)

@@ -6,8 +6,10 @@ from functools import cache
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Targets
+from onmt_lmm.model.characters import copying
 from onmt_lmm.model.characters.lexicon import Lexicon
 from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.search import word_beam
@@ -338,6 +340,50 @@ def searched(model, memory, lengths, beam, limit=4):
         stepper = Stepper(model.decoder, model.generator)
         state = stepper.start(encoded(memory, lengths))
         return word_beam.search(stepper, state, [Goal(limit)] * len(lengths), beam)
+
+
+class Shapes(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        self.seen.append((operator, *(each.shape for each in args if torch.is_tensor(each))))
+        return operator(*args, **kwargs or {})
+
+
+def test_on_a_gpu_every_word_of_a_batch_takes_steps_of_the_same_shapes(monkeypatch):
+    """Though its sentences end at different words, and the margin thins their beams."""
+    as_on_a_gpu(monkeypatch)
+    monkeypatch.setattr(Lexicon, "ragged", Lexicon.padded)
+    monkeypatch.setattr(copying, "add_sparse", copying.add_dense)
+    model, kinds, words = Tiny(), set(), []
+    step, spell = model.decoder.step, Stepper.spell
+
+    def recorded(work, *given):
+        with Shapes() as shapes:
+            found = work(*given)
+        return found, tuple(shapes.seen)
+
+    def word(*given):
+        found, seen = recorded(step, *given)
+        words.append(seen)
+        return found
+
+    def symbol(*given):
+        found, seen = recorded(spell, *given)
+        kinds.add(seen)
+        return found
+
+    monkeypatch.setattr(model.decoder, "step", word)
+    monkeypatch.setattr(Stepper, "spell", symbol)
+    with torch.no_grad():
+        stepper = Stepper(model.decoder, model.generator)
+        beam = Beam(3, 2, 1, 6, longest_word=6, reward=2, margin=1)
+        goals = [Goal(limit) for limit in (2, 6, 1, 4)]
+        word_beam.search(stepper, stepper.start(encoded(*sources())), goals, beam)
+    assert len(words) == 7 and len({*words[1:]}) == 1
+    assert len(kinds) == 3  # a word's first symbol, its second, and any later one
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
