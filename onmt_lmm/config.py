@@ -216,7 +216,7 @@ class TrainingConfig:
 
 @dataclass(frozen=True)
 class SearchConfig:
-    """The hierarchical beam's own options."""
+    """Our own options for search."""
 
     char_beam_size: int = option(
         2, SIZE, "The beam inside a word, for each prefix. A sentence's prefixes pool their beams.",
@@ -233,8 +233,7 @@ class SearchConfig:
         "nothing. Nothing is dropped under -n_best, -block_ngram_repeat or -coverage_penalty.",
         WORD_LEVEL)
     extra_repeats: int = option(
-        2, COUNT, "How many more times a phrase may stand in a row than any does in the source.",
-        WORD_LEVEL)
+        2, COUNT, "How many more times a phrase may stand in a row than any does in the source.")
     lmm_fix_features: Sequence[float] | None = option(
         None, shares, "Give every word these features, also under -tgt: one value for all of "
         "them, such as 0, or one for each.", LMM)

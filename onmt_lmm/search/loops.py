@@ -6,8 +6,10 @@ A repeat makes the next repeat likelier, so a length penalty can rank an endless
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple
+
+import numpy as np
 
 from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inventory import Spelling
@@ -24,6 +26,28 @@ def most_in_a_row(units: Sequence[Hashable]) -> int:
             same = same + 1 if unit == earlier else 0
             most = max(most, same // size + 1)
     return most
+
+
+def closing_loops(
+    emitted: np.ndarray, times: np.ndarray, longest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For flat search: rows of ids (N, T), each with a next id that would complete a loop.
+
+    That is a phrase of up to `longest` ids that stands its row's `times` (N,) in a row.
+    """
+    back, sizes = emitted[:, ::-1], np.arange(1, longest + 1)
+    rows, places = (times[:, None] * sizes <= emitted.shape[1] + 1).nonzero()
+    sizes, found = sizes[places], []
+    for lag in count():
+        whole = lag >= (times[rows] - 1) * sizes - 1
+        found.append((rows[whole], back[rows[whole], sizes[whole] - 1]))
+        rows, sizes = rows[~whole], sizes[~whole]
+        if not len(rows):
+            break
+        same = back[rows, lag] == back[rows, lag + sizes]
+        rows, sizes = rows[same], sizes[same]
+    rows, ids = map(np.concatenate, zip(*found))
+    return rows, ids
 
 
 class Repeats(NamedTuple):

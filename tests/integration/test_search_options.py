@@ -5,6 +5,7 @@ import torch
 
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
+from onmt_lmm.search.loops import most_in_a_row
 from tests import toy
 
 SOURCES, TARGETS = map(list, zip(*toy.DEV[:6]))
@@ -38,6 +39,19 @@ def test_no_word_is_repeated_unless_it_may_be(trained, system):
     commonly = repeated()
     assert commonly and not repeated(block_ngram_repeat=1)
     assert set() < repeated(block_ngram_repeat=1, ignore_when_blocking=[*commonly]) <= commonly
+
+
+@pytest.mark.parametrize("system", [CHARACTERS, "-decoder_type stacked_gru"])
+def test_flat_search_breaks_off_loops_but_for_one_that_it_is_given(trained, system):
+    translator = api.load(trained(system))._translator.with_options(min_length=20, attn_debug=True)
+
+    def most(extra):
+        found = translator.with_options(extra_repeats=extra).text.translate(SOURCES)
+        return max(most_in_a_row(best.attention.words[1:]) for (best,) in found)
+
+    assert most(1000) > 2 and most(1) == 2 and most(0) == 1
+    ((best,),) = translator.text.translate(SOURCES[:1], ["evde " * 6])
+    assert best.text.startswith("evde " * 6) and best.score > -100
 
 
 @each_system

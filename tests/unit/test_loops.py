@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 
 from onmt_lmm.data.batches import Pair
 from onmt_lmm.inference.searches import Limits
-from onmt_lmm.search.loops import LONGEST_PHRASE, Repeats, most_in_a_row
+from onmt_lmm.search.loops import LONGEST_PHRASE, Repeats, closing_loops, most_in_a_row
 from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inventory import Inventory
 from onmt_lmm.text.words import Word
@@ -25,6 +26,20 @@ def test_a_loop_is_found_at_the_word_that_completes_one_repeat_too_many(size, in
     words = ((99,), *[(n,) for n in range(size)] * (in_source + extra + 1))
     found = [Repeats(in_source).passed(words[:n], word, extra) for n, word in enumerate(words)]
     assert found == [False] * (len(words) - 1) + [True]
+
+
+@pytest.mark.parametrize("length", [0, 1, 2, 5, 11])
+def test_flat_search_finds_the_same_loops(length):
+    chance = np.random.default_rng(length)
+    emitted, times = chance.integers(2, size=(200, length)), chance.integers(2, 5, 200)
+    expected = {
+        (row, unit)
+        for row, units in enumerate(emitted.tolist())
+        for unit in (0, 1)
+        if Repeats(times[row] - 1).passed((*zip(units),), (unit,), 0)
+    }
+    assert {*zip(*closing_loops(emitted, times, LONGEST_PHRASE))} == expected
+    assert bool(expected) == (length > 0)
 
 
 @pytest.mark.parametrize("times", [1, 2])

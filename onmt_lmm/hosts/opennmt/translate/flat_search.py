@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Callable
 
+import numpy as np
 import torch
 from onmt.translate import BeamSearch, GNMTGlobalScorer, TranslationBuilder, Translator
 from torch import Tensor
 
 from onmt_lmm.data.batches import Batch, ComposedSource
+from onmt_lmm.data.layout import to_device
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.inference.searches import Attention, Search, Translation, repeats
+from onmt_lmm.search.loops import LONGEST_PHRASE, closing_loops
 from onmt_lmm.search.word_beam import Goal, Words
 from onmt_lmm.text.inventory import (
     END_OF_SENTENCE,
@@ -21,11 +24,13 @@ from onmt_lmm.text.inventory import (
     JOIN_RIGHT,
     SPECIALS,
     Spelling,
+    written,
     written_length,
 )
 
 # Search that writes no character or ends no word is stopped after this many steps for each allowed.
 _STEPS_A_CHARACTER, _STEPS_A_WORD = 4, 16
+_USUAL_SYMBOLS, _USUAL_TOKENS = 7, 2  # in a word
 _LONGEST_FLAT = 4999  # the host's table of positions
 _RULED_OUT = -65504.0  # the host's stand-in for −∞
 
@@ -45,6 +50,8 @@ class _LimitedTranslator(Translator):
     spelled: bool
     widths: Tensor  # (V,) the characters that each token writes
     repeats: Callable[[Words], bool] | None = None  # for spelled words
+    extra_repeats: int
+    ends_phrase: np.ndarray  # (V,) whether a loop is broken off at each token
 
     def aim(self, goals: Sequence[Goal]) -> None:
         """Sets the goals of the next batch."""
@@ -54,7 +61,9 @@ class _LimitedTranslator(Translator):
 
         self._most_words = column(goal.most_words for goal in goals)
         self._most_characters = column(goal.most_characters for goal in goals)
-        self._start = column(sum(map(len, goal.start)) for goal in goals)
+        self._times = np.array([goal.repeats.in_a_row + self.extra_repeats + 1 for goal in goals])
+        self._given = np.array([sum(map(len, goal.start)) for goal in goals])
+        self._start = column(self._given.tolist())
         per_word = _STEPS_A_WORD if self.spelled else 1
         by_characters = self._most_characters * _STEPS_A_CHARACTER + self.min_length * per_word
         self._most_steps = by_characters.minimum(self._most_words * per_word).clamp(
@@ -88,6 +97,7 @@ class _LimitedTranslator(Translator):
         else:
             sentences = strategy.original_batch_idx
         full = self.is_full(emitted, sentences.to(emitted.device))
+        self._break_loops(emitted.cpu().numpy(), sentences.cpu().numpy(), log_probs)
         if self.spelled:
             log_probs[:, :END_OF_SENTENCE] = _RULED_OUT
             last = strategy.alive_seq[:, -1]
@@ -99,6 +109,13 @@ class _LimitedTranslator(Translator):
         ending = log_probs[:, end].where(may_end, _RULED_OUT)
         log_probs.masked_fill_(full[:, None], _RULED_OUT)
         log_probs[:, end] = ending
+
+    def _break_loops(self, emitted: np.ndarray, sentences: np.ndarray, log_probs: Tensor) -> None:
+        longest = LONGEST_PHRASE * (_USUAL_SYMBOLS if self.spelled else _USUAL_TOKENS)
+        rows, ids = closing_loops(emitted, self._times[sentences], longest)
+        barred = self.ends_phrase[ids] & (emitted.shape[1] >= self._given[sentences[rows]])
+        if barred.any():
+            log_probs[(*to_device(log_probs.device, rows[barred], ids[barred]),)] = _RULED_OUT
 
     def _block_words(self, emitted: Tensor, log_probs: Tensor) -> None:
         """A word that would make a repeat cannot end."""
@@ -127,6 +144,13 @@ class _FlatSearch:
         widths = [0 if token in SPECIALS[1:] else written_length(token) for token in codec.tokens]
         host.widths = torch.tensor(widths, device=next(model.parameters()).device)
         host.spelled, host.max_length_ratio = codec.inventory is not None, 0
+        host.extra_repeats = owner.search_config().extra_repeats
+        # A loop is of words, and the digits of a number are none.
+        ends = (
+            n == END_OF_WORD if codec.inventory else not written(token).isdigit()
+            for n, token in enumerate(codec.tokens)
+        )
+        host.ends_phrase = np.fromiter(ends, bool)
         if codec.inventory and opt.block_ngram_repeat:  # The host would count characters.
             host.block_ngram_repeat = 0
             host.repeats = repeats(

@@ -92,6 +92,12 @@ class LineTranslator:
     ) -> LineTranslator:
         return cls(model, vocabs, opt, model_opt)
 
+    def search_config(self) -> SearchConfig:
+        values = flags.ours(self.opt, flags.TRANSLATION)
+        if "lmm_fix_features" in values:
+            values["lmm_fix_features"] = [*chain(*values["lmm_fix_features"])]
+        return config.build(SearchConfig, self.model_opt.onmt_lmm.model.family, values)
+
     def build_search(self) -> Search:
         raise NotImplementedError
 
@@ -115,10 +121,7 @@ class WordBeamTranslator(LineTranslator):
     """The hierarchical beam: over words, and over the characters inside each."""
 
     def build_search(self) -> Search:
-        opt, values = self.opt, flags.ours(self.opt, flags.TRANSLATION)
-        if "lmm_fix_features" in values:
-            values["lmm_fix_features"] = [*chain(*values["lmm_fix_features"])]
-        own = config.build(SearchConfig, self.model_opt.onmt_lmm.model.family, values)
+        opt, own = self.opt, self.search_config()
         models = [
             EncoderDecoder(partial(_encode, each), each.decoder.network, each.generator)
             for each in getattr(self.model, "models", [self.model])
