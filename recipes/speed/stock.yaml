@@ -1,4 +1,4 @@
-# For onmt_train, inside that comparison's folder: multi30k-en-cs.yaml on its sentences and subwords.
+# For onmt_train, in narrow.yaml's folder: multi30k-en-cs.yaml on its sentences and subwords.
 data:
   train: {path_src: data/train.src, path_tgt: data/train.tgt}
 src_vocab: subwords/vocab-4000-4000.src

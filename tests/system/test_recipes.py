@@ -1,6 +1,7 @@
 """Every recipe runs, from files in the IWSLT format to a report, at a toy size."""
 
 import os
+import re
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -133,3 +134,17 @@ def test_back_translation(bpe, tmp_path):
     data = toy.stored(out / "model_step_3.pt")["opt"].data
     assert (data["corpus_1"]["weight"], data["synthetic"]["weight"]) == (2, 1)
     assert data["synthetic"]["path_tgt"] == str(text)
+
+
+def test_the_benchmarks_models_are_trained_and_timed(tmp_path):
+    toy.write_corpus(tmp_path)
+    for side, line in zip(("src", "tgt"), toy.DEV[0]):
+        for split in ("dev", "test"):
+            toy.write_lines(tmp_path / f"{split}.{side}", [line])
+    script = RECIPES.parent / "speed/run.sh"
+    arguments = tmp_path, "src", "tgt", tmp_path / "out dir", "-parts", "translation"
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    env = {**os.environ, "PATH": path, "STEPS": "2", "OMP_NUM_THREADS": "1"}
+    said = subprocess.check_output(["sh", script, *arguments, "-rounds", "1"], env=env, text=True)
+    peers = re.findall(r"^(\w+) +[\d,]+ +[\d.]+ \([\d.]+ to ", said, re.M)
+    assert peers == ["char", "transformer", "stock", "ctranslate2", "bpe"]
