@@ -44,7 +44,7 @@ class _Memory(NamedTuple):
 
 
 def _matrices(part: torch.nn.Module | None, *names: str) -> list[Matrix]:
-    return [Matrix.of(part and getattr(part, name)) for name in names]
+    return [Matrix.of(None if part is None else getattr(part, name)) for name in names]
 
 
 def _word_gru(rnn: AttentionalGRU) -> word_step.WordGRU:
@@ -177,7 +177,8 @@ class WordLevel:
     def _draw(self, vectors: Tensor, options: LatentOptions) -> LatentSample | None:
         """The kernel leaves out what search does not read: the likeliest features and the scale."""
         if self._mixture is None or options.features is not None:
-            return self._decoder.latents and self._decoder.latents.draw(vectors, options)
+            latents = self._decoder.latents
+            return None if latents is None else latents.draw(vectors, options)
         lemmas, scores = by_rows(word_step.draw, (self._mixture,), (vectors.numpy(),), self._work)
         unread: Any = None
         return LatentSample(lemmas, unread, lemmas, unread, pattern_log_probs=scores)
