@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from onmt_lmm.bench.rounds import BenchCase, BenchSetup, run_rounds
-from onmt_lmm.bench.scaling import scaled
+from onmt_lmm.bench.scaling import lengthened, scaled
 from onmt_lmm.bench.timings import LEGEND, timing_table
 from onmt_lmm.cli.compare import named_path
 from onmt_lmm.cli.options import add_flag, check_files, count, languages, path
@@ -19,7 +19,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
 from onmt_lmm.hosts.opennmt import converted, workloads
 
-_PARTS = ["training", "translation", "scaling"]
+_PARTS = ["training", "translation", "scaling", "length"]
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -66,10 +66,11 @@ def run(options: argparse.Namespace) -> None:
     )
     search = {"beam_size": options.beam_size, "batch_size": options.batch_size}
     for part in options.parts:
-        if part == "translation":
+        if part in ("translation", "length"):
             sentences = dev.sample(options.sentences)
             cases = [replace(case, text=sentences, options=search) for case in trained]
-            timings = run_rounds(workloads.translation, _with_variants(cases, options), setup)
+            cases = lengthened(cases[0]) if part == "length" else _with_variants(cases, options)
+            timings = run_rounds(workloads.translation, cases, setup)
         else:
             cases = trained if part == "training" else scaled(trained[0], train)
             timings = run_rounds(workloads.training, cases, setup)

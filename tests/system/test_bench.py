@@ -10,16 +10,18 @@ import pytest
 import torch
 from onmt.inference_engine import InferenceEnginePY
 
+from onmt_lmm import api
 from onmt_lmm.bench import worker
 from onmt_lmm.bench.operators import OperatorCounts, count_operators
 from onmt_lmm.bench.rounds import BenchCase
-from onmt_lmm.bench.scaling import scaled
+from onmt_lmm.bench.scaling import lengthened, scaled
 from onmt_lmm.bench.timings import Timing, timing_table
 from onmt_lmm.cli import main
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.workloads import Task, translation
 from onmt_lmm.search.word_cache import WordCache
+from onmt_lmm.text.words import split_words
 from tests import toy
 
 
@@ -46,6 +48,13 @@ def test_each_scaled_input_is_larger_in_one_way():
     assert (len(more.text), len(joined.text)) == (1200, 12)
     assert " ".join(joined.text.targets) == " ".join(plain.text.targets)
     assert [len(line.split()[-1]) for line in long.text.targets].count(200) == 2
+
+
+def test_longer_sentences_are_translated_whole_and_into_as_many_words(trained):
+    text, model = Bitext.of(toy.DEV), api.load(trained())
+    for case, words in zip(lengthened(BenchCase("", None, None, text)), (2, 20)):
+        found = model.translate([*case.text.sources], **case.options)
+        assert [len(split_words(line)) for line in found] == [words] * (40 // words)
 
 
 def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_path, capsys):
