@@ -4,5 +4,5 @@ tgt_lang: ar
 systems: [bpe, lmm, hierarchical, char]
 width: 192
 same_width: true
-epochs: 15
+epochs: 20
 dev_size: 500
