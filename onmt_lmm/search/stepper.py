@@ -91,7 +91,7 @@ class Stepper(SpellerStepper):
         super().__init__(decoder, generator)
         self._options = LatentOptions(features=features, with_scale=False)
         self._cache = WordCache(self._decoder, self.compiled.compose if self.compiled else None)
-        self._level: Any = self.compiled.word_level if self.compiled else decoder
+        self._level: Any = self.compiled.word_level() if self.compiled else decoder
 
     def start(self, encoded: Encoded, sentences: Sequence[int] | None = None) -> _Prefixes:
         """For all the sentences, or for these, of which some may be the same."""

@@ -110,6 +110,16 @@ def log_sum_exp(logits: np.ndarray) -> f32:
 
 
 @inner
+def squashed(vectors: np.ndarray) -> np.ndarray:
+    """The tanh of each entry of a table."""
+    found = np.empty_like(vectors)
+    for n in range(len(vectors)):
+        for i in range(vectors.shape[1]):
+            found[n, i] = tanh(vectors[n, i])
+    return found
+
+
+@inner
 def summed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of two tables, of which the second may have columns to spare."""
     found = np.empty(first.shape, f32)

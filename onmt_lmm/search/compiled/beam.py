@@ -15,7 +15,7 @@ from onmt_lmm.search.compiled.arithmetic import (
     kernel,
     layer_norm,
     log_sum_exp,
-    tanh,
+    squashed,
 )
 from onmt_lmm.search.compiled.products import Matrix, product
 from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, SPECIALS, START, UNKNOWN
@@ -118,17 +118,6 @@ def _outputs(
 
 
 @inner
-def _first_states(speller: Speller, vectors: np.ndarray) -> np.ndarray:
-    if not len(speller.norm):
-        return vectors
-    states = np.empty_like(vectors)
-    for row in range(len(vectors)):
-        for i in range(vectors.shape[1]):
-            states[row, i] = tanh(vectors[row, i])
-    return states
-
-
-@inner
 def _keep(found: Found, owner: int, score: f32, prefix: int, spelt: np.ndarray, end: int) -> None:
     scores, words = found.scores[owner], found.words[owner]
     place = len(scores) - 1
@@ -178,7 +167,7 @@ def spell(
     fed = np.zeros((len(scores), speller.table.shape[1]), f32)
     if len(speller.feed.bias):
         fed = product(begun.vectors, speller.feed)
-    hidden = _first_states(speller, begun.vectors)
+    hidden = squashed(begun.vectors) if len(speller.norm) else begun.vectors
     words, parents = np.arange(len(scores)), np.arange(len(scores))
     symbols, nodes = np.full(len(scores), START), np.full(len(scores), ROOT)
     spelt = nexts = np.empty((len(scores), 0), np.int64)

@@ -58,7 +58,6 @@ class CompiledDecoder:
     def __init__(self, decoder: WordDecoder, generator: Any) -> None:
         self.decoder = decoder = for_search(decoder)
         speller, head, embedded = decoder.speller, decoder.head, decoder.characters.weight
-        self.word_level = WordLevel(decoder) if WordLevel.knows(decoder) else decoder
         self.trie = _trie(head.lexicon)
         self.speller = kernels.Speller(
             array(speller.input(embedded)),
@@ -78,6 +77,9 @@ class CompiledDecoder:
             self._has_row = array(head.lexicon.row > 0, np.bool_)
         sides = decoder.composer.rightward, decoder.composer.leftward
         self._sides = [(array(s.input(embedded)), Matrix.of(s.gru.recurrent)) for s in sides]
+
+    def word_level(self) -> WordLevel | WordDecoder:
+        return WordLevel(self.decoder) if WordLevel.knows(self.decoder) else self.decoder
 
     def compose(self, words: Sequence[Spelling]) -> Previous:
         """The twin of `WordDecoder.compose`."""

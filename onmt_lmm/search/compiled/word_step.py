@@ -15,8 +15,8 @@ from onmt_lmm.search.compiled.arithmetic import (
     layer_norm,
     log_sum_exp,
     side_by_side,
+    squashed,
     summed,
-    tanh,
 )
 from onmt_lmm.search.compiled.attention import dots, mixed, softmax
 from onmt_lmm.search.compiled.head import folded
@@ -128,20 +128,13 @@ class Mixture(NamedTuple):
     patterns: Matrix  # from that one's output
 
 
-@inner
-def _squashed(x: np.ndarray, matrix: Matrix) -> np.ndarray:
-    found = exact_product(x, matrix)
-    for n in range(len(found)):
-        for i in range(found.shape[1]):
-            found[n, i] = tanh(found[n, i])
-    return found
-
-
 @kernel
 def draw(layers: Mixture, vectors: np.ndarray) -> tuple[np.ndarray, ...]:
     """The twin of `MixtureLatents.draw`: the lemmas, and the patterns' log-probabilities."""
-    lemmas = exact_product(side_by_side(_squashed(vectors, layers.location), vectors), layers.lemma)
-    scores = exact_product(_squashed(side_by_side(lemmas, vectors), layers.prior), layers.patterns)
+    hidden = squashed(exact_product(vectors, layers.location))
+    lemmas = exact_product(side_by_side(hidden, vectors), layers.lemma)
+    hidden = squashed(exact_product(side_by_side(lemmas, vectors), layers.prior))
+    scores = exact_product(hidden, layers.patterns)
     for n in range(len(scores)):
         total = log_sum_exp(scores[n])
         for i in range(scores.shape[1]):
