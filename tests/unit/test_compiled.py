@@ -77,6 +77,14 @@ def test_a_kept_kernel_is_renewed_when_a_function_that_it_calls_changes(package)
     assert panel_and_error(package.parent)[1] == pytest.approx(1, abs=1e-4)
 
 
+def test_only_the_process_that_compiles_says_so(package):
+    program = "import logging; logging.basicConfig(level='INFO')" + PRODUCT
+    env = {**os.environ, "PYTHONPATH": str(package.parent)}
+    run = {"cwd": package.parent, "env": env, "capture_output": True, "text": True, "check": True}
+    logs = [subprocess.run([sys.executable, "-c", program], **run).stderr for _ in range(2)]
+    assert [log.count("compiling the search") for log in logs] == [1, 0]
+
+
 def test_an_int8_row_neither_overflows_nor_depends_on_its_batch():
     layer = nn.Linear(4096, 2, bias=False)
     nn.init.ones_(layer.weight)

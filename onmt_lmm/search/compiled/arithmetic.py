@@ -10,7 +10,10 @@ from typing import Any, Callable, TypeVar
 import numpy as np
 import torch
 from numba import njit
+from numba.core import event
 from numba.extending import register_jitable
+
+from onmt_lmm.log import note
 
 f32 = np.float32
 ZERO, ONE, TWO, IMPOSSIBLE = f32(0), f32(1), f32(2), f32(-np.inf)
@@ -29,6 +32,24 @@ _Result = TypeVar("_Result")
 
 # Marks a function that only kernels call.
 inner: Callable[[Callable], Any] = register_jitable(**_OPTIONS)
+
+
+class _Notice(event.Listener):
+    """Explains the pause before the first translation. A kernel that is on disk raises no event."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        home = compiling.data["dispatcher"].__module__ or ""  # Generated functions have none.
+        if not self.given and home.startswith("onmt_lmm."):
+            self.given = True
+            note("compiling the search for this CPU, which can take a minute; it is kept on disk")
+
+    def on_end(self, compiling: event.Event) -> None:
+        """Numba's listeners must have this too."""
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Callable) -> Any:
