@@ -29,6 +29,9 @@ setup(
     license="MIT",
     python_requires=">=3.9,<3.13",
     packages=find_packages(include=["onmt_lmm", "onmt_lmm.*"]),
+    # This puts an editable install on `sys.path`. An import hook would lose to the folder of
+    # compiled kernels that an uninstalled wheel leaves, which Python takes for a namespace package.
+    package_dir={"": "."},
     package_data={"onmt_lmm": ["py.typed", "*/templates/*"]},
     install_requires=[
         "OpenNMT-py==3.5.1",

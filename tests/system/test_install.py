@@ -58,6 +58,9 @@ def test_an_install_registers_itself(project, python, tmp_path, way):
             run("git", *arguments, cwd=project)
         install(python, f"git+{project.as_uri()}")
     elif way == "editable":
+        # Uninstalling a wheel leaves this folder, with the kernels that it compiled.
+        (site,) = python.parents[1].glob("lib/*/site-packages")
+        (site / "onmt_lmm/search/compiled/__pycache__").mkdir(parents=True)
         install(python, "-e", project)
     else:
         run(sys.executable, "-m", "build", f"--{way}", "--no-isolation", project)
