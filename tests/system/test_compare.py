@@ -336,7 +336,8 @@ def test_a_stopped_comparison_leaves_no_child_and_resumes(tmp_path, monkeypatch,
     said, _ = stop_after_a_checkpoint(signal.SIGKILL)
     assert f"resuming at step {reached}" in said
     wait_until(lambda: is_free(out))  # The training holds the lock too, so it has then ended.
-    assert reached < (reached := last_step()) < steps
+    assert reached < last_step() < steps
+    reached = last_step()
     assert (run / "train.log").read_text("utf-8").count("Step 20/") == 1
 
     run_in_process(monkeypatch)
