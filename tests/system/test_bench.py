@@ -20,8 +20,8 @@ from onmt_lmm.cli import main
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.workloads import Task, translation
+from onmt_lmm.inference import word_search
 from onmt_lmm.search.word_cache import WordCache
-from onmt_lmm.text.words import split_words
 from tests import toy
 
 
@@ -50,11 +50,21 @@ def test_each_scaled_input_is_larger_in_one_way():
     assert [len(line.split()[-1]) for line in long.text.targets].count(200) == 2
 
 
-def test_longer_sentences_are_translated_whole_and_into_as_many_words(trained):
+def test_longer_sentences_are_translated_whole_and_into_as_many_words(trained, monkeypatch):
+    """The search's words are counted, since the text of forced words may split in another way."""
     text, model = Bitext.of(toy.DEV), api.load(trained())
+    lengths, search = [], word_search.search
+
+    def counting(*arguments):
+        found = search(*arguments)
+        lengths.extend(len(best.words) for best, *_ in found)
+        return found
+
+    monkeypatch.setattr(word_search, "search", counting)
     for case, words in zip(lengthened(BenchCase("", None, None, text)), (2, 20)):
-        found = model.translate([*case.text.sources], **case.options)
-        assert [len(split_words(line)) for line in found] == [words] * (40 // words)
+        lengths.clear()
+        model.translate([*case.text.sources], **case.options)
+        assert lengths == [words] * (40 // words)
 
 
 def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_path, capsys):
