@@ -51,11 +51,15 @@ print(packed.matrix.floats.shape[2], (packed(x) - layer(x)).abs().max().item())
 """
 
 
-def panel_and_error(folder, **env):
-    """Of a product in a new process, with the package that lies in the folder."""
+def product_in(folder, **env):
+    """Runs a product in a new process, with the package that lies in the folder."""
     env = {**os.environ, "PYTHONPATH": str(folder), **env}
-    said = subprocess.check_output([sys.executable, "-c", PRODUCT], cwd=folder, env=env)
-    return [*map(float, said.split())]
+    command = [sys.executable, "-c", "import logging; logging.basicConfig(level='INFO')" + PRODUCT]
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
+
+
+def panel_and_error(folder, **env):
+    return [*map(float, product_in(folder, **env).stdout.split())]
 
 
 @pytest.fixture
@@ -78,10 +82,7 @@ def test_a_kept_kernel_is_renewed_when_a_function_that_it_calls_changes(package)
 
 
 def test_only_the_process_that_compiles_says_so(package):
-    program = "import logging; logging.basicConfig(level='INFO')" + PRODUCT
-    env = {**os.environ, "PYTHONPATH": str(package.parent)}
-    run = {"cwd": package.parent, "env": env, "capture_output": True, "text": True, "check": True}
-    logs = [subprocess.run([sys.executable, "-c", program], **run).stderr for _ in range(2)]
+    logs = [product_in(package.parent).stderr for _ in range(2)]
     assert [log.count("compiling the search") for log in logs] == [1, 0]
 
 
