@@ -4,6 +4,7 @@
 
 Each sentence's term is a random one of the reference's words that has a partner in the source.
 Partners are a source word and a lemma that are each other's best match in the training pairs.
+Where the model finds that word by itself, it is also given another sentence's lemma for it.
 """
 
 import random
@@ -89,20 +90,32 @@ def choose_terms():
     return chosen
 
 
-def measure_terms():
+def has(line, term):
+    return term in map(lemma, words(line))
+
+
+def measure_terms(chosen):
     with_terms, wanted = [*plain], {}
-    for (word, term), uses in choose_terms().items():
+    for (word, term), uses in chosen.items():
         found = model.translate([sources[number] for number, _ in uses], terms={word: term})
         for (number, form), translation in zip(uses, found):
             with_terms[number], wanted[number] = translation, form
     for name, lines in (("no terms", plain), ("terms", with_terms)):
-        lemmas = sum(lemma(form) in map(lemma, words(lines[n])) for n, form in wanted.items())
+        lemmas = sum(has(lines[n], lemma(form)) for n, form in wanted.items())
         forms = sum(form in words(lines[n]) for n, form in wanted.items())
         print(
             f"{name}: of {len(wanted)} terms, the lemma {lemmas / len(wanted):.1%}, the very form "
             f"{forms / len(wanted):.1%}; BLEU {corpus_bleu(lines, [references]).score:.2f}"
         )
-    return with_terms, wanted
+
+
+def measure_overruling(chosen):
+    chance, stayed = random.Random(1), []
+    for (word, own), uses in chosen.items():
+        lines = [sources[number] for number, _ in uses if has(plain[number], own)]
+        other = chance.choice([term for _, term in chosen if term != own])
+        stayed += [has(line, own) for line in model.translate(lines, terms={word: other})]
+    print(f"overruled: of {len(stayed)} words of the model, {sum(stayed) / len(stayed):.1%} stay")
 
 
 model = load(path)
@@ -110,4 +123,6 @@ sources, references = map(list, zip(*islice(pairs(split), MOST)))
 plain = model.translate(sources)
 if __name__ == "__main__":
     measure_text()
-    measure_terms()
+    terms = choose_terms()
+    measure_terms(terms)
+    measure_overruling(terms)

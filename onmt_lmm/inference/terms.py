@@ -1,7 +1,8 @@
 """Making a translation use a lemma, in the form that the model chooses.
 
-A sentence is first translated freely. Where that lacks a term, it is searched again from each of
-the words that attended most to the term's source, with a form of the lemma in that word's place.
+A sentence is first translated freely. Where that lacks a term, it is searched again with a form of
+the lemma in the place of the model's own word for it. If attention shows no such word, each of the
+words that attended most to the term's source is tried.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from onmt_lmm.search.word_beam import Goal, Hypothesis
 from onmt_lmm.text.inventory import UNKNOWN, Inventory
 from onmt_lmm.text.words import Word
 
+_OWN_WORD = 0.5  # A word that pays a term more of its attention than this translates it.
 _PLACES = 3  # that are tried for a term
 _ALIGNMENT = 2.0  # the weight of the log of a place's attention, beside a log-probability
 _LEAST_ATTENTION = 0.02  # A word may attend only to what gives it its ending.
@@ -29,6 +31,13 @@ class Term(NamedTuple):
     positions: slice  # of the source
     lemma: Sequence[Word]
     forms: Forms
+
+
+class _Trial(NamedTuple):
+    goal: Goal
+    settled: int  # the words up to the term's last
+    merit: float = 0.0  # of the place
+    relapses: Callable[[Hypothesis], bool] = lambda found: False  # into the word that was replaced
 
 
 class _Sentence:
@@ -65,8 +74,8 @@ class _Sentence:
             places.append(next(fitting, None))
         return places
 
-    def trials(self, found: Hypothesis) -> list[tuple[Goal, float]]:
-        """For the earliest term that is missing: the goals to try, each with its place's merit."""
+    def trials(self, found: Hypothesis) -> list[_Trial]:
+        """The searches to try for the earliest term that is missing."""
         uses, words = self.uses(found), self._words(found)
         closed = len(words) > self.settled and not any(map(str.isalnum, words[-1]))
         free = range(self.settled, len(words) + (not closed))  # No term follows the last mark.
@@ -77,12 +86,38 @@ class _Sentence:
         weights, term = min(zip(paid, missing), key=lambda each: max(free, key=each[0].__getitem__))
         self.placed.append(term)
         ranked = sorted(free, key=lambda place: (place in uses, -weights[place]))[:_PLACES]
+        place = ranked[0]
+        is_word = any(map(str.isalnum, "".join(words[place : place + 1])))
+        if weights[place] > _OWN_WORD and is_word and place not in uses:
+            return self._replacing(term, found, place)
         return [
-            (
-                self._goal._replace(start=(*found.words[:at], *self._choices(term, found, at))),
-                _ALIGNMENT * math.log(weights[at] + _LEAST_ATTENTION),
+            self._trial(term, found, at)._replace(
+                merit=_ALIGNMENT * math.log(weights[at] + _LEAST_ATTENTION)
             )
             for at in ranked
+        ]
+
+    def _trial(self, term: Term, found: Hypothesis, place: int) -> _Trial:
+        start = (*found.words[:place], *self._choices(term, found, place))
+        return _Trial(self._goal._replace(start=start), len(start))
+
+    def _replacing(self, term: Term, found: Hypothesis, place: int) -> list[_Trial]:
+        """The rest is chosen anew or, in case the model then adds its own word again, kept.
+
+        No other place competes: the surer the model is of its word, the cheaper they would look.
+        """
+        anew = self._trial(term, found, place)
+        own = {*map(folded, term.forms(self._words(found)[place]))}
+
+        def renderings(some: Hypothesis, start: int) -> int:
+            later = [*zip(self._words(some), self._paid(some, term))][start:]
+            return sum(folded(word) in own or paid > _OWN_WORD for word, paid in later)
+
+        before = renderings(found, place + 1)
+        kept = anew.goal._replace(start=(*anew.goal.start, *found.words[place + 1 :]))
+        return [
+            anew._replace(relapses=lambda some: renderings(some, anew.settled) > before),
+            anew._replace(goal=kept),
         ]
 
     def _choices(self, term: Term, found: Hypothesis, place: int) -> list[OneOf]:
@@ -108,17 +143,18 @@ def search_with_terms(
     """Puts the terms into free translations. Those and `search` have to keep the attention."""
     found = [*free]
     sentences = [*map(_Sentence, terms, goals, inventories)]
-    while trials := [(n, *t) for n, s in enumerate(sentences) for t in s.trials(found[n][0])]:
-        numbers, tried, merits = zip(*trials)
-        best: dict[int, float] = {}
+    while trials := [(n, t) for n, s in enumerate(sentences) for t in s.trials(found[n][0])]:
+        results = search([n for n, _ in trials], [trial.goal for _, trial in trials])
+        best: dict[int, tuple[bool, float]] = {}
         lengths = [len(each[0].words) for each in found]
-        for number, goal, merit, result in zip(numbers, tried, merits, search(numbers, tried)):
+        for (number, trial), result in zip(trials, results):
             if not result:
                 continue
             added = max(0, len(result[0].words) - lengths[number])
-            total = result[0].log_prob + merit - _ADDED_WORD * added
-            if total > best.get(number, -math.inf):
-                best[number], found[number] = total, result
-                sentences[number].settled = len(goal.start)
+            total = result[0].log_prob + trial.merit - _ADDED_WORD * added
+            rank = not trial.relapses(result[0]), total
+            if rank > best.get(number, (False, -math.inf)):
+                best[number], found[number] = rank, result
+                sentences[number].settled = trial.settled
     lacking = [[s.uses(each).count(None) for each in some] for s, some in zip(sentences, found)]
     return [[h for h, n in zip(some, own) if n <= own[0]] for some, own in zip(found, lacking)]

@@ -52,11 +52,13 @@ def test_capitals_and_title_case_come_back_as_they_were():
     assert not model.translate(lines, recase=False)[0].isupper()
 
 
-def test_a_term_is_used_in_the_form_that_the_sentence_needs(model, trained, tmp_path):
+def test_a_term_is_used_in_the_form_that_the_sentence_needs(tmp_path):
+    """The model is a stored one: where a toy model attends differs with the CPU that trains it."""
+    model = api.load(toy.FORMAT_1)
     sources = ["we wait in the house.", "I come from the house!", "I come in the lake."]
     terms = toy.write_lines(tmp_path / "terms", ["house\tgölde"])
     expected = ["gölde bekledik.", "gölden geldim!", "gölde geldim."]
-    assert toy.translate(trained(), tmp_path, sources, "-terms", terms) == expected
+    assert toy.translate(toy.FORMAT_1, tmp_path, sources, "-terms", terms) == expected
     two = {"house": "bahçede", "come": "güldim"}
     (best,) = model.translate(["they come from the house."], terms=two, n_best=2)
     assert best[0].text == "bahçeden güldiler."
