@@ -124,6 +124,14 @@ def test_held_out_sentences_are_left_out_of_training_and_counted(finished):
         assert "a sentence of dev or a test set: 2." in (out / name).read_text("utf-8")
 
 
+def test_the_manual_names_all_that_is_written(finished):
+    page = (Path(__file__).parents[2] / "docs/compare.md").read_text("utf-8")
+    out, listing = finished.home / "out", page.partition("## The folder")[2]
+    written = [*out.iterdir(), *(out / "runs/lmm/seed1").iterdir()]
+    names = {re.sub(r"step_\d+", "step_N", path.name) + "/" * path.is_dir() for path in written}
+    assert not {name for name in names if name not in listing and not name.endswith(".done.json")}
+
+
 def test_a_later_test_set_is_also_scored_without_what_training_had(home, commands, caplog):
     write_parallel(home / "news", LANGUAGES, [*PAIRS["train"][:3], *toy.DEV[-2:]])
     results = compare(home, "-systems", "bpe", "-tests", f"news={home}/news", "-overwrite")
