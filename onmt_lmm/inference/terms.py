@@ -14,7 +14,7 @@ from typing import Callable, NamedTuple
 from onmt_lmm.inference.glossary import Forms, folded
 from onmt_lmm.search.character_beam import OneOf
 from onmt_lmm.search.word_beam import Goal, Hypothesis
-from onmt_lmm.text.inventory import UNKNOWN, Inventory
+from onmt_lmm.text.inventory import UNKNOWN, Inventory, Spelling
 from onmt_lmm.text.words import Word
 
 _OWN_WORD = 0.5  # A word that pays a term more of its attention than this translates it.
@@ -98,7 +98,7 @@ class _Sentence:
         ]
 
     def _trial(self, term: Term, found: Hypothesis, place: int) -> _Trial:
-        start = (*found.words[:place], *self._choices(term, found, place))
+        start: list[Spelling | OneOf] = [*found.words[:place], *self._choices(term, found, place)]
         return _Trial(self._goal._replace(start=start), len(start))
 
     def _replacing(self, term: Term, found: Hypothesis, place: int) -> list[_Trial]:
@@ -114,7 +114,7 @@ class _Sentence:
             return sum(folded(word) in own or paid > _OWN_WORD for word, paid in later)
 
         before = renderings(found, place + 1)
-        kept = anew.goal._replace(start=(*anew.goal.start, *found.words[place + 1 :]))
+        kept = anew.goal._replace(start=[*anew.goal.start, *found.words[place + 1 :]])
         return [
             anew._replace(relapses=lambda some: renderings(some, anew.settled) > before),
             anew._replace(goal=kept),
