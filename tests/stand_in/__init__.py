@@ -39,7 +39,7 @@ def build(folder):
     if not library.exists():
         partial_file = library.with_suffix(f".{os.getpid()}")
         flags = [
-            *("-std=c++17", "-shared", "-fPIC", "-o", partial_file),
+            *("-std=c++20", "-shared", "-fPIC", "-o", partial_file),
             f"-D_GLIBCXX_USE_CXX11_ABI={torch.compiled_with_cxx11_abi():d}",
             *(f"-I{root}/include", f"-I{root}/include/torch/csrc/api/include"),
             *(f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-lc10", "-ltorch_cpu"),
@@ -160,6 +160,7 @@ def start(library):
     torch.tensor = partial(_tensor, torch.tensor)
     torch.save = lambda value, file: save(tree_map_only(Tensor, Tensor.cpu, value), file)
     torch.backends.cudnn.enabled = False
+    os.environ["TORCH_CUDNN_SDPA_DEPRIORITIZED"] = "1"  # Or attention asks for its version.
     torch.backends.cuda.enable_flash_sdp(False)
     torch.backends.cuda.enable_mem_efficient_sdp(False)
     torch.autograd.set_multithreading_enabled(False)  # A dispatch mode belongs to its thread.

@@ -11,7 +11,8 @@ import torch
 from tests import toy
 
 WITHOUT_US = """
-import importlib, sys
+import importlib, os, sys
+os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # The host alone needs it from torch 2.6.
 sys.meta_path[:] = [f for f in sys.meta_path if type(f).__module__ != "onmt_lmm._hook"]
 command = importlib.import_module("onmt.bin." + sys.argv.pop(1))
 assert "onmt_lmm.hosts" not in sys.modules
