@@ -1,11 +1,10 @@
-# Turkish to English in docs/results.md. Give onmt_lmm compare its -data and -out.
+# Turkish to English in docs/results.md, on the first 40,000 pairs.
+# Give onmt_lmm compare its -data and -out.
 src_lang: tr
 tgt_lang: en
 systems: [bpe]
 sources: [lmvr, trigram-word]
 width: 192
-merges: 7000
-steps: 2400
+epochs: 14
 best_checkpoint: ppl
-dev_size: 300
-length_penalties: [avg]
+dev_size: 500
