@@ -33,6 +33,11 @@ class Term(NamedTuple):
     forms: Forms
 
 
+def _has_word(tokens: Sequence[str]) -> bool:
+    """Whether any is more than punctuation. A number counts."""
+    return any(map(str.isalnum, "".join(tokens)))
+
+
 class _Trial(NamedTuple):
     goal: Goal
     settled: int  # the words up to the term's last
@@ -77,7 +82,7 @@ class _Sentence:
     def trials(self, found: Hypothesis) -> list[_Trial]:
         """The searches to try for the earliest term that is missing."""
         uses, words = self.uses(found), self._words(found)
-        closed = len(words) > self.settled and not any(map(str.isalnum, words[-1]))
+        closed = len(words) > self.settled and not _has_word(words[-1:])
         free = range(self.settled, len(words) + (not closed))  # No term follows the last mark.
         missing = [t for t, use in zip(self._terms, uses) if use is None and t not in self.placed]
         if not (missing and free):
@@ -87,8 +92,7 @@ class _Sentence:
         self.placed.append(term)
         ranked = sorted(free, key=lambda place: (place in uses, -weights[place]))[:_PLACES]
         place = ranked[0]
-        is_word = any(map(str.isalnum, "".join(words[place : place + 1])))
-        if weights[place] > _OWN_WORD and is_word and place not in uses:
+        if weights[place] > _OWN_WORD and _has_word(words[place : place + 1]) and place not in uses:
             return self._replacing(term, found, place)
         return [
             self._trial(term, found, at)._replace(
@@ -122,7 +126,7 @@ class _Sentence:
 
     def _choices(self, term: Term, found: Hypothesis, place: int) -> list[OneOf]:
         choices: list[OneOf] = []
-        first = not any(map(str.isalnum, "".join(self._words(found)[:place])))
+        first = not _has_word(self._words(found)[:place])
         for lemma in term.lemma:
             forms = self._forms[lemma.text]
             if first and not choices:  # The model decides whether a sentence has a capital.
