@@ -19,7 +19,7 @@ TERM = Term(slice(1, 2), [Word("chrt")], Forms(Paradigms({}, {"": "1"}, {}, {"":
 def hypothesis(text, log_prob, attending=()):
     """All words but those that are attending to the term pay it alike."""
     words = tuple(INVENTORY.spell(Word(word)) for word in text.split())
-    paid = [0.9 if word in attending else 0.3 for word in [*text.split(), ""]]
+    paid = [0.9 if word in attending else 0.5 for word in [*text.split(), ""]]
     return Hypothesis(words, log_prob, log_prob, tuple(torch.tensor([1 - x, x]) for x in paid))
 
 
