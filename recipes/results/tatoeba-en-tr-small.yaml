@@ -2,9 +2,17 @@
 # Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: tr
-systems: [lmm]
+systems: [lmm, hierarchical]
 variants:
+  no-paradigms: {system: lmm, lmm_paradigms: false}
   no-penalty: {system: lmm, lmm_rho: 0}
+  no-swaps: {system: lmm, lmm_swap: 0}
+  no-lexicon: {system: lmm, lmm_trie_size: 0}
+  no-copying: {system: lmm, lmm_copy: false}
+  no-memory: {system: lmm, lmm_memory: false}
+  no-coverage: {system: lmm, lmm_coverage: false}
+  lemma-25: {system: lmm, lmm_lemma_size: 25}
+  lemma-500: {system: lmm, lmm_lemma_size: 500}
 width: 192
 same_width: true
 steps: 2000
