@@ -5,8 +5,7 @@ systems: [bpe, lmm]
 joint_vocab: true
 width: 192
 batch_size: 32
-epochs: 3
-dropout: 0.1
+epochs: 10
 train_options: {label_smoothing: 0.1}
 best_checkpoint: ppl
 dev_size: 500
