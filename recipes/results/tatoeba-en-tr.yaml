@@ -4,6 +4,6 @@ tgt_lang: tr
 systems: [bpe, lmm, hierarchical, char]
 width: 192
 same_width: true
-steps: 5000
+epochs: 8
 best_checkpoint: ppl
 dev_size: 700
