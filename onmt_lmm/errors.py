@@ -44,11 +44,22 @@ class Interrupted(KeyboardInterrupt):
 @contextmanager
 def on_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
     """Calls `handle` with the number of each SIGINT or SIGTERM that arrives inside the block."""
+    owner = os.getpid()
+
+    def receive(number: int, _: object) -> None:
+        if number == signal.SIGTERM and os.getpid() != owner:
+            # A pool is ending a forked worker. An exception could escape into the worker's copy
+            # of our stack, and the command would then go on in two processes.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        else:
+            handle(number)
+
     before: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():  # No other thread gets signals.
         for number in (signal.SIGINT, signal.SIGTERM):
             if signal.getsignal(number) is not signal.SIG_IGN:
-                before[number] = signal.signal(number, lambda received, _: handle(received))
+                before[number] = signal.signal(number, receive)
     try:
         yield
     finally:

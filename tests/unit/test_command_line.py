@@ -140,3 +140,22 @@ def test_standard_output_is_not_appended_to_an_input(tmp_path):
     with text.open("a") as file:
         assert b"also an input" in joining("-input", text, stdout=file).communicate()[1]
     assert text.read_text() == "ev\n"
+
+
+FORKING = """
+import os, signal
+from onmt_lmm.errors import interruptible
+
+with interruptible():
+    try:
+        if not os.fork():
+            signal.raise_signal(signal.SIGTERM)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    finally:
+        print("cleaned up")
+"""
+
+
+def test_a_forked_worker_ends_on_sigterm_without_running_its_parents_clean_up():
+    done = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (f"{-signal.SIGTERM}\ncleaned up\n", "")
