@@ -55,7 +55,7 @@ setup(
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
         "pydantic>=2.7",
-        "xopen>=2",
+        "xopen>=2.0.1",  # 2.0.0 was yanked
         "jinja2>=3.1",
         "matplotlib>=3.7",
         # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.
