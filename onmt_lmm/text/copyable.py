@@ -43,12 +43,13 @@ class Copyable(NamedTuple):
     # (W, 3) each word's class, the first of the encoder's positions in it, and the one after those
     facts: np.ndarray
     extra: tuple[str, ...]  # the text of each extra symbol
+    span_symbols: tuple[int, ...] = ()  # see `verbatim`
 
     @classmethod
     def of(cls, text: str, positions: Sequence[str], inventory: Inventory) -> Copyable:
         """From a clean sentence, and the token or other text at each of the encoder's positions."""
-        spans = _VERBATIM.findall(text)
-        words, extra, classes = split_around(text, spans), [], []
+        spans = dict.fromkeys(_VERBATIM.findall(text))
+        words, extra, classes = split_around(text, [*spans]), [], []
         for word in words:
             unknown = inventory.unknown(word.text)
             whole = word.text in spans or len(unknown) == len(word.text)
@@ -56,7 +57,13 @@ class Copyable(NamedTuple):
             classes.append(WordClass.VERBATIM if whole else _word_class(word.text))
         own = tuple(dict.fromkeys(extra))
         facts = np.array([classes, *_aligned(words, positions)], np.int32).T
-        return cls([*map(inventory.extended(own).spell, words)], facts, own)
+        spellings = [*map(inventory.extended(own).spell, words)]
+        symbols = (max(each) for each, word in zip(spellings, words) if word.text in spans)
+        return cls(spellings, facts, own, (*symbols,))
+
+    def verbatim(self) -> list[int]:
+        """The extra symbol of each placeholder, tag, URL and address, in the sentence's order."""
+        return [*self.span_symbols]
 
     def spans(self) -> dict[int, int]:
         """How often the sentence has each extra symbol that stands for a whole word."""
@@ -71,10 +78,11 @@ def split_around(text: str, spans: Sequence[str]) -> list[Word]:
         return split_words(text)
     stand_ins = {span: _STAND_IN.format(number) for number, span in enumerate(spans)}
     originals = {stand_in: span for span, stand_in in stand_ins.items()}
+    sizes = sorted({*map(len, spans)} - {1}, reverse=True)
 
     def hidden(found: re.Match[str]) -> str:
         """A URL may have taken an ending."""
-        span = max((s for s in spans if len(s) > 1 and found[0].startswith(s)), key=len, default="")
+        span = next(filter(stand_ins.__contains__, (found[0][:size] for size in sizes)), "")
         return stand_ins.get(span, "") + found[0][len(span) :]
 
     words = split_words(_VERBATIM.sub(hidden, text))
