@@ -9,10 +9,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from tqdm import tqdm
-
 from onmt_lmm.cli.options import add_flag, check_files, count, path, positive
 from onmt_lmm.errors import InputError
+from onmt_lmm.log import progress
 from onmt_lmm.text.files import read_lines, writing
 from onmt_lmm.text.lmvr import Segmenter, join, learning
 
@@ -41,7 +40,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     _check(options)
-    lines = tqdm(chain(*map(read_lines, options.input)), unit=" lines", delay=10, mininterval=10)
+    lines = progress(chain(*map(read_lines, options.input)), "Reading", "lines")
     if options.action == "learn":
         thresholds = {name: vars(options)[name] for name in _THRESHOLDS if vars(options)[name]}
         learnt = learning.learn(lines, options.size, **thresholds)

@@ -13,13 +13,11 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from onmt_lmm.corpora.bitext import Row
 from onmt_lmm.corpora.filters import OPTIONAL, REASONS, PairFilter, fold
@@ -29,12 +27,12 @@ from onmt_lmm.corpora.splitting import OUTCOMES, SPLITS, PairIndex
 from onmt_lmm.corpora.tsv import as_cell
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.tables import Table, plain_table
+from onmt_lmm.log import progress
 from onmt_lmm.text.files import writing
 
 log = logging.getLogger(__name__)
 
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS = 50_000_000, 2_000_000
-_progress = partial(tqdm, unit=" pairs", unit_scale=True, delay=5, mininterval=5, smoothing=0)
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ class DataFolder:
             for split, rows in given.items():
                 files[split][0].writelines(row.source + "\n" for row in rows)
                 files[split][1].writelines(row.target + "\n" for row in rows)
-            entries = _progress(spool, "Writing", total=len(index.outcomes))
+            entries = progress(spool, "Writing", "pairs", total=len(index.outcomes))
             for entry, code in zip(entries, index.outcomes.tobytes()):
                 corpus, line, source, target = entry[:-1].split("\t")
                 if (outcome := OUTCOMES[code]) in files:
@@ -169,7 +167,7 @@ def _indexed(selection: Selection, index: PairIndex) -> Iterator[str]:
     """Adds each pair to the index, and yields its line of the spool."""
     for number, stream in enumerate((*selection.talks, *selection.corpora)):
         keep = OPTIONAL if number < len(selection.talks) else selection.keep
-        for row, judge in _progress(_judges(stream, selection, keep), stream.name):
+        for row, judge in progress(_judges(stream, selection, keep), stream.name, "pairs"):
             pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
             index.add(number, pair, folded, judge.reason(row, *folded))
             yield f"{number}\t{row.line}\t{pair}\n"
