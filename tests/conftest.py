@@ -1,11 +1,14 @@
+import multiprocessing
 import os
 import signal
+import subprocess
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 import torch
 from hypothesis import settings
 
-from tests import toy
+from tests import stand_in, toy
 
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
@@ -43,6 +46,30 @@ def trained(bpe, tmp_path_factory):
         return made[arguments]
 
     return checkpoint
+
+
+@pytest.fixture(scope="session")
+def on_stand_in(request, tmp_path_factory):
+    """Calls a function in a process that has the stand-in device."""
+    if torch.cuda.is_available():
+        pytest.skip("the stand-in cannot run beside a real GPU")
+    cache = getattr(request.config, "cache", None)
+    try:
+        library = stand_in.build(cache.mkdir("stand-in") if cache else tmp_path_factory.mktemp("g"))
+    except (OSError, subprocess.CalledProcessError) as error:
+        reason = getattr(error, "stderr", str(error))[:300]
+        pytest.skip(f"there is no GPU, and g++ could not build the stand-in: {reason}")
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, stand_in.start, (library,)) as process:
+        yield lambda *call: process.submit(*call).result()
+
+
+@pytest.fixture
+def on_cuda(request):
+    """Calls a function where there is a CUDA device: a real one, or else the stand-in."""
+    if torch.cuda.is_available():
+        return lambda run, *given: run(*given)
+    return request.getfixturevalue("on_stand_in")
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ _INDEXING = {"index", "index_put", "index_put_"}
 
 @dataclass
 class OperatorCounts:
-    launches: int = 0  # operators that compute
+    launches: int = 0  # operators that compute, and replays of CUDA graphs
     waits: int = 0  # times that Python reads values from the device, or blocks to upload some
     flops: int = 0  # of matrix products
 
@@ -65,9 +65,16 @@ class _ReadCounter(TorchFunctionMode):
 @contextmanager
 def count_operators(device: str = "cpu") -> Iterator[OperatorCounts]:
     counts = OperatorCounts()
+    replay = torch.cuda.CUDAGraph.replay
+
+    def counted(graph: Any) -> None:
+        counts.launches += 1
+        replay(graph)
+
     # In inference mode a whole layer would arrive here as one operator.
     modes = _LaunchCounter(counts), _ReadCounter(counts, device)
     with patch("torch.inference_mode", torch.no_grad), modes[0], modes[1]:
         before = TALLY.item()
-        yield counts
+        with patch.object(torch.cuda.CUDAGraph, "replay", counted):
+            yield counts
     counts.flops += 2 * (TALLY.item() - before)

@@ -1,19 +1,13 @@
 """The GPU's code: on a real device if there is one, and else on the stand-in."""
 
 import copy
-import multiprocessing
-import subprocess
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from unittest import mock
 
 import pytest
 import torch
 
-from onmt_lmm import api
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.data.transfer import downloaded, uploaded
-from onmt_lmm.search.stepper import Stepper
 from tests import stand_in, toy
 from tests.unit.tiny import TEXTS, VARIANTS, Tiny, sources
 
@@ -26,27 +20,6 @@ SYSTEMS = [
     "stacked_gru -tgt_units char",
 ]
 each_precision = pytest.mark.parametrize("precision", ["fp32", "fp16"])
-
-
-@pytest.fixture(scope="module")
-def on_stand_in(request, tmp_path_factory):
-    """Calls a function in a process that has the stand-in device."""
-    if REAL:
-        pytest.skip("the stand-in cannot run beside a real GPU")
-    cache = getattr(request.config, "cache", None)
-    try:
-        library = stand_in.build(cache.mkdir("stand-in") if cache else tmp_path_factory.mktemp("g"))
-    except (OSError, subprocess.CalledProcessError) as error:
-        reason = getattr(error, "stderr", str(error))[:300]
-        pytest.skip(f"there is no GPU, and g++ could not build the stand-in: {reason}")
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, stand_in.start, (library,)) as process:
-        yield lambda *call: process.submit(*call).result()
-
-
-@pytest.fixture
-def on_cuda(request):
-    return (lambda run, *given: run(*given)) if REAL else request.getfixturevalue("on_stand_in")
 
 
 def faults():
@@ -65,6 +38,66 @@ def faults():
 
 def test_the_stand_in_refuses_and_counts_what_a_gpu_would(on_stand_in):
     assert on_stand_in(faults) == {("upload", ""): 3, ("read", ""): 1}
+
+
+def captured(work, pool=None):
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin(pool)
+        try:
+            return graph, work()
+        finally:
+            graph.capture_end()
+
+
+def replays():
+    given, total, factor = torch.ones(3, device="cuda"), torch.zeros((), device="cuda"), [2]
+    graph, (doubled, noise, _) = captured(
+        lambda: (given * factor[0], torch.rand_like(given), total.add_(given[1:].sum()))
+    )
+    assert total.item() == 0  # A capture runs nothing.
+    given.fill_(5)
+    factor[0] = 3
+    with count_operators("cuda") as counts:
+        graph.replay()
+    assert (counts.launches, counts.waits) == (1, 0)
+    first = noise.tolist()
+    graph.replay()
+    assert doubled.tolist() == [10, 10, 10] and total.item() == 20 and noise.tolist() != first
+
+
+def test_a_graph_replays_its_own_numbers_on_new_values(on_cuda):
+    on_cuda(replays)
+
+
+def faults_of_graphs():
+    given, index = torch.ones(3, device="cuda"), torch.arange(2, device="cuda")
+    for fault in (
+        lambda: given.sum().item(),
+        lambda: given[given > 0],
+        lambda: torch.tensor([1], device="cuda"),
+        lambda: given.__setitem__(index, 0),
+        lambda: given.masked_fill(given > 0, given[0]),
+        torch.cuda.synchronize,
+    ):
+        with pytest.raises(RuntimeError, match="capturing"):
+            captured(fault)
+    with pytest.raises(RuntimeError, match="non-default stream"):
+        torch.cuda.CUDAGraph().capture_begin()
+    pool = torch.cuda.graph_pool_handle()
+    (first, _), (second, found) = (captured(given.neg, pool) for _ in range(2))
+    assert found.isnan().all()
+    second.replay()
+    assert found.tolist() == [-1, -1, -1]
+    first.replay()
+    assert found.isnan().all()
+    given = given + 1
+    with pytest.raises(RuntimeError, match="stale address"):
+        first.replay()
+
+
+def test_the_stand_in_refuses_what_a_capture_would(on_stand_in):
+    on_stand_in(faults_of_graphs)
 
 
 def round_trip():
@@ -120,18 +153,6 @@ def test_training_and_translation(on_cuda, bpe, trained, tmp_path, system, preci
     on_cuda(train_and_translate, bpe, tmp_path, arguments, precision, 400 if REAL else 4)
 
 
-def translated(model, device, options):
-    return api.load(model, device).translate(SOURCES[:6], n_best=2, **options)
-
-
-@pytest.mark.parametrize("options", [{}, {"block_ngram_repeat": 1}])
-def test_search_equals_the_cpus(on_cuda, trained, options):
-    found = on_cuda(translated, trained(), "cuda", options)
-    for best, expected in zip(found, translated(trained(), "cpu", options)):
-        assert [each.text for each in best] == [each.text for each in expected]
-        assert best[0].score == pytest.approx(expected[0].score, abs=1e-2)
-
-
 def our_waits(work):
     stand_in.waits.clear()
     work()
@@ -155,16 +176,3 @@ def test_a_training_step_waits_once(on_stand_in, bpe, tmp_path, precision):
     """That is to learn whether its gradient is finite, which in float16 the loss scaler asks."""
     waits = on_stand_in(waits_in_three_steps, bpe, tmp_path, precision)
     assert waits == ({"read": 3} if precision == "fp32" else {})
-
-
-def waits_and_words(path):
-    model = api.load(path, "cuda")
-    model.translate(SOURCES[:1])
-    with mock.patch.object(Stepper, "advance", autospec=True, side_effect=Stepper.advance) as step:
-        return our_waits(lambda: model.translate(SOURCES)), step.call_count
-
-
-def test_a_word_of_search_reads_once_and_uploads_once_at_most(on_stand_in, trained):
-    waits, words = on_stand_in(waits_and_words, trained())
-    assert words >= 4 and waits["read"] <= words + 1  # and once for the batch
-    assert waits["upload"] <= words

@@ -1,8 +1,9 @@
 """A stand-in for a CUDA device, so that the GPU's code runs where there is none.
 
 Its tensors are in the host's memory, and are labelled `cuda:0` except while an operator runs on
-them. So torch's own CUDA autocast, autograd and loss scaler run, with real values. It shows nothing
-of real kernels, cuDNN, NCCL or speed. A process that has started it cannot stop it.
+them. So torch's own CUDA autocast, autograd and loss scaler run, with real values, and so do CUDA
+graphs. It shows nothing of real kernels, cuDNN, NCCL or speed. A process that has started it cannot
+stop it.
 """
 
 import ctypes
@@ -20,7 +21,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from tests.stand_in import kernels
+from tests.stand_in import graphs, kernels
 
 # How often the host would have waited, by ("upload" or "read", the file and line that caused it).
 waits = Counter()
@@ -29,6 +30,8 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 _ANY_DEVICES = {"copy_", "_pack_padded_sequence", "_has_compatible_shallow_copy_type"}
 _READS = {"_local_scalar_dense", "nonzero", "masked_select", "equal", "unique_dim", "bincount"}
+_READS |= {"_unique2", "unique_consecutive"}
+_FILLS = {"masked_fill", "masked_fill_", "index_fill", "index_fill_"}  # They read a tensor's value.
 
 
 def build(folder):
@@ -50,6 +53,7 @@ def build(folder):
 
 
 def _wait(kind):
+    graphs.refuse(kind)
     frame = sys._getframe()
     while frame and not frame.f_globals["__name__"].startswith("onmt"):
         frame = frame.f_back
@@ -85,6 +89,8 @@ class _Device(TorchDispatchMode):
         _check(name, args, kwargs, tensors, cuda)
         if targets:
             kwargs["device"] = torch.device("cpu")
+        if graph := graphs.capturing():
+            graph.borrow(on_gpu)
         self._relabel(on_gpu, False)
         try:
             found = kernels.run(operator, args, kwargs)
@@ -92,6 +98,8 @@ class _Device(TorchDispatchMode):
             self._relabel(on_gpu, True)
         results = [each for each in tree_leaves(found) if isinstance(each, Tensor)]
         self._relabel(results[:1] if name == "_pack_padded_sequence" else results, cuda)
+        if graph:
+            graph.record(operator, args, kwargs, found)
         return found
 
 
@@ -100,13 +108,19 @@ def _check(name, args, kwargs, tensors, cuda):
     if name in ("_to_copy", "copy_"):
         source, host = args[name == "copy_"], args[0] if args[0].is_cpu else tensors[-1]
         eager = kwargs.get("non_blocking") or args[2:] == (True,)
-        if source.is_cuda != cuda and not (eager and hasattr(host, "pinned")):
-            _wait("upload" if cuda else "read")
+        if source.is_cuda != cuda:
+            graphs.refuse("copy between the host and the device")
+            if not (eager and hasattr(host, "pinned")):
+                _wait("upload" if cuda else "read")
     elif name in _INDEXING and args[0].is_cuda:
         for index in (each for each in args[1] if each is not None):
             if index.is_cpu or index.dtype == torch.bool:
                 _wait("upload" if index.is_cpu else "read")
-    elif name in _READS or (name == "repeat_interleave" and not kwargs):
+    elif (
+        name in _READS
+        or (name == "repeat_interleave" and not kwargs)
+        or (name in _FILLS and getattr(args[-1], "is_cuda", False))
+    ):
         _wait("read")
     elif name not in _ANY_DEVICES:
         mixed = any(t.is_cuda for t in tensors) and any(t.is_cpu and t.dim() for t in tensors)
@@ -138,6 +152,8 @@ def start(library):
     @wraps(write)
     def assign(tensor, index, value):
         if tensor.is_cuda and not torch.is_tensor(value):
+            if any(torch.is_tensor(part) and part.dim() for part in tree_leaves(index)):
+                graphs.refuse("upload the number that is put at an index")
             value = torch.full((), value, dtype=tensor.dtype, device=tensor.device)
         write(tensor, _with_tensors(index) if tensor.is_cuda else index, value)
 
@@ -145,11 +161,12 @@ def start(library):
         return torch.tensor(data, **{"dtype": like.dtype, "device": like.device, **options})
 
     answers = {"is_available": True, "device_count": 1, "current_device": 0}
-    answers |= {"is_current_stream_capturing": False, "is_bf16_supported": True}
-    answers |= dict.fromkeys(["_lazy_init", "set_device", "synchronize"])
+    answers |= {"is_bf16_supported": True}
+    answers |= dict.fromkeys(["_lazy_init", "set_device"])
     answers |= {"get_rng_state": torch.zeros(16, dtype=torch.uint8), "set_rng_state": None}
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    vars(torch.cuda).update(graphs.API)
     patch.multiple(
         Tensor,
         __getitem__=select,
