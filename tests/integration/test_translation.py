@@ -126,13 +126,13 @@ def test_transforms_given_to_translate_win(trained, tmp_path):
 
 def test_a_later_format_is_refused_and_nothing_is_lost(bpe, trained, tmp_path):
     saved = toy.stored(trained())
-    assert saved["opt"].onmt_lmm["format"] == 2
-    saved["opt"].onmt_lmm = {"format": 3}
+    assert saved["opt"].onmt_lmm["format"] == 3
+    saved["opt"].onmt_lmm = {"format": 4}
     torch.save(saved, tmp_path / "later.pt")
     (tmp_path / "output").write_text("earlier work")
-    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+    with pytest.raises(InputError, match=r"format 4.*Upgrade"):
         toy.translate(tmp_path / "later.pt", tmp_path, SOURCES)
-    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
+    with pytest.raises(InputError, match=r"format 4.*Upgrade"):
         toy.train(bpe, tmp_path, "-train_from", tmp_path / "later.pt")
     assert (tmp_path / "output").read_text() == "earlier work"
 

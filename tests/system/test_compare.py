@@ -376,3 +376,25 @@ def test_a_stored_comparison_of_format_1_opens_whole(tmp_path, commands, monkeyp
     looped = before.pop("lmm+lmvr")
     assert now.pop("lmm+lmvr") == [line.replace("!" * 10, "!!!") for line in looped] != looped
     assert now == before
+
+
+def test_a_stored_comparison_of_format_2_opens_whole_and_resumes(tmp_path, commands, monkeypatch):
+    """Its BPE and its narrower LMM are finished, and its BPE-dropout was stopped at step 210."""
+    shutil.unpack_archive(FORMAT_1.with_name("comparison-2.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    stored, stopped = read_results("out"), Path("out/runs/bpe-dropout/seed1")
+    options = (stopped / "options.json").read_bytes()
+    main(["compare", "-config", "compare.yaml"])
+    assert read_results("out").systems == stored.systems and commands == []
+    assert read_results("out").settings == stored.settings
+    assert [system.width for system in stored.systems] == [24, 16]
+
+    main(["compare", "-config", "compare.yaml", "-bpe_dropout", "0.1", "-tests", "again=data/test"])
+    results = read_results("out")
+    assert [name for name in commands if "train" in name] == ["runs/bpe-dropout/seed1/train"]
+    assert (stopped / "options.json").read_bytes() == options
+    (run,) = next(system.runs for system in results.systems if system.name == "bpe-dropout")
+    assert [point.step for point in run.curve] == [*range(30, 241, 30)]
+    translations = {test.name: test.translations for test in results.tests}
+    for name, before in stored.tests[0].translations.items():
+        assert translations["test"][name] == translations["again"][name] == before

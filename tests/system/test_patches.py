@@ -76,7 +76,7 @@ def folder(bpe, tmp_path_factory):
 
 
 def test_the_plugin_is_found_with_no_start_up_hook(folder):
-    assert toy.stored(folder / "lmm_step_2.pt")["opt"].onmt_lmm["format"] == 2
+    assert toy.stored(folder / "lmm_step_2.pt")["opt"].onmt_lmm["format"] == 3
     assert len(toy.lines_of(folder / "lmm.txt")) == 3
 
 

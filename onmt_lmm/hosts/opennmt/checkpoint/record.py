@@ -19,7 +19,7 @@ from onmt_lmm.inference.sentences import TextStyle
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training.progress import Progress, Validation
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass
