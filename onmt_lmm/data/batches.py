@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from onmt_lmm.config import ModelConfig
-from onmt_lmm.data.layout import Layout, SourceText, Targets, WordList, to_device
+from onmt_lmm.data.layout import Layout, SourceText, Targets, WordList, padded_rows, to_device
 from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Spelling
@@ -76,11 +76,6 @@ class BatchSize:
             yield batch
 
 
-def _padded(rows: Sequence[list[int]], pad: int) -> Tensor:
-    width = max(map(len, rows))
-    return torch.tensor([row + [pad] * (width - len(row)) for row in rows])
-
-
 @dataclass(frozen=True)
 class Collator:
     config: ModelConfig
@@ -98,8 +93,8 @@ class Collator:
         if texts := [pair.text for pair in pairs if pair.text]:
             batch |= {"text": SourceText.of(texts), "extra": [text.extra for text in texts]}
         if targets := [pair.target for pair in pairs if pair.target is not None]:
-            flat = [[self.start, *chain(*words), self.end] for words in targets]
-            batch["tgt"] = _padded(flat, self.pad).unsqueeze(2)
+            flat = [[self.start, *chain.from_iterable(words), self.end] for words in targets]
+            batch["tgt"] = padded_rows(flat, self.pad).unsqueeze(2)
             batch["words"] = sum(map(len, targets))
             if self.config.by_word:
                 batch["targets"] = self._layout(targets, chance)
@@ -126,11 +121,11 @@ class Collator:
         if self.config.source.composed:
             places: dict[Spelling, int] = {}
             rows = [[places.setdefault(at, len(places) + 1) for at in s[0]] for s in sources]
-            source = ComposedSource(WordList.of([*places]), _padded(rows, 0).unsqueeze(2))
+            source = ComposedSource(WordList.of([*places]), padded_rows(rows, 0).unsqueeze(2))
         else:
             if self.config.source.cut:
                 sources = [[[*chain(*each[0])]] for each in sources]
-            source = torch.stack([*map(_padded, zip(*sources), self.source_pads)], 2)
+            source = torch.stack([*map(padded_rows, zip(*sources), self.source_pads)], 2)
         return {"src": source, "srclen": torch.tensor([len(each[0]) for each in sources])}
 
 

@@ -6,15 +6,15 @@ never waits for the device.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
-from itertools import chain, compress, takewhile
+from itertools import chain, compress, count
+from os.path import commonprefix
 from typing import Any, Callable, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from onmt_lmm.data.transfer import uploaded
 from onmt_lmm.text.copyable import Copyable
@@ -26,12 +26,39 @@ STEM_PATTERN = -1  # the last pattern, which is all zeros
 _BEGINNING = 10  # the symbols of a word that the lexicon reads back and the memory keeps
 
 _T = TypeVar("_T", bound="Layout")
+_Result = TypeVar("_Result")
+
+
+def _lengths(sequences: Iterable[Sized]) -> np.ndarray:
+    return np.fromiter(map(len, sequences), np.int64)
+
+
+def _end_to_end(sequences: Iterable[Iterable[int]]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(sequences), np.int64)
+
+
+def _table(items: np.ndarray, lengths: np.ndarray, padding: int) -> np.ndarray:
+    """From the items (N, ...) of B sequences, end to end, to (B, T, ...)."""
+    real = np.arange(lengths.max()) < lengths[:, None]
+    table = np.full((*real.shape, *items.shape[1:]), padding, np.int64)
+    table[real] = items
+    return table
+
+
+def padded_rows(rows: Sequence[Sequence[int]], padding: int) -> Tensor:
+    return torch.from_numpy(_table(_end_to_end(rows), _lengths(rows), padding))
+
+
+def _beginnings(symbols: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    steps, starts = np.arange(_BEGINNING), lengths.cumsum() - lengths
+    first = symbols.take(starts[:, None] + steps, mode="clip")
+    first[steps >= lengths[:, None]] = PAD
+    return first
 
 
 def beginnings(words: Sequence[Spelling]) -> Tensor:
     """The first symbols (N, D) of each word, padded."""
-    padding = (PAD,) * _BEGINNING
-    return torch.from_numpy(np.array([(*word, *padding)[:_BEGINNING] for word in words], np.int64))
+    return torch.from_numpy(_beginnings(_end_to_end(words), _lengths(words)))
 
 
 class Layout:
@@ -110,20 +137,24 @@ class Packing(Layout):
     @classmethod
     def of(cls, sequences: Sequence[Sequence[object]]) -> Packing:
         """The packing of sequences, none of them empty."""
-        lengths = np.array([len(sequence) for sequence in sequences])
+        return cls.of_lengths(_lengths(sequences))
+
+    @classmethod
+    def of_lengths(cls, lengths: np.ndarray) -> Packing:
         order = np.argsort(-lengths, kind="stable")
-        step, rank = np.nonzero(np.arange(lengths.max())[:, None] < lengths[order])
+        sizes = np.bincount(lengths)[:0:-1].cumsum()[::-1]
+        step = np.arange(len(sizes)).repeat(sizes)
+        rank = np.arange(len(step)) - (sizes.cumsum() - sizes).repeat(sizes)
         owner = order[rank]
         source = (np.cumsum(lengths) - lengths)[owner] + step
-        sizes = np.bincount(step).tolist()
         places, *indices = map(
-            torch.from_numpy, (rank * len(sizes) + step, order, owner, rank.copy(), source)
+            torch.from_numpy, (rank * len(sizes) + step, order, owner, rank, source)
         )
-        return cls(sizes, Grid((len(order), len(sizes)), places), *indices)
+        return cls(sizes.tolist(), Grid((len(order), len(sizes)), places), *indices)
 
-    def pack(self, sequences: Sequence[Sequence[int]]) -> Tensor:
+    def pack(self, sequences: Iterable[Iterable[int]]) -> Tensor:
         """Sequences of this packing's lengths as one (N,) tensor."""
-        return torch.from_numpy(np.fromiter(chain(*sequences), dtype=np.int64))[self.source]
+        return torch.from_numpy(_end_to_end(sequences))[self.source]
 
 
 @dataclass(frozen=True)
@@ -138,14 +169,17 @@ class Trie(Layout):
     @classmethod
     def of(cls, padded: np.ndarray) -> Trie:
         """From sequences (B, T) that are padded with −1, none of them empty."""
-        order = np.lexsort(padded.T[::-1])
-        columns = padded[order].T
+        # NumPy sorts integers of up to 16 bits by radix.
+        narrow = padded.T.astype(np.min_scalar_type(-1 - padded.max()), order="C")
+        order = np.lexsort(narrow[::-1])
+        columns = narrow.take(order, 1)
         real = columns >= 0
-        new = real & np.logical_or.accumulate(np.diff(columns, prepend=-1) != 0)
+        new = real.copy()
+        new[:, 1:] &= np.logical_or.accumulate(columns[:, 1:] != columns[:, :-1])
         places, sizes = new.cumsum(1) - 1, new.sum(1)
         last = real.sum(0) - 1
         ends = (sizes.cumsum() - sizes)[last] + places[last, np.arange(len(order))]
-        indices = (columns[new], np.roll(places, 1, 0)[new], ends[np.argsort(order)])
+        indices = (columns[new].astype(np.int64), np.roll(places, 1, 0)[new], ends[order.argsort()])
         return cls(sizes.tolist(), *map(torch.from_numpy, indices))
 
 
@@ -159,13 +193,11 @@ class WordList(Layout):
 
     @classmethod
     def of(cls, words: Sequence[Spelling]) -> WordList:
-        units, symbols = np.unique(np.fromiter(chain(*words), np.int64), return_inverse=True)
-        lengths = np.array([*map(len, words)])
-        real = np.arange(lengths.max()) < lengths[:, None]
-        forward, backward = np.full((2, *real.shape), -1)
-        forward[real] = symbols
-        backward[::-1][real[::-1]] = symbols[::-1]
-        return cls(torch.from_numpy(units), Trie.of(forward), Trie.of(backward))
+        symbols, lengths = _end_to_end(words), _lengths(words)
+        used = np.bincount(symbols) > 0
+        units, places = np.flatnonzero(used), (used.cumsum() - 1)[symbols]
+        forward, backward = _table(places, lengths, -1), _table(places[::-1], lengths[::-1], -1)
+        return cls(torch.from_numpy(units), Trie.of(forward), Trie.of(backward[::-1]))
 
 
 @dataclass(frozen=True)
@@ -181,19 +213,19 @@ class SourceText(Layout):
 
     @classmethod
     def of(cls, sentences: Sequence[Copyable]) -> SourceText:
-        def padded(rows: list[Tensor], value: int = 0) -> Tensor:
-            return pad_sequence(rows, batch_first=True, padding_value=value)
+        def padded(items: np.ndarray, lengths: np.ndarray, padding: int = 0) -> Tensor:
+            return torch.from_numpy(_table(items, lengths, padding))
 
-        spellings = [word for sentence in sentences for word in sentence.spellings]
-        counts = [len(sentence.spellings) for sentence in sentences]
-        lengths = torch.from_numpy(np.array([*map(len, spellings)])).split(counts)
-        owners = [torch.repeat_interleave(each) for each in lengths]
-        symbols = torch.from_numpy(np.fromiter(chain(*spellings), np.int64))
-        facts = padded([torch.from_numpy(sentence.facts) for sentence in sentences]).long()
+        spellings = [*chain.from_iterable(sentence.spellings for sentence in sentences)]
+        counts = _lengths(sentence.spellings for sentence in sentences)
+        symbols, lengths = _end_to_end(spellings), _lengths(spellings)
+        places = np.arange(len(spellings)) - (counts.cumsum() - counts).repeat(counts)
+        sizes = _table(lengths, counts, 0).sum(1)
+        facts = padded(np.concatenate([sentence.facts for sentence in sentences]), counts)
         return cls(
-            symbols=padded([*symbols.split([*map(len, owners)])], PAD),
-            owners=padded(owners),
-            beginnings=padded([*beginnings(spellings).split(counts)], PAD),
+            symbols=padded(symbols, sizes, PAD),
+            owners=padded(places.repeat(lengths), sizes),
+            beginnings=padded(_beginnings(symbols, lengths), counts, PAD),
             classes=facts[..., 0],
             spans=facts[..., 1:],
             extra=max(len(sentence.extra) for sentence in sentences),
@@ -242,36 +274,56 @@ class Targets(Layout):
         hide_swaps: bool = False,
     ) -> Targets:
         copies = {source: copy for source, copy in enumerate(map(stemmed, sentences)) if copy}
-        every, places = [*sentences, *copies.values()], {FIRST_WORD: 0}
-        previous = [[0, *(places.setdefault(w, len(places)) for w in s)] for s in every]
-        words = Packing.of(previous)
-        end_to_end = [word for sentence in every for word in (*sentence, LAST_WORD)]
-        spellings = [end_to_end[place] for place in words.source.tolist()]
-        counted = (words.owner < len(sentences)).tolist()
-        patterns = [pattern(w) if real else STEM_PATTERN for w, real in zip(spellings, counted)]
-        others = (real and swap(word) for word, real in zip(spellings, counted))
-        swaps = {place: other for place, other in enumerate(others) if other}
-        seconds = (real and rival(word) for word, real in zip(spellings, counted))
-        rivals = {place: second for place, second in enumerate(seconds) if second}
-        spellings += [*swaps.values(), *(spellings[place] for place in rivals)]
-        patterns += [*map(pattern, swaps.values()), *(each for each, _ in rivals.values())]
-        symbols, unlisted = Packing.of(spellings), [(PAD,) * len(each) for each in spellings]
-        for number, (place, other) in enumerate(swaps.items() if hide_swaps else (), len(counted)):
-            shared = sum(takewhile(bool, map(int.__eq__, spellings[place], other)))
-            unlisted[number] = (PAD,) * shared + other[shared:]
+        every = [(*sentence, LAST_WORD) for sentence in (*sentences, *copies.values())]
+        words = Packing.of(every)
+        before = [*chain.from_iterable((FIRST_WORD, *sentence[:-1]) for sentence in every)]
+        places = dict(zip(dict.fromkeys(before), count()))
+        end_to_end = [*chain.from_iterable(every)]
+        spellings = [*map(end_to_end.__getitem__, words.source.tolist())]
+        is_real = words.owner.numpy() < len(sentences)
+        real_places, real = is_real.nonzero()[0], [*compress(spellings, is_real.tolist())]
+        patterns = np.full(len(spellings), STEM_PATTERN)
+        patterns[real_places] = [*map(pattern, real)]
+        swapped, swaps = _found(real_places, map(swap, real))
+        rivalled, rivals = _found(real_places, map(rival, real))
+        more_patterns = [*map(pattern, swaps), *(each for each, _ in rivals)]
+        spellings += [*swaps, *map(spellings.__getitem__, rivalled)]
+        ids, lengths = _end_to_end(spellings), _lengths(spellings)
+        symbols, starts = Packing.of_lengths(lengths), lengths.cumsum() - lengths
+        inputs, unlisted = np.roll(ids, 1), np.full_like(ids, PAD)
+        inputs[starts] = START
+        if hide_swaps:
+            tails = [*map(_from_difference, swaps, map(spellings.__getitem__, swapped))]
+            hidden = _end_to_end(tails)
+            unlisted[lengths[: len(is_real)].sum() :][: len(hidden)] = hidden
+        packed = symbols.source.numpy()
         return cls(
-            distinct=WordList.of(list(places)),
-            beginnings=beginnings(list(places)),
+            distinct=WordList.of([*places]),
+            beginnings=beginnings([*places]),
             words=words,
             sources=torch.tensor([*range(len(sentences)), *copies])[words.order],
-            previous=words.pack(previous),
-            positions=torch.tensor([*range(len(counted)), *swaps, *rivals]),
-            patterns=torch.tensor(patterns),
-            counted=torch.tensor(counted + [False] * (len(swaps) + len(rivals))),
-            rivals=torch.tensor([weight for _, weight in rivals.values()]),
-            size=sum(map(len, compress(spellings, counted))),
+            previous=words.pack([map(places.__getitem__, before)]),
+            positions=torch.from_numpy(_end_to_end([range(len(is_real)), swapped, rivalled])),
+            patterns=torch.from_numpy(np.append(patterns, np.array(more_patterns, np.int64))),
+            counted=torch.from_numpy(np.append(is_real, np.zeros(len(more_patterns), bool))),
+            rivals=torch.tensor([weight for _, weight in rivals]),
+            size=int(lengths[real_places].sum()),
             symbols=symbols,
-            inputs=symbols.pack([(START, *spelling[:-1]) for spelling in spellings]),
-            outputs=symbols.pack(spellings),
-            unlisted=symbols.pack(unlisted),
+            inputs=torch.from_numpy(inputs[packed]),
+            outputs=torch.from_numpy(ids[packed]),
+            unlisted=torch.from_numpy(unlisted[packed]),
         )
+
+
+def _found(
+    places: np.ndarray, results: Iterable[_Result | None]
+) -> tuple[list[int], list[_Result]]:
+    """The places that have a result, and those results."""
+    every = [*results]
+    return [*compress(places.tolist(), every)], [*filter(None, every)]
+
+
+def _from_difference(form: Spelling, word: Spelling) -> Spelling:
+    """The form, with `PAD` for as long as it is spelled as the word is."""
+    shared = len(commonprefix([form, word]))
+    return (PAD,) * shared + form[shared:]

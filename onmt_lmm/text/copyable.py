@@ -7,6 +7,7 @@ Those *extra* symbols are numbered on from the inventory's, and only copying can
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -17,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onmt_lmm.text.inventory import Inventory, Spelling, written
+from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.words import Word, split_words
 
 _VERBATIM = re.compile(
@@ -29,6 +31,8 @@ _VERBATIM = re.compile(
     | &(?:[a-z]{2,8}|\#\d+);""",
     re.VERBOSE,
 )
+# Each of those spans has one of these, which are much quicker to look for.
+_SIGNS = ("｟", "://", "www.", "@", "{", "%", "<", "&")
 _STAND_IN = "｟\ue000{}｠"  # which `split_words` keeps whole
 
 
@@ -48,18 +52,21 @@ class Copyable(NamedTuple):
     @classmethod
     def of(cls, text: str, positions: Sequence[str], inventory: Inventory) -> Copyable:
         """From a clean sentence, and the token or other text at each of the encoder's positions."""
-        spans = dict.fromkeys(_VERBATIM.findall(text))
-        words, extra, classes = split_around(text, [*spans]), [], []
-        for word in words:
-            unknown = inventory.unknown(word.text)
-            whole = word.text in spans or len(unknown) == len(word.text)
-            extra += [word.text] if whole else unknown
-            classes.append(WordClass.VERBATIM if whole else _word_class(word.text))
+        spans = dict.fromkeys(_VERBATIM.findall(text) if _may_have_span(text) else ())
+        words = split_around(text, [*spans])
+        texts = [word.text for word in words]
+        classes, extra = [*map(_word_class, texts)], []
+        if spans or inventory.unknown("".join(texts)):
+            for place, word in enumerate(texts):
+                unknown = inventory.unknown(word)
+                if word in spans or len(unknown) == len(word):
+                    classes[place], unknown = WordClass.VERBATIM.value, [word]
+                extra += unknown
         own = tuple(dict.fromkeys(extra))
-        facts = np.array([classes, *_aligned(words, positions)], np.int32).T
-        spellings = [*map(inventory.extended(own).spell, words)]
-        symbols = (max(each) for each, word in zip(spellings, words) if word.text in spans)
-        return cls(spellings, facts, own, (*symbols,))
+        facts = np.array([classes, *_aligned(texts, positions)], np.int32).T
+        spellings = inventory.extended(own).spell_all(words)
+        of_spans = compress(spellings, map(spans.__contains__, texts)) if spans else ()
+        return cls(spellings, facts, own, (*map(max, of_spans),))
 
     def verbatim(self) -> list[int]:
         """The extra symbol of each placeholder, tag, URL and address, in the sentence's order."""
@@ -72,9 +79,13 @@ class Copyable(NamedTuple):
         return {symbol: counts[symbol] for symbol in map(max, whole)}
 
 
+def _may_have_span(text: str) -> bool:
+    return any(map(text.__contains__, _SIGNS))
+
+
 def split_around(text: str, spans: Sequence[str]) -> list[Word]:
     """The words of a clean sentence, in which a source's verbatim spans stay whole."""
-    if not spans:
+    if not (spans and _may_have_span(text)):
         return split_words(text)
     stand_ins = {span: _STAND_IN.format(number) for number, span in enumerate(spans)}
     originals = {stand_in: span for span, stand_in in stand_ins.items()}
@@ -86,29 +97,31 @@ def split_around(text: str, spans: Sequence[str]) -> list[Word]:
         return stand_ins.get(span, "") + found[0][len(span) :]
 
     words = split_words(_VERBATIM.sub(hidden, text))
-    return [word._replace(text=originals.get(word.text, word.text)) for word in words]
+    return [w._replace(text=originals[w.text]) if w.text in originals else w for w in words]
 
 
-def _word_class(text: str) -> WordClass:
+@memoised
+def _word_class(text: str) -> int:
     if text[0].isdigit() or text[-1].isdigit():
-        return WordClass.NUMBER
-    return WordClass.CAPITALISED if text[0].isupper() else WordClass.PLAIN
+        return WordClass.NUMBER.value
+    return (WordClass.CAPITALISED if text[0].isupper() else WordClass.PLAIN).value
 
 
-def _aligned(words: Sequence[Word], positions: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+_folded_word = memoised(lambda text: text.replace(" ", "").lower())
+_folded_token = memoised(lambda token: written(token).lower())
+
+
+def _aligned(words: Sequence[str], positions: Sequence[str]) -> tuple[list[int], list[int]]:
     """Each word's start and end among the positions, whose text a transform may have changed."""
-    texts = [word.text.replace(" ", "").lower() for word in words]
-    tokens = [written(position).lower() for position in positions]
+    texts, tokens = [*map(_folded_word, words)], [*map(_folded_token, positions)]
     ours, theirs = "".join(texts), "".join(tokens)
-    ends = np.array([*accumulate(map(len, texts))], dtype=int)
-    edges = np.stack([ends - [*map(len, texts)], ends - 1])  # each one's first and last character
-    if ours in theirs:
-        edges += theirs.rindex(ours)
-    else:
+    offset = theirs.rfind(ours)
+    edges = [*accumulate(map(len, texts), initial=max(offset, 0))]
+    firsts, lasts = edges[:-1], [end - 1 for end in edges[1:]]  # each word's characters
+    if offset < 0:
         blocks = SequenceMatcher(None, ours, theirs, len(ours) > 1000).get_matching_blocks()
         same = [(a + n, b + n) for a, b, size in blocks for n in range(size)]
         known = np.array([(-1, -1), *same, (len(ours), len(theirs))])
-        edges = np.interp(edges, *known.T).round()
-    places = np.searchsorted([*accumulate(map(len, tokens))], edges, "right")
-    first, last = places.clip(max=len(positions) - 1)
-    return first, last + 1
+        firsts, lasts = np.interp([firsts, lasts], *known.T).round().tolist()
+    ends = [*accumulate(map(len, tokens[:-1]))]
+    return [bisect(ends, at) for at in firsts], [bisect(ends, at) + 1 for at in lasts]

@@ -34,14 +34,15 @@ Framing = tuple[str, str]  # a frame and a base
 
 
 def _letters(word: str) -> int:
-    return len(_LETTERS.match(word)[0])
+    return len(word if word.isalpha() else _LETTERS.match(word)[0])
 
 
 def _framing(word: str, lead: int, first: int, second: int) -> Framing:
     prefix, rest = word[:lead], word[lead:]
+    if not (first or second):
+        size = 3 if prefix[-3:] == rest[:3] else 2 if prefix[-2:] == rest[:2] else 0
+        return f"{prefix[:-size]}{size}" if size else prefix, rest
     middle, last = 1 + first, 2 + first + second
-    if not (first or second) and (size := next((n for n in (3, 2) if prefix[-n:] == rest[:n]), 0)):
-        return f"{prefix[:-size]}{size}", rest
     frame = f"{prefix}_{rest[1:middle]}_{rest[middle + 1 : last]}"
     return frame.rstrip("_"), rest[0] + rest[middle] + rest[last:]
 
@@ -51,16 +52,30 @@ class Frames:
 
     def __init__(self, frames: Iterable[str]) -> None:
         self._frames = {*frames} - {""}
-        self._shapes = sorted({*map(_shape, (f for f in self._frames if "*" not in f))})
+        self._doubles = any("*" in frame for frame in self._frames)
+        # A frame fits only words with its *lead*, the letters before any sign.
+        shapes = {(regex.split("[_23]", f)[0], _shape(f)) for f in self._frames if "*" not in f}
+        leads = sorted({"", *(lead for lead, _ in shapes)}, key=len, reverse=True)
+        self._longest_lead = regex.compile("|".join(map(regex.escape, leads)))
+        self._shapes = {
+            lead: sorted({(*shape, sum(shape)) for own, shape in shapes if lead.startswith(own)})
+            for lead in leads
+        }
 
     def of(self, word: str) -> list[Framing]:
         """Those that fit the word, each with its base. The first is no frame."""
-        room = _letters(word) - _ROOT if self._frames else 0
-        found = [_framing(word, *shape) for shape in self._shapes if sum(shape) <= room]
-        return [
-            ("", word),
-            *(each for each in (*_doubled(word), *found) if each[0] in self._frames),
-        ]
+        found = [("", word)]
+        if self._doubles:
+            found += (each for each in _doubled(word) if each[0] in self._frames)
+        if shapes := self._shapes[self._longest_lead.match(word)[0]]:
+            room = _letters(word) - _ROOT
+            for lead, first, second, size in shapes:
+                if (
+                    size <= room
+                    and (each := _framing(word, lead, first, second))[0] in self._frames
+                ):
+                    found.append(each)
+        return found
 
 
 def _shape(frame: str) -> tuple[int, int, int]:
@@ -75,6 +90,8 @@ def _doubled(word: str) -> list[Framing]:
 
 def framed(frame: str, base: str) -> str:
     """The word that has this frame and this base."""
+    if frame.isalpha():
+        return frame + base
     prefix, *infixes = frame.split("_")
     prefix = regex.sub(r"[*23]", lambda n: base if n[0] == "*" else base[: int(n[0])], prefix)
     return prefix + "".join(map(str.__add__, base, infixes)) + base[len(infixes) :]

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse, repeat
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import PathLike, clean, raw_lines
+from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.words import Word
 
 # The first four are OpenNMT-py's own. None is one character long, so no text can be taken for one.
@@ -25,7 +27,8 @@ class Inventory:
 
     def __init__(self, symbols: Sequence[str]) -> None:
         self.symbols = tuple(symbols)
-        self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
+        self._ids = dict(zip(self.symbols, range(len(self.symbols))))
+        self._plain, self._word = memoised(self._spell_plain), memoised(self.word)
 
     @classmethod
     def of(cls, characters: Iterable[str]) -> Inventory:
@@ -39,28 +42,41 @@ class Inventory:
         return Inventory([*self.symbols, *extra]) if extra else self
 
     def unknown(self, text: str) -> list[str]:
-        return [character for character in text if character not in self._ids]
+        return [*filterfalse(self._ids.__contains__, text)]
 
     def spell(self, word: Word) -> Spelling:
-        whole = self._ids.get(word.text, UNKNOWN) >= len(SPECIALS)
-        return (
-            *[JOIN_LEFT] * word.joins_left,
-            *[self._ids.get(unit, UNKNOWN) for unit in ([word.text] if whole else word.text)],
-            *[JOIN_RIGHT] * word.joins_right,
-            END_OF_WORD,
-        )
+        return self.spell_all([word])[0]
+
+    def spell_all(self, words: Iterable[Word]) -> list[Spelling]:
+        plain = self._plain
+        return [
+            (JOIN_LEFT,) * left + plain(text)[:-1] + (JOIN_RIGHT,) * right + (END_OF_WORD,)
+            if left or right
+            else plain(text)
+            for text, left, right in words
+        ]
+
+    def _spell_plain(self, text: str) -> Spelling:
+        if (whole := self._ids.get(text, UNKNOWN)) >= len(SPECIALS):
+            return whole, END_OF_WORD
+        return (*map(self._ids.get, text, repeat(UNKNOWN)), END_OF_WORD)
+
+    def word(self, ids: Sequence[int]) -> Word:
+        """The word that some ids spell. Misplaced symbols are left out, so it may have no text."""
+        symbols, first = self.symbols, len(SPECIALS)
+        ids = ids[:-1] if ids and ids[-1] == END_OF_WORD else ids
+        if not (text := "".join([symbols[i] for i in ids if first <= i < len(symbols)])):
+            return Word("")
+        return Word(text, ids[0] == JOIN_LEFT, ids[-1] == JOIN_RIGHT)
 
     def read(self, ids: Iterable[int]) -> list[Word]:
-        """The words in any sequence of ids. Misplaced symbols and empty words are left out."""
-        words: list[Word] = []
-        current: list[int] = []
-        for index in (*ids, END_OF_WORD):
-            if index != END_OF_WORD:
-                current.append(index)
-                continue
-            if text := "".join(self.symbols[i] for i in current if len(SPECIALS) <= i < len(self)):
-                words.append(Word(text, current[0] == JOIN_LEFT, current[-1] == JOIN_RIGHT))
-            current = []
+        """The words in any sequence of ids, less the empty ones."""
+        every, words, start = (*ids, END_OF_WORD), [], 0
+        while start < len(every):
+            end = every.index(END_OF_WORD, start)
+            if (word := self._word(every[start:end])).text:
+                words.append(word)
+            start = end + 1
         return words
 
 

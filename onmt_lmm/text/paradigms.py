@@ -11,15 +11,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Callable, NamedTuple, TypeVar
 
 import numpy as np
 
 from onmt_lmm.text.endings import Ending, no_ending, patterns_of
 from onmt_lmm.text.frames import Frames, find_frames, framed
-from onmt_lmm.text.rare import COMMON, digest
+from onmt_lmm.text.rare import COMMON, digest, is_digest
 from onmt_lmm.text.senses import Sentence, senses
 from onmt_lmm.text.stems import cuts, merit, stem_lengths
 from onmt_lmm.text.words import lower_initial, split_words
@@ -46,6 +46,12 @@ def inflected(stem: str, affix: str) -> str:
 class Analysis(NamedTuple):
     stem: str  # without a sentence's capital
     affix: str
+
+
+class Reading(NamedTuple):
+    analysis: Analysis
+    # its best analysis of another class, if that is nearly as good, and how nearly
+    rival: tuple[Analysis, float] | None
 
 
 @dataclass(frozen=True)
@@ -130,7 +136,8 @@ class Paradigms:
         stems = defaultdict(list)
         for word, learnt in sample.analyses.items():
             usable = learnt.affix in self.endings
-            stem, affix = self._listed(word) or (learnt if usable else self.analyse(word))
+            listed = self._listed(self._possible(word))
+            stem, affix = listed or (learnt if usable else self.analyse(word))
             stems[stem].append(affix)
         return replace(self, stems={**self.stems, **stems})
 
@@ -150,40 +157,66 @@ class Paradigms:
     def _frames(self) -> Frames:
         return Frames(frame_and_ending(affix)[0] for affix in self.endings)
 
+    @cached_property
+    def _affixes(self) -> dict[str, dict[str, str]]:
+        """Each affix, by its frame and then its ending."""
+        found: dict[str, dict[str, str]] = {}
+        for affix in self.endings:
+            frame, ending = frame_and_ending(affix)
+            found.setdefault(frame, {})[ending] = affix
+        return found
+
+    @cached_property
+    def _stem_affixes(self) -> Callable[[str, Sequence[str]], Sequence[str]]:
+        return _by_stem(self.stems)
+
+    @cached_property
+    def _stem_types(self) -> Callable[[str, int], int]:
+        return _by_stem(self.stem_types)
+
+    def _possible(self, word: str) -> list[tuple[str, str]]:
+        found = []
+        for frame, base in self._frames.of(lower_initial(word)):
+            affixes = self._affixes[frame]
+            for cut in cuts(base):
+                if (affix := affixes.get(base[cut:])) is not None:
+                    found.append((base[:cut], affix))
+        return found
+
     def possible(self, word: str) -> list[Analysis]:
         """Every analysis of the word whose affix is known."""
-        return [
-            Analysis(base[:cut], affix)
-            for frame, base in self._frames.of(lower_initial(word))
-            for cut in cuts(base)
-            if (affix := affix_of(frame, base[cut:])) in self.endings
-        ]
+        return [*map(Analysis._make, self._possible(word))]
 
-    def _listed(self, word: str) -> Analysis | None:
-        return next((a for a in self.possible(word) if a.affix in self.listed(a.stem)), None)
+    def _listed(self, analyses: Iterable[tuple[str, str]]) -> tuple[str, str] | None:
+        affixes = self._stem_affixes
+        for stem, affix in analyses:
+            if affix in affixes(stem, ()):
+                return stem, affix
+        return None
 
-    def _merit(self, analysis: Analysis) -> float:
-        stem, affix = analysis
-        return merit(_of_stem(self.stem_types, stem, 0), self.ending_types.get(affix, 0), len(stem))
+    def read(self, word: str) -> Reading:
+        """A word that is listed keeps its analysis, and any other takes its best."""
+        analyses, classes = self._possible(word), self.classes
+        stems, affixes = self._stem_types, self.ending_types.get
+        merits = [merit(stems(stem, 0), affixes(affix, 0), len(stem)) for stem, affix in analyses]
+        listed = self._listed(analyses)
+        place = analyses.index(listed) if listed else merits.index(max(merits))
+        own, most, rival = Analysis(*analyses[place]), -1.0, None
+        for other, its_merit in zip(analyses, merits):
+            if its_merit > most and classes[other[1]] != classes[own.affix]:
+                rival, most = other, its_merit
+        share = most / max(merits[place], most, math.ulp(0))
+        return Reading(own, (Analysis(*rival), share) if rival and share >= _RIVAL else None)
 
     def analyse(self, word: str) -> Analysis:
-        """A word that is listed keeps its analysis, and any other takes its best."""
-        return self._listed(word) or max(self.possible(word), key=self._merit)
+        return self.read(word).analysis
 
     def rival(self, word: str) -> tuple[Analysis, float] | None:
-        """Its best analysis of another class, if that is nearly as good, and how nearly."""
-        own = self.analyse(word)
-        others = (
-            a for a in self.possible(word) if self.classes[a.affix] != self.classes[own.affix]
-        )
-        if (best := max(others, key=self._merit, default=None)) is None:
-            return None
-        share = self._merit(best) / max(self._merit(own), self._merit(best), math.ulp(0))
-        return (best, share) if share >= _RIVAL else None
+        return self.read(word).rival
 
     def listed(self, stem: str) -> Sequence[str]:
         """The affixes that the stem is listed with, commonest first."""
-        return _of_stem(self.stems, stem, ())
+        return self._stem_affixes(stem, ())
 
     def forms(self, stem: str) -> list[str]:
         """The commonest affix of each class that the stem is listed with."""
@@ -191,7 +224,14 @@ class Paradigms:
         return [*reversed(commonest.values())]
 
 
-def _of_stem(table: Mapping[str, _Value], stem: str, missing: _Value) -> _Value:
+def _by_stem(table: Mapping[str, _Value]) -> Callable[[str, _Value], _Value]:
+    """The table's `get`, which also finds a stem by its digest."""
+    if not any(map(is_digest, table)):
+        return table.get
+    return partial(_of_hidden_stem, table)
+
+
+def _of_hidden_stem(table: Mapping[str, _Value], stem: str, missing: _Value) -> _Value:
     return table.get(stem) or table.get(digest(stem), missing)
 
 

@@ -6,7 +6,7 @@ counts define each other, so they are found in turn, with each word shared out o
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,11 +24,14 @@ _KIN_WEIGHT = 0.5  # the power of how many words start with the stem and transla
 _NEW_STEM = 0.7  # a stem of no other word counts as this to the power of its length
 
 
-def cuts(word: str) -> list[int]:
+def cuts(word: str) -> Sequence[int]:
     """The lengths that the word's stem may have. An apostrophe or a hyphen goes with the ending."""
+    first = max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING)
+    if word.isalpha():
+        return range(min(first, len(word)), len(word) + 1)
     if is_protected(word):
         return [len(word)]
-    places = range(max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING), len(word))
+    places = range(first, len(word))
     inside = [cut for cut in places if word[cut - 1] not in "'’-" and not word[cut].isdigit()]
     return [*inside, len(word)]
 

@@ -8,11 +8,14 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import pyonmttok
 
 from onmt_lmm.text.files import clean
+from onmt_lmm.text.memo import memoised
 
 _JOINER = "￭"
 _TOKENIZER = pyonmttok.Tokenizer("conservative", joiner_annotate=True)
@@ -72,23 +75,34 @@ def split_words(text: str, protect: bool = True) -> list[Word]:
 
     `protect` keeps placeholders and words with zero-width joiners whole, and cuts a word that is
     too long to spell into joined pieces. A model records whether it was trained with it.
+    """
+    return [*chain.from_iterable(map(_WORDS_OF[protect], clean(text).split()))]
+
+
+def _words_of(protect: bool, text: str) -> tuple[Word, ...]:
+    """Splits what stands between two spaces. No rule looks past a space.
 
     pyonmttok places the boundaries on a stand-in of the same length, and the words are cut from
     the text itself, so no character is lost or changed.
     """
-    text = clean(text)
+    if text.isascii() and text.isalpha() and len(text) <= _LONGEST_TEXT:
+        return (Word(text),)
     stand_in = _INSIDE_WORD.sub(lambda match: "x" * len(match[0]), text).translate(_STAND_INS)
     words, start = [], 0
     for token in _TOKENIZER(_protected(text, stand_in) if protect else stand_in):
-        start += text[start] == " "
         end = start + len(token.strip(_JOINER))
         word = Word(text[start:end], token[0] == _JOINER, token[-1] == _JOINER)
         words += _pieces(word) if protect and end - start > _LONGEST_TEXT else [word]
         start = end
-    return words
+    return (*words,)
+
+
+_WORDS_OF = [memoised(partial(_words_of, protect)) for protect in (False, True)]
 
 
 def _protected(text: str, stand_in: str) -> str:
+    if text.isascii():
+        return stand_in
     characters = [*stand_in]
     for found in _ZERO_WIDTH.finditer(text):
         start, end = found.span()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from itertools import chain
 from math import log
 from pathlib import Path
@@ -28,11 +27,11 @@ from onmt_lmm.text.copyable import Copyable, split_around
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
+from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.rare import digest, is_digest
 from onmt_lmm.text.words import Word, join_words, split_words
 
 _CONTROLS = (DefaultTokens.PAD, DefaultTokens.BOS, DefaultTokens.EOS)  # never text
-_REMEMBERED = 1 << 17  # words
 
 
 def _lookup(vocab: Any) -> Callable[[list[str]], list]:
@@ -52,7 +51,7 @@ class Codec:
         self._lookups = [*map(_lookup, (vocabs["src"], *vocabs.get("src_feats", ())))]
         if config.source.custom:
             source, units = config.source, self._lookups[0]
-            ids = lru_cache(_REMEMBERED)(lambda position: tuple(units(source.of(position))))
+            ids = memoised(lambda position: tuple(units(source.of(position))))
             self._lookups = [lambda positions: [*map(ids, positions)]]
 
     def encode(self, lines: Sequence[TaggedLine]) -> list[Pair]:
@@ -66,16 +65,16 @@ class Codec:
             if tokens:
                 line, columns = lines[number], (tokens, *example.get("src_feats", ()))
                 source = [ids(column) for ids, column in zip(self._lookups, columns)]
-                text = self._copyable(example)
+                text = self._copyable(example, tokens)
                 extra = text.extra if text else ()
                 target = None if line.target is None else self._target(example, extra)
                 pairs.append(Pair(number, source, target, characters(line.source), text=text))
         return pairs
 
-    def _copyable(self, example: Example) -> Copyable | None:
+    def _copyable(self, example: Example, positions: list[str]) -> Copyable | None:
         if not (self.inventory and self._config.lmm_copy):
             return None
-        positions, units = retokenised(example["src"]), self._config.source
+        units = self._config.source
         if units.cut and not units.composed:
             middle = units.units == "trigram"
             positions = [unit[middle] for at in positions for unit in units.of(at)]
@@ -88,14 +87,14 @@ class Codec:
 
     def _target(self, example: Example, extra: Sequence[str]) -> list[Spelling]:
         if self.inventory:
-            return [*map(self.inventory.extended(extra).spell, self._words(example, extra))]
+            return self.inventory.extended(extra).spell_all(self._words(example, extra))
         tokens = [DefaultTokens.UNK if t in _CONTROLS else t for t in retokenised(example["tgt"])]
         return [(index,) for index in self._target_ids(tokens)]
 
     def target_words(self, line: TaggedLine) -> list[Word]:
         """The words that `encode` spells, with any character that it does not know."""
         (example,) = self.pipeline([line])
-        text = self._copyable(example)
+        text = self._copyable(example, retokenised(example["src"]))
         return self._words(example, text.extra if text else ())
 
     def source_labels(self, line: TaggedLine) -> list[str]:

@@ -26,7 +26,7 @@ Example = dict[str, Any]  # the host's, with "src" and "tgt" as tokens and "cid_
 
 def retokenised(tokens: list[str] | None) -> list[str]:
     """As in the host, a token that holds spaces is several."""
-    return [token for token in " ".join(tokens or ()).split(" ") if token]
+    return [*filter(None, " ".join(tokens or ()).split(" "))]
 
 
 class _OneSide(Transform):
