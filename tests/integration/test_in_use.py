@@ -92,7 +92,7 @@ def test_an_iterator_is_streamed(model):
 
 def test_a_model_says_what_it_is_and_writes_its_subword_models(model, bpe, trained, tmp_path):
     info, saved = model.info, toy.stored(trained())
-    assert (info.format, info.decoder, info.languages, info.tags) == (2, "lmm", [(None, None)], [])
+    assert (info.format, info.decoder, info.languages, info.tags) == (3, "lmm", [(None, None)], [])
     assert (
         info.sizes["tgt_vocab_size"] == len(saved["vocab"]["tgt"])
         and info.sizes["dec_hid_size"] == 48
