@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
-from itertools import chain, compress, count
-from os.path import commonprefix
+from itertools import chain, compress, count, takewhile
 from typing import Any, Callable, TypeVar
 
 import numpy as np
@@ -325,5 +324,5 @@ def _found(
 
 def _from_difference(form: Spelling, word: Spelling) -> Spelling:
     """The form, with `PAD` for as long as it is spelled as the word is."""
-    shared = len(commonprefix([form, word]))
+    shared = sum(takewhile(bool, map(int.__eq__, form, word)))
     return (PAD,) * shared + form[shared:]
