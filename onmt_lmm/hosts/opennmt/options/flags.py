@@ -60,6 +60,8 @@ def add(parser: ArgumentParser, flags: dict[str, config.Option]) -> None:
     for action in parser._actions:
         if action.dest == "decoder_type":
             action.help = f"{action.help} onmt-lmm adds [{'|'.join(config.OUR_DECODERS)}]."
+        elif action.dest == "optim":
+            action.choices = [*(action.choices or ()), "muon"]
     watch(parser)
 
 

@@ -66,7 +66,7 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> Record:
             f"-average_decay is {AVERAGE_DECAY} in place of 0, so validation and checkpoints use a "
             "moving average of the weights. -average_decay 0 turns that off."
         )
-    if family:
+    if family or opt.optim == "muon":
         _choose_optimiser(opt, model, given)
     if family == "lmm" and training.lmm_lemma_kl is None:
         weight = config.PATTERN_KL if model.lmm_paradigms else config.KUMA_KL
@@ -119,15 +119,15 @@ def _inherit(opt: Namespace, stored: Namespace, given: Mapping[str, Any]) -> dic
 
 
 def _choose_optimiser(opt: Namespace, model: ModelConfig, given: Mapping[str, Any]) -> None:
-    """The host's default is SGD at 1.0, at which our decoders diverge."""
+    """The host's default is SGD at 1.0, at which our decoders diverge, as any does with Muon."""
     if opt.decay_method != "none":
         return
     paper = model.lmm_preset == "paper"
-    if "learning_rate" not in given and given.get("optim", "adam") == "adam":
-        opt.optim, opt.learning_rate = "adam", PAPER_RATE if paper else ADAM_RATE
+    if "learning_rate" not in given and (name := given.get("optim", "adam")) in ("adam", "muon"):
+        opt.optim, opt.learning_rate = name, PAPER_RATE if paper else ADAM_RATE
         note(
-            f"Adam at {opt.learning_rate} takes the place of OpenNMT-py's default, SGD at 1.0, "
-            "which is too high a rate here. Give -optim or -learning_rate for another."
+            f"{name.title()} at {opt.learning_rate} takes the place of OpenNMT-py's default, SGD "
+            "at 1.0, which is too high a rate here. Give -optim or -learning_rate for another."
         )
 
 

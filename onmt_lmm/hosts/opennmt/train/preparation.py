@@ -46,7 +46,7 @@ def prepare_if_ours(opt: Namespace) -> bool:
         tokenisation.unpack_files(opt, "train_from")
         asked = family_of(opt.decoder_type) or flags.ours(opt, flags.TRAINING)
         lmvr = lmvr_transform.is_used(opt, corpora.entries(opt))
-        if asked or lmvr or storage.is_ours(opt.train_from):
+        if asked or lmvr or opt.optim == "muon" or storage.is_ours(opt.train_from):
             _prepare(opt)
     return "onmt_lmm_plan" in opt
 

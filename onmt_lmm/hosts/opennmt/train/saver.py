@@ -99,8 +99,9 @@ class Saver:
             self._optim._scaler.load_state_dict(resumption["scaler"])
         if not resumption["raw_weights"] or self._opt.update_vocab:
             return None
-        parameters = [parameter.data for parameter in self._model.parameters()]
-        average = [parameter.to(torch.float32, copy=True) for parameter in parameters]
+        parameters = [*self._model.parameters()]
+        average = [parameter.data.to(torch.float32, copy=True) for parameter in parameters]
         for parameter, raw in zip(parameters, resumption["raw_weights"]):
-            parameter.copy_(raw)
+            if parameter.requires_grad:  # A frozen weight stays the one that the checkpoint shows.
+                parameter.data.copy_(raw)
         return average if self._opt.average_decay else None
