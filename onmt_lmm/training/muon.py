@@ -50,7 +50,7 @@ def orthogonalise(x: Tensor) -> Tensor:
         gram = x @ x.mT if wide else x.mT @ x
         if not iteration:
             # The Gram matrix's norm bounds the largest singular value more tightly than x's own.
-            norm = torch.linalg.matrix_norm(gram, keepdim=True).add_(1e-20)
+            norm = torch.linalg.matrix_norm(gram, keepdim=True).add_(1e-14)
             gram, x = gram.div_(norm), x * norm.rsqrt()
         factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         x = torch.baddbmm(x, factor, x, beta=a) if wide else torch.baddbmm(x, x, factor, beta=a)
@@ -61,7 +61,7 @@ def orthogonalise(x: Tensor) -> Tensor:
 def product_type(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware multiplies it. Where torch emulates that, float32 is faster."""
     if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device)[0] >= 8
+        native = torch.cuda.is_bf16_supported()
     else:
         from llvmlite.binding import get_host_cpu_features  # torch can tell only from 2.5 on.
 
