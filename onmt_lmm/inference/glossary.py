@@ -10,16 +10,13 @@ from typing import NamedTuple
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import PathLike, clean, raw_lines
+from onmt_lmm.text.letters import folded
 from onmt_lmm.text.paradigms import Analysis, Paradigms, inflected
 from onmt_lmm.text.words import Word, lower_initial, split_words, with_initial_of
 
 _ANY_ENDING = "*"
 _SHORTEST_STEM, _SHORT_ENDING = 3, 3
 _ANALOGIES = 2  # Two endings go together if this many stems have both.
-
-
-def folded(word: str) -> str:
-    return word.replace("İ", "i").replace("ı", "i").casefold()
 
 
 class Match(NamedTuple):

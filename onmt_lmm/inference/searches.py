@@ -43,7 +43,7 @@ def joined(sentences: Sequence[Sequence[Translation]], n_best: int) -> list[Tran
 
 
 def _followed(first: Translation, second: Translation) -> Translation:
-    attention = None
+    attention = first.attention or second.attention
     if (a := first.attention) and (b := second.attention):
         weights = [row + [0.0] * len(b.positions) for row in a.weights]
         weights += [[0.0] * len(a.positions) + row for row in b.weights]

@@ -11,10 +11,11 @@ import math
 from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
-from onmt_lmm.inference.glossary import Forms, folded
+from onmt_lmm.inference.glossary import Forms
 from onmt_lmm.search.character_beam import OneOf
 from onmt_lmm.search.word_beam import Goal, Hypothesis
 from onmt_lmm.text.inventory import UNKNOWN, Inventory, Spelling
+from onmt_lmm.text.letters import folded
 from onmt_lmm.text.words import Word
 
 _OWN_WORD = 0.5  # A word that pays a term more of its attention than this translates it.

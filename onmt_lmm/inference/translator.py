@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, count, islice, repeat
 from typing import Callable, NamedTuple, Protocol, TypeVar
 
 import torch
 
-from onmt_lmm.data.batches import Batch, BatchSize, Collator, Pair, moved
+from onmt_lmm.data.batches import Batch, BatchSize, Collator, Pair, length, moved
 from onmt_lmm.data.tags import TaggedLine, Tagger, Tags, without_tag
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.casing import Case, Truecaser
 from onmt_lmm.inference.glossary import Forms, Glossary
 from onmt_lmm.inference.searches import Attention, Limits, Search, Translation, joined
-from onmt_lmm.inference.sentences import split_sentences
+from onmt_lmm.inference.sentences import has_words, split_paragraphs
 from onmt_lmm.inference.terms import Term
-from onmt_lmm.log import warn
+from onmt_lmm.log import note, warn
 from onmt_lmm.text.files import clean, excess
 from onmt_lmm.text.inventory import UNKNOWN, Inventory
 from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words, split_words
@@ -29,7 +30,6 @@ _CUTS = {
     "loop": "was ended where it could only repeat itself. -extra_repeats sets that",
     "word": f"has a word that reached the limit of {LONGEST_SPELLING} symbols",
 }
-_ORDINARY: Case = "ordinary"
 _Result = TypeVar("_Result")
 _Work = Callable[[Batch, list[Pair]], list[_Result]]
 
@@ -55,6 +55,23 @@ class ForcedScore(NamedTuple):
     unknown: int  # units that the model knows only as <unk>
 
 
+class _Sentence(NamedTuple):
+    """A part of a line that is translated alone."""
+
+    line: TaggedLine  # as the model is to read it
+    case: Case = "ordinary"
+    gap: str = ""  # the line breaks before it
+    verbatim: bool = False  # It has nothing to translate, and so the model does not see it.
+
+
+def _whole(line: str) -> list[str]:
+    return [line]
+
+
+def _unwatched(done: int) -> None:
+    """Takes the place of a progress bar."""
+
+
 @dataclass
 class TextTranslator:
     model: torch.nn.Module
@@ -63,9 +80,10 @@ class TextTranslator:
     search: Search
     tagger: Tagger
     limits: Limits
-    batch_size: BatchSize
+    batch_size: BatchSize  # It shrinks when the device runs out of memory.
     n_best: int
-    abbreviations: Collection[str] | None = None  # With these, lines are split into sentences.
+    has_words: Callable[[str], bool] = has_words  # A sentence with none comes back as it is.
+    split: Callable[[str], list[str]] = _whole  # cuts a cleaned line into its sentences
     truecaser: Truecaser | None = None
     glossary: tuple[Glossary, Forms] | None = None
 
@@ -75,49 +93,77 @@ class TextTranslator:
         starts: Iterable[str] | None = None,
         quiet: bool = False,
         first: int = 1,
+        advance: Callable[[int], object] = _unwatched,
     ) -> Iterator[list[Translation]]:
-        """The `n_best` translations of each source. Those of a blank source are blank.
+        """The `n_best` translations of each source, which keep the line breaks inside it.
 
         `starts` are the words that each has to begin with. Unless `quiet`, a cut is logged by its
-        line, counted from `first`.
+        line, counted from `first`. `advance` is told how many more sources each batch has ended.
         """
-        lines = self.tagged(zip(sources, repeat("") if starts is None else starts), first)
-        numbers = count(first)
-        while bucket := [*map(self._sentences, islice(lines, _BUCKET))]:
-            found = self._translated([*chain(*bucket)])
+        starts, numbers = repeat("") if starts is None else starts, count(first)
+        lines = map(self._sentences, sources, starts, count(first))
+        while bucket := [*islice(lines, _BUCKET)]:
+            found = self._translated(bucket, advance)
             for sentences, number in zip(bucket, numbers):
-                best = joined([next(found) for _ in sentences], self.n_best)
+                best = joined([*islice(found, len(sentences))], self.n_best)
                 if (cut := next((each.cut for each in best if each.cut), None)) and not quiet:
                     warn(f"line {number}: the translation {_CUTS[cut]}.")
-                yield best + [Translation("", -math.inf)] * (self.n_best - len(best))
+                if len(best) < self.n_best:
+                    unchanged = all(sentence.verbatim for sentence in sentences)
+                    filler = best[0] if unchanged else Translation("", -math.inf)
+                    best += [filler] * (self.n_best - len(best))
+                yield best
 
-    def _sentences(self, line: TaggedLine) -> list[tuple[TaggedLine, Case]]:
-        """A line as the model is to read it. One whose start is given stays as it is."""
+    def _sentences(self, source: str, start: str, number: int) -> list[_Sentence]:
+        """A line whose start is given stays whole."""
+        start = start and _checked(start, number)
+        parts = [source] if start else split_paragraphs(source)
+        parts[::2] = (_checked(paragraph, number) for paragraph in parts[::2])
+        line = self.tagger("".join(parts), start)
         if line.target:
-            return [(line, _ORDINARY)]
-        whole, known = [line.source], self.abbreviations
-        texts = whole if known is None else split_sentences(line.source, known)
-        cased = (self.truecaser(t) if self.truecaser else (t, _ORDINARY) for t in texts)
-        return [(line._replace(source=text), case) for text, case in cased]
+            return [_Sentence(line)]
+        parts = split_paragraphs(line.source) if len(parts) > 1 else [line.source]
+        sentences = []
+        for gap, paragraph in zip(["", *parts[1::2]], parts[::2]):
+            for text in self.split(paragraph):
+                verbatim = not (text and self.has_words(text))
+                case: Case = "ordinary"
+                if self.truecaser and not verbatim:
+                    text, case = self.truecaser(text)
+                sentences.append(_Sentence(TaggedLine(text, "", line.tags), case, gap, verbatim))
+                gap = ""
+        return sentences
 
-    def _translated(self, sentences: list[tuple[TaggedLine, Case]]) -> Iterator[list[Translation]]:
-        # The target's prefix is forced as its start is, and its suffix is left to the model.
-        lines = [line._replace(tags=line.tags._replace(tgt_suffix="")) for line, _ in sentences]
+    def _translated(
+        self, bucket: list[list[_Sentence]], advance: Callable[[int], object]
+    ) -> Iterator[list[Translation]]:
+        """The translations of each sentence of each line."""
+        owners = [n for n, own in enumerate(bucket) for each in own if not each.verbatim]
+        lines = [_open_ended(each.line) for each in chain(*bucket) if not each.verbatim]
+        pairs = {pair.line: pair for pair in self._starts(self.codec.encode(lines))}
+        terms = {place: self._terms(lines[place], pair) for place, pair in pairs.items()}
+        waiting = Counter(owners[place] for place in pairs)  # each line's sentences
 
-        def search(batch: Batch, pairs: list[Pair]) -> list[tuple[Pair, list[Translation]]]:
-            goals = [*map(self.limits.goal, pairs, batch["srclen"].tolist())]
-            terms = [self._terms(lines[pair.line], pair) for pair in pairs]
-            return [*zip(pairs, self.search.translate(batch, goals, terms))]
+        def search(batch: Batch, batched: list[Pair]) -> list[list[Translation]]:
+            goals = [*map(self.limits.goal, batched, batch["srclen"].tolist())]
+            found = self.search.translate(batch, goals, [terms[pair.line] for pair in batched])
+            ended = Counter(owners[pair.line] for pair in batched)
+            waiting.subtract(ended)
+            advance(sum(not waiting[owner] for owner in ended))
+            return found
 
-        for (line, case), result in zip(sentences, self._bucket(lines, search, as_starts=True)):
-            if result is None:
-                yield [Translation("", 0.0)] * self.n_best
-            else:
-                yield [self._finished(t, result[0], line, case) for t in result[1][: self.n_best]]
+        advance(len(bucket) - len(waiting))
+        results, places = self._in_batches(pairs.values(), search), count()
+        for sentence in chain(*bucket):
+            if sentence.verbatim:
+                yield [Translation(sentence.gap + sentence.line.source, 0.0)]
+            elif pair := pairs.get(next(places)):
+                yield [self._finished(t, pair, sentence) for t in results[pair.line][: self.n_best]]
+            else:  # The transforms left nothing of it.
+                yield [Translation(sentence.gap, 0.0)] * self.n_best
 
-    def _finished(
-        self, found: Translation, pair: Pair, line: TaggedLine, case: Case
-    ) -> Translation:
+    def _finished(self, found: Translation, pair: Pair, sentence: _Sentence) -> Translation:
+        line, case, gap, _ = sentence
         start = self.codec.decode([*chain(*pair.target)], pair.extra) if pair.target else ""
         text, attention = _untagged(found.text, start, line), found.attention
         if attention:
@@ -126,7 +172,7 @@ class TextTranslator:
                 attention.words, [r[: len(names)] for r in attention.weights], names
             )
         text = self.truecaser.restore(text, case) if self.truecaser else text
-        return found._replace(text=text, attention=attention)
+        return found._replace(text=gap + text, attention=attention)
 
     def _terms(self, line: TaggedLine, pair: Pair) -> list[Term]:
         if not (self.glossary and self.codec.inventory):
@@ -156,30 +202,42 @@ class TextTranslator:
 
         return self.each(self.tagged(pairs), score_batch)
 
-    def tagged(self, pairs: Iterable[tuple[str, str]], first: int = 1) -> Iterator[TaggedLine]:
+    def tagged(self, pairs: Iterable[tuple[str, str]]) -> Iterator[TaggedLine]:
         """Raw pairs as clean lines with their tags. Raises for one that is past the limits."""
-        for number, pair in enumerate(pairs, first):
-            source, target = map(clean, pair)
-            if fault := excess(source) or excess(target):
-                raise InputError(f"sentence {number} has {fault}.")
-            yield self.tagger(source, target)
+        for number, (source, target) in enumerate(pairs, 1):
+            yield self.tagger(_checked(source, number), _checked(target, number))
 
     def each(self, lines: Iterable[TaggedLine], work: _Work[_Result]) -> Iterator[_Result | None]:
         """What `work` finds for each line, in batches but in order. A blank source gives None."""
         lines = iter(lines)
         while bucket := [*islice(lines, _BUCKET)]:
-            yield from self._bucket(bucket, work)
+            results = self._in_batches(self.codec.encode(bucket), work)
+            yield from map(results.get, range(len(bucket)))
 
-    def _bucket(
-        self, lines: list[TaggedLine], work: _Work[_Result], as_starts: bool = False
-    ) -> list[_Result | None]:
-        results: list[_Result | None] = [None] * len(lines)
-        encoded, device = self.codec.encode(lines), next(self.model.parameters()).device
-        for pairs in self.batch_size.split(self._starts(encoded) if as_starts else encoded):
-            with torch.no_grad():
-                for pair, result in zip(pairs, work(moved(self.collate(pairs), device), pairs)):
-                    results[pair.line] = result
+    def _in_batches(self, pairs: Iterable[Pair], work: _Work[_Result]) -> dict[int, _Result]:
+        """Each pair's result, by its line. What does not fit on the device is batched anew."""
+        results: dict[int, _Result] = {}
+        device, batches = next(self.model.parameters()).device, self.batch_size.split(pairs)
+        while batched := next(batches, None):
+            try:
+                with torch.no_grad():
+                    found = work(moved(self.collate(batched), device), batched)
+            except torch.cuda.OutOfMemoryError:
+                self._halve_batches(batched)
+                batches = self.batch_size.split([*batched, *chain(*batches)])
+            else:
+                results.update(zip((pair.line for pair in batched), found))
         return results
+
+    def _halve_batches(self, failed: list[Pair]) -> None:
+        longest = max(max(length(pair)) for pair in failed)
+        if len(failed) == 1:
+            raise InputError(
+                f"the device has too little free memory for one sentence of {longest:,} tokens. "
+                "Free some, lower -beam_size, or use the CPU."
+            ) from None
+        self.batch_size = replace(self.batch_size, area=longest * ((len(failed) + 1) // 2))
+        note(f"out of device memory: batches now hold at most {self.batch_size.area:,} tokens.")
 
     def _starts(self, pairs: list[Pair]) -> Iterator[Pair]:
         """The pairs with only those characters in their targets that the model can write."""
@@ -190,6 +248,18 @@ class TextTranslator:
                 own = inventory.extended(pair.extra)
                 pair = pair._replace(target=[*map(own.spell, own.read(known))])
             yield pair if any_start else pair._replace(target=None)
+
+
+def _checked(text: str, number: int) -> str:
+    """The text, cleaned. Raises if it is past the limits."""
+    if fault := excess(text := clean(text)):
+        raise InputError(f"sentence {number} has {fault}.")
+    return text
+
+
+def _open_ended(line: TaggedLine) -> TaggedLine:
+    """The target's prefix is forced as its start is, and its suffix is left to the model."""
+    return line._replace(tags=line.tags._replace(tgt_suffix="")) if line.tags.tgt_suffix else line
 
 
 def _untagged(text: str, start: str, line: TaggedLine) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, repeat
@@ -16,7 +17,7 @@ from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.inference.searches import Translation
 from onmt_lmm.inference.streams import as_they_arrive
 from onmt_lmm.inference.translator import ForcedScore
-from onmt_lmm.log import note
+from onmt_lmm.log import note, progress
 from onmt_lmm.text.files import excess, is_stream, read_parallel, refuse_overwriting, writing
 
 
@@ -31,7 +32,7 @@ _Rows = Sequence[tuple[str, ...]]  # each a source and, with `-tgt`, its referen
 
 
 def translate_lines(translator: LineTranslator, sources: Sequence[str]) -> Inferred:
-    return _translate(translator, [[*zip(sources)]])
+    return _translate(translator, [[*zip(sources)]], len(sources))
 
 
 def translate_file(translator: LineTranslator) -> Inferred:
@@ -47,14 +48,19 @@ def translate_file(translator: LineTranslator) -> Inferred:
                     raise InputError(f"{path}, line {number}: it has {fault}.")
             yield row
 
-    return _translate(translator, as_they_arrive(rows()) if is_stream(opt.src) else [[*rows()]])
+    if is_stream(opt.src):
+        return _translate(translator, as_they_arrive(rows()), None)
+    whole = [*rows()]
+    return _translate(translator, [whole], len(whole))
 
 
-def _translate(translator: LineTranslator, chunks: Iterable[_Rows]) -> Inferred:
+def _translate(translator: LineTranslator, chunks: Iterable[_Rows], total: int | None) -> Inferred:
     opt, text, started = translator.opt, translator.text, time.monotonic()
     inferred, scores = Inferred([], []), dict[str, list[float]](PRED=[], GOLD=[])
     refuse_overwriting([opt.output], opt.models)
-    with writing(opt.output) as output:
+    with writing(opt.output) as output, progress(None, "Translating", "lines", total) as bar:
+        # The bar would be drawn among the lines of someone who is typing or reading them.
+        bar.disable = total is None and is_stream(opt.output) and sys.stdout.isatty()
         for rows in filter(None, chunks):
             (sources, *second), first = zip(*rows), len(inferred.texts) + 1
             starts = second[0] if opt.tgt_file_prefix and second else None
@@ -63,10 +69,11 @@ def _translate(translator: LineTranslator, chunks: Iterable[_Rows]) -> Inferred:
             ):
                 raise InputError("-tgt_file_prefix needs -tgt or -tgt_prefix.")
             gold = text.score(zip(sources, *second)) if second and not starts else repeat(None)
-            found = text.translate(sources, starts, first=first)
+            found = text.translate(sources, starts, first=first, advance=bar.update)
             for number, row, scored, best in zip(count(first), rows, gold, found):
                 for each in best:
-                    output.write(each.text + f"\t{each.score}" * opt.with_score + "\n")
+                    one_line = " ".join(each.text.splitlines())
+                    output.write(one_line + f"\t{each.score}" * opt.with_score + "\n")
                 inferred.scores.append([each.score for each in best])
                 inferred.texts.append([each.text for each in best])
                 scores["PRED"] += [best[0].score] if row[0].strip() else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from functools import partial
@@ -23,12 +24,15 @@ from onmt_lmm.hosts.opennmt.options import flags, rules
 from onmt_lmm.inference.casing import Truecaser
 from onmt_lmm.inference.glossary import Forms, Glossary
 from onmt_lmm.inference.searches import Limits, Search, repeats
+from onmt_lmm.inference.sentences import Splitter, has_words
+from onmt_lmm.inference.source_words import SourceWords
 from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import EncoderDecoder, WordSearch
 from onmt_lmm.log import warn
 from onmt_lmm.model.word_decoder import Encoded
 from onmt_lmm.search.sampler import Sampling
 from onmt_lmm.search.word_beam import Beam
+from onmt_lmm.text.capitals import Capitals
 from onmt_lmm.text.files import clean
 
 _MOST_PADDED = 32_768  # tokens in a batch of sentences, so that very long ones fit in memory
@@ -74,13 +78,20 @@ class LineTranslator:
         if opt.n_src_feats or record.tokenisation["options"].get("n_src_feats"):
             if own.terms or own.split_sentences:
                 raise InputError("-terms and -split_sentences cannot be used with source features.")
+            self.text.has_words = lambda text: has_words(re.sub(r"￨\S*", "", text))
             return
+        words = SourceWords(self.vocabs["src"].ids_to_tokens, self.codec.source_costs)
+        if not words.is_language:
+            self.text.has_words = bool
         if not style.several_sentences if own.split_sentences is None else own.split_sentences:
-            self.text.abbreviations = frozenset(style.abbreviations)
+            named = {corpus.get("src_lang") for corpus in self.model_opt.data.values()} - {None}
+            self.text.split = Splitter(
+                style.abbreviations, named, words.sample, words.opens_sentences
+            )
         if own.recase:
             turkic = {*"ıİğ"} <= {*"".join(self.codec.tokens)}
             dotted_i = turkic if style.dotted_i is None else style.dotted_i
-            self.text.truecaser = Truecaser(self.codec.source_costs, dotted_i)
+            self.text.truecaser = Truecaser(words.costs, Capitals(dotted_i, style.capital_ij))
         if own.terms is not None:
             if opt.random_sampling_topk or opt.random_sampling_topp or not record.paradigms:
                 raise InputError("-terms needs a model with -lmm_paradigms, and no sampling.")

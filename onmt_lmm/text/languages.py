@@ -1,0 +1,27 @@
+"""Which language a tag names, or a text is written in.
+
+Both libraries are slow to import, and most translations need neither.
+"""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from typing import Any
+
+
+@lru_cache(1000)
+def standard_tag(tag: str) -> str:
+    """Returns `en-us` for `EN_US`, and `en` for `eng` or `English`. Other tags are only lowered."""
+    from iso639 import Lang, is_language
+
+    first, dash, rest = tag.lower().replace("_", "-").partition("-")
+    known = next((Lang(name) for name in (first, first.title()) if is_language(name)), None)
+    return (known.pt1 if known and known.pt1 else first) + dash + rest
+
+
+@cache
+def identifier() -> Any:
+    """langid.py (Lui and Baldwin 2012). Its `rank` gives each language's log-probability."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_pickled_model(MODEL_FILE)
