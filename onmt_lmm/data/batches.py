@@ -6,7 +6,9 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
+from operator import iadd
 from typing import Any, NamedTuple
 
 import torch
@@ -93,7 +95,7 @@ class Collator:
         if texts := [pair.text for pair in pairs if pair.text]:
             batch |= {"text": SourceText.of(texts), "extra": [text.extra for text in texts]}
         if targets := [pair.target for pair in pairs if pair.target is not None]:
-            flat = [[self.start, *chain.from_iterable(words), self.end] for words in targets]
+            flat = [reduce(iadd, (*words, [self.end]), [self.start]) for words in targets]
             batch["tgt"] = padded_rows(flat, self.pad).unsqueeze(2)
             batch["words"] = sum(map(len, targets))
             if self.config.by_word:

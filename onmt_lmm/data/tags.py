@@ -42,6 +42,8 @@ class Tagger(NamedTuple):
 
     def __call__(self, source: str, target: str | None) -> TaggedLine:
         """A tag that is already on the line is taken off and used, so it is never doubled."""
+        if not (self.given or any(map(any, self.trained))):
+            return TaggedLine(source, target)
         chosen, texts = dict(self.given), {"src": source, "tgt": target or ""}
         for name in Tags._fields:
             side = name[:3]

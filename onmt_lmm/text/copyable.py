@@ -7,13 +7,14 @@ Those *extra* symbols are numbered on from the inventory's, and only copying can
 from __future__ import annotations
 
 import re
-from bisect import bisect
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from enum import IntEnum
-from itertools import accumulate, chain, compress
-from typing import NamedTuple
+from itertools import accumulate, chain, compress, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from onmt_lmm.text.inventory import Inventory, Spelling, written
 from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.words import Word, split_words
 
-_VERBATIM = re.compile(
+VERBATIM = re.compile(
     r"""｟[^｟｠]+｠
     | \b(?:[a-z]{2,8}://|www\.)[^\s<>"｟]*[\w/=\#]     # a URL, less the punctuation after it
     | \b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+              # an email address
@@ -52,21 +53,21 @@ class Copyable(NamedTuple):
     @classmethod
     def of(cls, text: str, positions: Sequence[str], inventory: Inventory) -> Copyable:
         """From a clean sentence, and the token or other text at each of the encoder's positions."""
-        spans = dict.fromkeys(_VERBATIM.findall(text) if _may_have_span(text) else ())
-        words = split_around(text, [*spans])
-        texts = [word.text for word in words]
-        classes, extra = [*map(_word_class, texts)], []
-        if spans or inventory.unknown("".join(texts)):
-            for place, word in enumerate(texts):
-                unknown = inventory.unknown(word)
-                if word in spans or len(unknown) == len(word):
-                    classes[place], unknown = WordClass.VERBATIM.value, [word]
-                extra += unknown
+        spans = dict.fromkeys(VERBATIM.findall(text) if _may_have_span(text) else ())
+        if not (spans or inventory.unknown(text.replace(" ", ""))):
+            pieces = text.split(" ")
+            described = [*chain.from_iterable(map(_described_piece, pieces))]
+            return cls(inventory.spell_pieces(pieces), _facts(described, positions), ())
+        words, described, extra = split_around(text, [*spans]), [], []
+        for word in words:
+            unknown = inventory.unknown(word.text)
+            whole = word.text in spans or len(unknown) == len(word.text)
+            extra += [word.text] if whole else unknown
+            described += _described(word.text, whole)
         own = tuple(dict.fromkeys(extra))
-        facts = np.array([classes, *_aligned(texts, positions)], np.int32).T
-        spellings = inventory.extended(own).spell_all(words)
-        of_spans = compress(spellings, map(spans.__contains__, texts)) if spans else ()
-        return cls(spellings, facts, own, (*map(max, of_spans),))
+        spellings = [*map(inventory.extended(own).spell, words)]
+        symbols = (max(each) for each, word in zip(spellings, words) if word.text in spans)
+        return cls(spellings, _facts(described, positions), own, (*symbols,))
 
     def verbatim(self) -> list[int]:
         """The extra symbol of each placeholder, tag, URL and address, in the sentence's order."""
@@ -96,32 +97,45 @@ def split_around(text: str, spans: Sequence[str]) -> list[Word]:
         span = next(filter(stand_ins.__contains__, (found[0][:size] for size in sizes)), "")
         return stand_ins.get(span, "") + found[0][len(span) :]
 
-    words = split_words(_VERBATIM.sub(hidden, text))
+    words = split_words(VERBATIM.sub(hidden, text))
     return [w._replace(text=originals[w.text]) if w.text in originals else w for w in words]
 
 
-@memoised
-def _word_class(text: str) -> int:
+def _described(text: str, whole: bool = False) -> tuple[int, str]:
+    """A word's class, and its text as it is looked for among the positions."""
+    if whole:
+        return WordClass.VERBATIM, text.replace(" ", "").lower()
     if text[0].isdigit() or text[-1].isdigit():
-        return WordClass.NUMBER.value
-    return (WordClass.CAPITALISED if text[0].isupper() else WordClass.PLAIN).value
+        return WordClass.NUMBER, text.lower()
+    return WordClass.CAPITALISED if text[0].isupper() else WordClass.PLAIN, text.lower()
 
 
-_folded_word = memoised(lambda text: text.replace(" ", "").lower())
-_folded_token = memoised(lambda token: written(token).lower())
+@memoised
+def _described_piece(piece: str) -> tuple[Any, ...]:
+    return (*chain.from_iterable(_described(word.text) for word in split_words(piece)),)
 
 
-def _aligned(words: Sequence[str], positions: Sequence[str]) -> tuple[list[int], list[int]]:
-    """Each word's start and end among the positions, whose text a transform may have changed."""
-    texts, tokens = [*map(_folded_word, words)], [*map(_folded_token, positions)]
+@memoised
+def _folded(position: str) -> str:
+    return written(position).lower()
+
+
+def _facts(described: Sequence[Any], positions: Sequence[str]) -> np.ndarray:
+    """From each word's class and text in turn. A transform may have changed the positions."""
+    texts, tokens = described[1::2], [*map(_folded, positions)]
     ours, theirs = "".join(texts), "".join(tokens)
     offset = theirs.rfind(ours)
     edges = [*accumulate(map(len, texts), initial=max(offset, 0))]
-    firsts, lasts = edges[:-1], [end - 1 for end in edges[1:]]  # each word's characters
+    starts, ends = edges[:-1], edges[1:]  # of the words, among the positions' characters
     if offset < 0:
         blocks = SequenceMatcher(None, ours, theirs, len(ours) > 1000).get_matching_blocks()
         same = [(a + n, b + n) for a, b, size in blocks for n in range(size)]
         known = np.array([(-1, -1), *same, (len(ours), len(theirs))])
-        firsts, lasts = np.interp([firsts, lasts], *known.T).round().tolist()
-    ends = [*accumulate(map(len, tokens[:-1]))]
-    return [bisect(ends, at) for at in firsts], [bisect(ends, at) + 1 for at in lasts]
+        starts = np.interp(starts, *known.T).round().tolist()
+        ends = (np.interp(np.subtract(ends, 1), *known.T).round() + 1).tolist()
+    # The first position reaches back, and the last reaches on, as far as any word.
+    borders = [*accumulate(map(len, tokens[:-1]))]
+    firsts = map(bisect_right, repeat(borders), starts)
+    afters = map(bisect_left, repeat([-1, *borders]), ends)
+    facts = array("I", [*described[::2], *firsts, *afters])
+    return np.frombuffer(facts, np.int32).reshape(3, -1).T

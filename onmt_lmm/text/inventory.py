@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
-from itertools import filterfalse, repeat
+from functools import cached_property
+from itertools import chain, repeat
+from typing import Callable
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import PathLike, clean, raw_lines
 from onmt_lmm.text.memo import memoised
-from onmt_lmm.text.words import Word
+from onmt_lmm.text.words import Split, Word, split_words
 
 # The first four are OpenNMT-py's own. None is one character long, so no text can be taken for one.
 SPECIALS = ("<unk>", "<blank>", "<s>", "</s>", "</w>", "<￭", "￭>")
@@ -25,10 +27,13 @@ _MARKUP = re.compile(r"[￭▁]|@@$|｟mrk_\w+｠|^<0x[0-9A-F]{2}>$|％[0-9A-F]{
 class Inventory:
     """Spells words as symbol ids and reads them back."""
 
-    def __init__(self, symbols: Sequence[str]) -> None:
-        self.symbols = tuple(symbols)
+    def __init__(self, symbols: Sequence[str], split: Split = split_words) -> None:
+        self.symbols, self.split = tuple(symbols), split
         self._ids = dict(zip(self.symbols, range(len(self.symbols))))
-        self._plain, self._word = memoised(self._spell_plain), memoised(self.word)
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.symbols)
 
     @classmethod
     def of(cls, characters: Iterable[str]) -> Inventory:
@@ -39,27 +44,26 @@ class Inventory:
 
     def extended(self, extra: Sequence[str]) -> Inventory:
         """With a sentence's extra symbols, each of which is a character or a whole word."""
-        return Inventory([*self.symbols, *extra]) if extra else self
+        return Inventory([*self.symbols, *extra], self.split) if extra else self
 
     def unknown(self, text: str) -> list[str]:
-        return [*filterfalse(self._ids.__contains__, text)]
+        return [] if self._known.issuperset(text) else [c for c in text if c not in self._known]
 
     def spell(self, word: Word) -> Spelling:
-        return self.spell_all([word])[0]
+        text, left, right = word
+        whole = self._ids.get(text, UNKNOWN)
+        ids = [whole] if whole >= len(SPECIALS) else map(self._ids.get, text, repeat(UNKNOWN))
+        if left or right:
+            return (*[JOIN_LEFT] * left, *ids, *[JOIN_RIGHT] * right, END_OF_WORD)
+        return (*ids, END_OF_WORD)
 
-    def spell_all(self, words: Iterable[Word]) -> list[Spelling]:
-        plain = self._plain
-        return [
-            (JOIN_LEFT,) * left + plain(text)[:-1] + (JOIN_RIGHT,) * right + (END_OF_WORD,)
-            if left or right
-            else plain(text)
-            for text, left, right in words
-        ]
+    def spell_pieces(self, pieces: Iterable[str]) -> list[Spelling]:
+        """The spellings of the words of a text, given what stands between its spaces."""
+        return [*chain.from_iterable(map(self._spelled, pieces))]
 
-    def _spell_plain(self, text: str) -> Spelling:
-        if (whole := self._ids.get(text, UNKNOWN)) >= len(SPECIALS):
-            return whole, END_OF_WORD
-        return (*map(self._ids.get, text, repeat(UNKNOWN)), END_OF_WORD)
+    @cached_property
+    def _spelled(self) -> Callable[[str], tuple[Spelling, ...]]:
+        return memoised(lambda piece: (*map(self.spell, self.split(piece)),))
 
     def word(self, ids: Sequence[int]) -> Word:
         """The word that some ids spell. Misplaced symbols are left out, so it may have no text."""
@@ -74,7 +78,7 @@ class Inventory:
         every, words, start = (*ids, END_OF_WORD), [], 0
         while start < len(every):
             end = every.index(END_OF_WORD, start)
-            if (word := self._word(every[start:end])).text:
+            if (word := self.word(every[start:end])).text:
                 words.append(word)
             start = end + 1
         return words

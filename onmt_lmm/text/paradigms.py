@@ -22,7 +22,7 @@ from onmt_lmm.text.frames import Frames, find_frames, framed
 from onmt_lmm.text.rare import COMMON, digest, is_digest
 from onmt_lmm.text.senses import Sentence, senses
 from onmt_lmm.text.stems import cuts, merit, stem_lengths
-from onmt_lmm.text.words import lower_initial, split_words
+from onmt_lmm.text.words import Split, lower_initial, split_words, stored_split
 
 _MOST_PAIRS, _MOST_WORDS, _WORDS_WITH_SENSES = 300_000, 200_000, 30_000
 _SOURCE_WORDS = 300  # the commonest: pronouns, auxiliaries and prepositions are among them
@@ -62,7 +62,9 @@ class TextSample:
     counts: dict[str, int]  # of the target's words, commonest first
 
     @classmethod
-    def of(cls, pairs: Iterable[Sequence[str]], size: int, protect: bool = True) -> TextSample:
+    def of(
+        cls, pairs: Iterable[Sequence[str]], size: int, split: Split = split_words
+    ) -> TextSample:
         """From `size` (source, target) pairs of raw sentences."""
         shared: dict[str, str] = {}  # one string for each distinct word
 
@@ -72,7 +74,7 @@ class TextSample:
         sentences = [
             (
                 kept(dict.fromkeys(re.findall(r"\w+|\S", source.lower()))),
-                kept(lower_initial(word.text) for word in split_words(target, protect)),
+                kept(lower_initial(word.text) for word in stored_split(split)(target)),
             )
             for source, target in islice(pairs, 0, None, math.ceil(size / _MOST_PAIRS))
         ]

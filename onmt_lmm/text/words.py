@@ -8,9 +8,8 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import pyonmttok
 
@@ -32,7 +31,7 @@ _INSIDE_WORD = re.compile(
 # Characters that pyonmttok reads as markup or rewrites.
 _RESERVED = frozenset("￭▁￨％＃：｟｠\ufffd")
 
-# With `protect`, these are words of their own: a placeholder, and emoji that a joiner makes one.
+# These are words of their own: a placeholder, and emoji that a joiner makes one.
 _EMOJI = r"[\u2190-\u2bff\U0001f000-\U0001faff][\ufe0f\U0001f3fb-\U0001f3ff]?"
 _PROTECTED = re.compile(
     rf"｟[^｟｠￭￨ ]{{1,{_LONGEST_TEXT - 2}}}｠|{_EMOJI}(?:\u200d{_EMOJI}){{1,9}}"
@@ -70,39 +69,58 @@ class _StandIns(dict[int, str]):
 _STAND_INS = _StandIns()
 
 
-def split_words(text: str, protect: bool = True) -> list[Word]:
+Split = Callable[[str], list[Word]]
+
+
+def split_words(text: str) -> list[Word]:
     """The words of `clean(text)`, from which `join_words` gives that text back.
 
-    `protect` keeps placeholders and words with zero-width joiners whole, and cuts a word that is
-    too long to spell into joined pieces. A model records whether it was trained with it.
+    Placeholders and words with zero-width joiners stay whole, and a word that is too long to spell
+    is cut into joined pieces. No rule looks past a space.
     """
-    return [*chain.from_iterable(map(_WORDS_OF[protect], clean(text).split()))]
+    return [*chain.from_iterable(map(_words_of, clean(text).split()))]
 
 
-def _words_of(protect: bool, text: str) -> tuple[Word, ...]:
-    """Splits what stands between two spaces. No rule looks past a space.
+def _split_of_format_1(text: str) -> list[Word]:
+    """Its models learnt words that were neither kept whole nor cut, so they cannot be converted."""
+    return [word for piece in clean(text).split() for word in _cut(piece, _stand_in(piece))]
 
-    pyonmttok places the boundaries on a stand-in of the same length, and the words are cut from
-    the text itself, so no character is lost or changed.
-    """
-    if text.isascii() and text.isalpha() and len(text) <= _LONGEST_TEXT:
-        return (Word(text),)
-    stand_in = _INSIDE_WORD.sub(lambda match: "x" * len(match[0]), text).translate(_STAND_INS)
-    words, start = [], 0
-    for token in _TOKENIZER(_protected(text, stand_in) if protect else stand_in):
-        end = start + len(token.strip(_JOINER))
-        word = Word(text[start:end], token[0] == _JOINER, token[-1] == _JOINER)
-        words += _pieces(word) if protect and end - start > _LONGEST_TEXT else [word]
-        start = end
+
+def stored_split(protect_words: bool | Split) -> Split:
+    """The split of a stored model. All other code is handed that, and knows of no other."""
+    if callable(protect_words):
+        return protect_words
+    return split_words if protect_words else _split_of_format_1
+
+
+@memoised
+def _words_of(text: str) -> tuple[Word, ...]:
+    """Of what stands between two spaces."""
+    if not text.isascii():
+        words = _cut(text, _protected(text, _stand_in(text)))
+    else:
+        words = [Word(text)] if text.isalpha() else _cut(text, _stand_in(text))
+    if len(text) > _LONGEST_TEXT:
+        return (*chain.from_iterable(map(_pieces, words)),)
     return (*words,)
 
 
-_WORDS_OF = [memoised(partial(_words_of, protect)) for protect in (False, True)]
+def _stand_in(text: str) -> str:
+    return _INSIDE_WORD.sub(lambda match: "x" * len(match[0]), text).translate(_STAND_INS)
+
+
+def _cut(text: str, stand_in: str) -> list[Word]:
+    """pyonmttok places the boundaries on a stand-in of the same length, and the words are cut from
+    the text itself, so no character is lost or changed."""
+    words, start = [], 0
+    for token in _TOKENIZER(stand_in):
+        end = start + len(token.strip(_JOINER))
+        words.append(Word(text[start:end], token[0] == _JOINER, token[-1] == _JOINER))
+        start = end
+    return words
 
 
 def _protected(text: str, stand_in: str) -> str:
-    if text.isascii():
-        return stand_in
     characters = [*stand_in]
     for found in _ZERO_WIDTH.finditer(text):
         start, end = found.span()

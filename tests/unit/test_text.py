@@ -1,4 +1,5 @@
 import bz2
+import gc
 import gzip
 import lzma
 import os
@@ -9,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.text import memo
+from onmt_lmm.text.collector import long_lived
 from onmt_lmm.text.files import (
     clean,
     read_lines,
@@ -18,7 +21,7 @@ from onmt_lmm.text.files import (
     write_text,
 )
 from onmt_lmm.text.inventory import SPECIALS, UNKNOWN, Inventory, characters_of, vocabulary_counts
-from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words, split_words
+from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words, split_words, stored_split
 
 TRAPS = [*SPECIALS, *"￭▁￨％｟｠■'’@ \u200c\u0301\u00a0\x01.,-_1a", "％0020", "@@ "]
 TRAPS += ["｟a｠", "\u200d", "👩\u200d💻", "a" * 200]
@@ -56,7 +59,7 @@ def test_any_text_survives_the_way_to_symbols_and_back(text):
 
 
 def test_the_split_of_format_1_protects_nothing():
-    words = split_words("｟ph＃1｠ ರಾಜ್\u200cಕು " + "a" * 300, protect=False)
+    words = stored_split(protect_words=False)("｟ph＃1｠ ರಾಜ್\u200cಕು " + "a" * 300)
     assert [word.text for word in words] == [
         "｟",
         "ph",
@@ -170,3 +173,28 @@ def test_an_output_is_refused_under_any_name_of_an_input(tmp_path, link):
     refuse_overwriting([tmp_path / "c", None, os.devnull], [tmp_path / "a", os.devnull])
     with pytest.raises(InputError, match="b is also an input"):
         refuse_overwriting([tmp_path / "b"], [None, tmp_path / "a"])
+
+
+@given(texts)
+def test_remembered_pieces_are_spelled_as_their_words_are(text):
+    inventory = Inventory.of(text[::2])
+    expected = [*map(inventory.spell, split_words(text))]
+    assert inventory.spell_pieces(text.split(" ")) == expected
+
+
+def test_a_memo_keeps_no_long_word_and_only_so_many_others(monkeypatch):
+    monkeypatch.setattr(memo, "_MOST_WORDS", 3)
+    asked = []
+    length = memo.memoised(lambda word: asked.append(word) or len(word))
+    long = "a" * 100
+    words = ["a", "bb", "a", long, long, "c", "a", "d", "a"]
+    assert [*map(length, words)] == [*map(len, words)]
+    assert asked == ["a", "bb", long, long, "c", "d", "a"]
+
+
+@pytest.mark.parametrize("count", [0, 30_000])
+def test_the_collector_comes_back_and_nothing_stays_frozen(count):
+    with pytest.raises(KeyError), long_lived():
+        made = [[] for _ in range(count)]
+        raise KeyError
+    assert gc.isenabled() and not {*map(id, made)} - {*map(id, gc.get_objects(2))}

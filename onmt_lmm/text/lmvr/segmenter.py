@@ -12,7 +12,7 @@ from onmt_lmm.errors import InputError, refuse_later_format
 from onmt_lmm.text.files import PathLike, read_bytes, write_text
 from onmt_lmm.text.lmvr import tokens
 from onmt_lmm.text.lmvr.hmm import EDGE, LONGEST, Chain, Costs, Emissions
-from onmt_lmm.text.words import Word, is_protected, split_words
+from onmt_lmm.text.words import Split, Word, is_protected, split_words, stored_split
 
 FORMAT = 2
 _CACHED_WORDS = 2**18
@@ -33,11 +33,11 @@ class _ModelFile(_Header):
 
 class Segmenter:
     def __init__(
-        self, transitions: Sequence[Costs], units: Emissions, protect: bool = True
+        self, transitions: Sequence[Costs], units: Emissions, split: Split = split_words
     ) -> None:
         """`units` are written as tokens are: `ev` can start a word, and `+ler` can follow."""
         self._chain, self._units = Chain(transitions), units
-        self._protect = protect
+        self._split = split
         self._later = {unit[1:]: units[unit] for unit in units if tokens.continues_word(unit)}
         self._cached = lru_cache(_CACHED_WORDS)(self._tokens)
 
@@ -49,7 +49,7 @@ class Segmenter:
     def segment(self, text: str) -> list[str]:
         """The tokens of a line, from which `join` gives `clean(text)` back."""
         found: list[str] = []
-        for word in split_words(text, self._protect):
+        for word in self._split(text):
             found += self._cached(word) if len(word.text) <= LONGEST else self._tokens(word)
         return found
 
@@ -60,7 +60,7 @@ class Segmenter:
         content = _ModelFile(
             kind="onmt-lmm lmvr",
             format=FORMAT,
-            protect_words=self._protect,
+            protect_words=self._split is split_words,
             transitions=[*map(list, self._chain.costs)],
             units={unit: [*costs] for unit, costs in sorted(self._units.items())},
         )
@@ -77,4 +77,4 @@ class Segmenter:
             content = _ModelFile.model_validate_json(text)
         except ValidationError as error:
             raise InputError(f"{path}: {fault}.") from error
-        return cls(content.transitions, content.units, content.protect_words)
+        return cls(content.transitions, content.units, stored_split(content.protect_words))

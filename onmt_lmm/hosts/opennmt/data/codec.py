@@ -29,7 +29,7 @@ from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.rare import digest, is_digest
-from onmt_lmm.text.words import Word, join_words, split_words
+from onmt_lmm.text.words import Word, join_words, stored_split
 
 _CONTROLS = (DefaultTokens.PAD, DefaultTokens.BOS, DefaultTokens.EOS)  # never text
 
@@ -45,7 +45,8 @@ class Codec:
     def __init__(self, pipeline: Pipeline, vocabs: dict, config: ModelConfig) -> None:
         self.pipeline, self._config, self._target_ids = pipeline, config, vocabs["tgt"]
         self.tokens: list[str] = vocabs["tgt"].ids_to_tokens
-        self.inventory = Inventory(self.tokens) if config.spelled else None
+        self._split = stored_split(config.protect_words)
+        self.inventory = Inventory(self.tokens, self._split) if config.spelled else None
         self.unknown: int = vocabs["tgt"][DefaultTokens.UNK]
         self._unknown_source: int = vocabs["src"][DefaultTokens.UNK]
         self._lookups = [*map(_lookup, (vocabs["src"], *vocabs.get("src_feats", ())))]
@@ -83,11 +84,13 @@ class Codec:
 
     def _words(self, example: Example, extra: Sequence[str]) -> list[Word]:
         text = " ".join(example["tgt"] or ())
-        return split_around(text, extra) if extra else split_words(text, self._config.protect_words)
+        return split_around(text, extra) if extra else self._split(text)
 
     def _target(self, example: Example, extra: Sequence[str]) -> list[Spelling]:
+        if self.inventory and not extra:
+            return self.inventory.spell_pieces(example["tgt"] or ())
         if self.inventory:
-            return self.inventory.extended(extra).spell_all(self._words(example, extra))
+            return [*map(self.inventory.extended(extra).spell, self._words(example, extra))]
         tokens = [DefaultTokens.UNK if t in _CONTROLS else t for t in retokenised(example["tgt"])]
         return [(index,) for index in self._target_ids(tokens)]
 

@@ -19,6 +19,7 @@ from onmt_lmm.data.tags import TaggedLine
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.data.lmvr_transform import models_of
 from onmt_lmm.hosts.opennmt.data.tokenisation import SIDED, TAGGERS, TOKENISERS
+from onmt_lmm.hosts.opennmt.data.word_by_word import remember_words
 from onmt_lmm.text.units import SourceUnits
 
 Example = dict[str, Any]  # the host's, with "src" and "tgt" as tokens and "cid_line_number"
@@ -26,6 +27,8 @@ Example = dict[str, Any]  # the host's, with "src" and "tgt" as tokens and "cid_
 
 def retokenised(tokens: list[str] | None) -> list[str]:
     """As in the host, a token that holds spaces is several."""
+    if tokens and all(tokens) and " " not in "".join(tokens):
+        return tokens
     return [*filter(None, " ".join(tokens or ()).split(" "))]
 
 
@@ -40,7 +43,9 @@ class _OneSide(Transform):
         if len(self._hidden) == 2:
             return example
         tokenised = self._tokeniser.apply({**example, **self._hidden}, is_train, **kwargs)
-        return {**tokenised, **{side: example[side] for side in self._hidden}}
+        for side in self._hidden:
+            tokenised[side] = example[side]
+        return tokenised
 
     def apply_reverse(self, translated: str) -> str:
         return self._tokeniser.apply_reverse(translated) if self._target else translated
@@ -88,15 +93,23 @@ class Pipeline:
         classes = get_transforms_cls([name for name in names if name not in TAGGERS])
         made = make_transforms(Namespace(**own), classes, vocabs)
         self._tokenisers = [made[name] for name in names if name in TOKENISERS]
-        sides = config.source.tokenised, not config.spelled
-        if not all(sides):
-            made.update({n: _OneSide(made[n], *sides) for n in names if n in TOKENISERS})
         steps = [_Tagging(name) if name in TAGGERS else made[name] for name in names]
         if config.source.custom:
             after = (place for place, name in enumerate(names, 1) if name in TOKENISERS)
             lmvr = "lmvr" in names and "src" in models_of(opt)
             steps.insert(max(after, default=len(names)), _Positions(config.source, lmvr))
         self.pipe = TransformPipe.build_from(steps)
+        if config.spelled or not config.source.tokenised:
+            self.tokenise_only(config.source.tokenised, not config.spelled)
+
+    def tokenise_only(self, source: bool, target: bool) -> None:
+        """Has the tokenisers skip the other sides, and remember the words that they have cut."""
+        for tokeniser in self._tokenisers:
+            remember_words(tokeniser)
+        self.pipe.transforms = [
+            _OneSide(step, source, target) if step in self._tokenisers else step
+            for step in self.pipe.transforms
+        ]
 
     def __call__(self, lines: Sequence[TaggedLine], training: bool = False) -> list[Example]:
         """The examples that the filters keep. No blank text reaches a transform."""
@@ -124,8 +137,8 @@ class Pipeline:
                 raise InputError(f"{source!r}: {error}") from error
             example["src_feats"] = [feature.split(" ") for feature in features]
         for side, text in (("src", source), ("tgt", line.target)):
-            for key in (side, f"{side}_original"):
-                example[key] = text.split(" ") if text else None
+            example[side] = words = text.split(" ") if text else None
+            example[f"{side}_original"] = words and words.copy()
         return example
 
     def reverse(self, text: str) -> str:
