@@ -57,6 +57,11 @@ def orthogonalise(x: Tensor) -> Tensor:
     return x
 
 
+def can_fuse(device: torch.device) -> bool:
+    """Whether torch has Adam's step as one kernel, for which a loss scaler need not wait."""
+    return device.type == "cuda" or torch.__version__ >= "2.4"
+
+
 @cache
 def product_type(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware multiplies it. Where torch emulates that, float32 is faster."""
@@ -128,8 +133,8 @@ class Muon(torch.optim.Optimizer):
         betas: tuple[float, float] = (0.9, 0.999),
     ) -> None:
         parameters, self._matrices = [*parameters], {*matrices}
-        # On a GPU a loss scaler then hands over its verdict as a tensor, and does not wait for it.
-        fused = self._step_supports_amp_scaling = parameters[0].is_cuda
+        # A loss scaler then hands over its verdict as a tensor, and does not wait for it.
+        fused = self._step_supports_amp_scaling = can_fuse(parameters[0].device)
         # There is one group, so that what clips each group's gradient clips the whole.
         super().__init__(parameters, {"lr": lr, "betas": betas, "fused": fused})
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
+from torch.optim import Adam
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.training.muon import Muon, hidden_matrices
+from onmt_lmm.training.muon import Muon, can_fuse, hidden_matrices
 from onmt_lmm.training.progress import rate_factor
 
 
@@ -24,12 +25,13 @@ def build_optimiser(opt: Namespace, model: nn.Module, stored: dict[str, Any] | N
     model.requires_grad_(False)
     for weight in weights:
         weight.requires_grad_()
+    known = "adam" if opt.optim == "muon" else opt.optim  # to the host
+    optim = Optimizer.from_opt(model, Namespace(**{**vars(opt), "optim": known}))
+    settings = {"lr": opt.learning_rate, "betas": (opt.adam_beta1, opt.adam_beta2)}
     if opt.optim == "muon":
-        optim = Optimizer.from_opt(model, Namespace(**{**vars(opt), "optim": "adam"}))
-        matrices, betas = hidden_matrices(model, model.generator), (opt.adam_beta1, opt.adam_beta2)
-        optim._optimizer = Muon(weights, matrices, opt.learning_rate, betas)
-    else:
-        optim = Optimizer.from_opt(model, opt)
+        optim._optimizer = Muon(weights, hidden_matrices(model, model.generator), **settings)
+    elif opt.optim == "adam":
+        optim._optimizer = Adam(weights, fused=can_fuse(weights[0].device), **settings)
     if stored and opt.reset_optim != "all":
         state = dict(stored["optim"])
         if opt.reset_optim == "states":

@@ -26,14 +26,14 @@ class Info(NamedTuple):
     options: dict[str, Any]  # our flags that shape it
 
 
-def _language(corpus: Mapping[str, Any], side: str) -> str | None:
+def language_of(corpus: Mapping[str, Any], side: str) -> str | None:
     suffix = _SUFFIX.search(str(corpus.get(f"path_{side}")))
     return corpus.get(f"{side}_lang") or (suffix[1] if suffix else None)
 
 
 def describe(translator: LineTranslator) -> Info:
     opt, record = translator.model_opt, translator.model_opt.onmt_lmm
-    languages = ((_language(each, "src"), _language(each, "tgt")) for each in opt.data.values())
+    languages = ((language_of(each, "src"), language_of(each, "tgt")) for each in opt.data.values())
     sizes = {f"{side}_vocab_size": len(translator.vocabs[side]) for side in ("src", "tgt")}
     sizes["parameters"] = sum(each.numel() for each in translator.model.parameters())
     return Info(
