@@ -12,7 +12,7 @@ from typing import Callable, NamedTuple
 import regex
 
 from onmt_lmm.inference.abbreviations import ORDINAL, ORDINAL_STOP, listed, looks_abbreviated
-from onmt_lmm.text.copyable import _VERBATIM as VERBATIM
+from onmt_lmm.text.copyable import VERBATIM
 from onmt_lmm.text.languages import identifier, standard_tag
 from onmt_lmm.text.rare import COMMON
 
