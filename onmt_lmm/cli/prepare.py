@@ -23,7 +23,7 @@ from onmt_lmm.corpora import iwslt
 from onmt_lmm.corpora.bitext import Pair, Row
 from onmt_lmm.corpora.data_folder import DataFolder, Selection
 from onmt_lmm.corpora.filters import MAX_RATIO, OPTIONAL
-from onmt_lmm.corpora.formats import CorpusFinder, PairStream, named_split
+from onmt_lmm.corpora.formats import CorpusFinder, PairStream
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
 
@@ -32,7 +32,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add, paths = partial(add_flag, parser), {"nargs": "+", "type": path, "default": []}
     add(
         "corpus",
-        "pairs of text files, TSVs, TMXs, OPUS zips or folders, compressed or not",
+        "pairs of text files, TSV, CSV, JSON lines, TMX, OPUS zips or folders, compressed or not",
         **paths,
     )
     add_languages(parser)
@@ -42,7 +42,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("test", "the same for test", nargs="+", default=[])
     add("seed", "of the draws (1)", type=count, default=1)
     add("size", "the most pairs in train, shared equally between the corpora", type=count)
-    add("columns", "the source's and the target's column in a TSV, from 1", nargs="+", type=count)
+    add("columns", "the source's and the target's column: a heading, or a number from 1", nargs="+")
     add("keep", "do not drop pairs for these reasons", nargs="+", choices=OPTIONAL, default=[])
     add("max_ratio", f"of a pair's two lengths ({MAX_RATIO:g})", type=positive, default=MAX_RATIO)
     add("iwslt", "a folder with train.tags.* and the XML sets below it", type=path)
@@ -61,11 +61,11 @@ def run(options: argparse.Namespace) -> None:
 def _selection(options: argparse.Namespace, finder: CorpusFinder) -> Selection:
     pair, release = finder.languages, options.iwslt
     corpora = finder.find(options.corpus) + finder.find(options.extra)
-    comes_split = not release and "train" in map(named_split, corpora)
+    comes_split = not release and any(each.split == "train" for each in corpora)
     given, drawn = {}, {}
     for split in ("dev", "test"):
         values = getattr(options, split)
-        own = [each for each in corpora if comes_split and named_split(each) == split]
+        own = [each for each in corpora if comes_split and each.split == split]
         if own and not values:
             given[split], corpora = own, [each for each in corpora if each not in own]
         elif not values or (len(values) == 1 and values[0].isdecimal()):
@@ -104,7 +104,9 @@ def _check(options: argparse.Namespace) -> None:
     if not (options.corpus or options.extra or options.iwslt):
         raise InputError("give -corpus or -iwslt")
     if options.columns and not len(options.columns) == len(set(options.columns)) == 2:
-        raise InputError("-columns takes two different numbers: the source's and the target's")
+        raise InputError(
+            "-columns takes two different numbers or headings: the source's and the target's"
+        )
     if options.max_ratio <= 1:
         raise InputError("-max_ratio must be above 1")
     names = [

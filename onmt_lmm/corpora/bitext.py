@@ -23,6 +23,18 @@ Pair = tuple[str, ...]  # a sentence and its translation
 # What the stock reader and tokeniser take for markup, wherever it stands in a line.
 MARKUP = re.compile("</s>|￨|｟_mask_before_｠")
 
+# For `str.translate`: what is not text, though XML or JSON may hold it. Word writes a line break
+# as 11, a non-breaking hyphen as 30 and an optional hyphen as 31.
+CONTROLS = {
+    **dict.fromkeys([*range(9), 11, 12, *range(14, 30), 0xFFFE, 0xFFFF], " "),
+    **dict.fromkeys([31, *range(0xD800, 0xE000)], ""),
+    30: "-",
+}
+
+
+class NoPairs(InputError):
+    """A corpus that is empty or in other languages. Among others, it is left out."""
+
 
 class Row(NamedTuple):
     """A cleaned pair, and where it stands in its file."""

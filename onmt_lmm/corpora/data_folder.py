@@ -10,21 +10,22 @@ import csv
 import logging
 import math
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from onmt_lmm.corpora.bitext import Row
+from onmt_lmm.corpora.bitext import NoPairs, Row
+from onmt_lmm.corpora.delimited import as_cell
 from onmt_lmm.corpora.filters import OPTIONAL, REASONS, PairFilter, fold
 from onmt_lmm.corpora.formats import PairStream
 from onmt_lmm.corpora.identification import LanguageCheck
 from onmt_lmm.corpora.splitting import OUTCOMES, SPLITS, PairIndex
-from onmt_lmm.corpora.tsv import as_cell
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.tables import Table, plain_table
 from onmt_lmm.log import progress
@@ -32,6 +33,7 @@ from onmt_lmm.text.files import writing
 
 log = logging.getLogger(__name__)
 
+_T = TypeVar("_T")
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS = 50_000_000, 2_000_000
 
 
@@ -61,11 +63,16 @@ class DataFolder:
 
     def make(self, selection: Selection) -> Table:
         """Writes the files, and returns a table of what became of each corpus's pairs."""
-        given = {split: list(_whole(sets, selection)) for split, sets in selection.given.items()}
-        names = [stream.name for stream in (*selection.talks, *selection.corpora)]
+        left_out: list[str] = []
+        given = {
+            split: list(_each(sets, partial(_whole, selection), left_out))
+            for split, sets in selection.given.items()
+        }
+        streams = [*selection.talks, *selection.corpora]
+        names = [stream.name for stream in streams]
         index = PairIndex()
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n", dir=self._root) as spool:
-            spool.writelines(_indexed(selection, index))
+            spool.writelines(_each(streams, partial(_indexed, selection, index), left_out))
             _decide(selection, index, chain(*given.values()))
             spool.seek(0)
             self._write(spool, index, names, given)
@@ -73,6 +80,7 @@ class DataFolder:
             f"{split}: {len(given[split]):,} pairs, as given in {', '.join(s.name for s in sets)}"
             for split, sets in selection.given.items()
         ]
+        notes += [f"Left out: {cause}" for cause in left_out]
         return _summary(index, names, *notes, f"The dropped pairs are in {self._dropped}")
 
     def _write(
@@ -127,7 +135,7 @@ def _blocks(stream: PairStream, selection: Selection) -> Iterator[_Block]:
             block = [row._replace(source=row.target, target=row.source) for row in block]
         yield _Block(block, block[::step], check)
     if check is None:
-        raise InputError(f"{stream.name} is empty")
+        raise NoPairs(f"{stream.name} is empty")
 
 
 def _size(row: Row) -> int:
@@ -142,13 +150,29 @@ def _take(rows: Iterator[Row], characters: int) -> list[Row]:
     return taken
 
 
-def _whole(streams: Iterable[PairStream], selection: Selection) -> Iterator[Row]:
+def _each(
+    streams: Sequence[PairStream],
+    read: Callable[[int, PairStream], Iterable[_T]],
+    left_out: list[str],
+) -> Iterator[_T]:
+    """Reads each corpus in turn. One with no pairs is an error only if the others have none."""
+    causes = []
+    for number, stream in enumerate(streams):
+        try:
+            yield from read(number, stream)
+        except NoPairs as error:
+            causes.append(str(error))
+    if causes and len(causes) == len(streams):
+        raise InputError("\n".join(causes[:5]))
+    left_out += causes
+
+
+def _whole(selection: Selection, _: int, stream: PairStream) -> Iterator[Row]:
     """A given dev or test set loses no row, so that its scores compare with other people's."""
-    for stream in streams:
-        for row in chain.from_iterable(block.rows for block in _blocks(stream, selection)):
-            if row.malformed:
-                raise InputError(f"{stream.name}, line {row.line}: {REASONS['malformed']}")
-            yield row
+    for row in chain.from_iterable(block.rows for block in _blocks(stream, selection)):
+        if row.malformed:
+            raise InputError(f"{stream.name}, line {row.line}: {REASONS['malformed']}")
+        yield row
 
 
 def _judges(
@@ -163,14 +187,15 @@ def _judges(
         yield from zip(block.rows, repeat(judge))
 
 
-def _indexed(selection: Selection, index: PairIndex) -> Iterator[str]:
-    """Adds each pair to the index, and yields its line of the spool."""
-    for number, stream in enumerate((*selection.talks, *selection.corpora)):
-        keep = OPTIONAL if number < len(selection.talks) else selection.keep
-        for row, judge in progress(_judges(stream, selection, keep), stream.name, "pairs"):
-            pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
-            index.add(number, pair, folded, judge.reason(row, *folded))
-            yield f"{number}\t{row.line}\t{pair}\n"
+def _indexed(
+    selection: Selection, index: PairIndex, number: int, stream: PairStream
+) -> Iterator[str]:
+    """Adds each pair of a corpus to the index, and yields its line of the spool."""
+    keep = OPTIONAL if number < len(selection.talks) else selection.keep
+    for row, judge in progress(_judges(stream, selection, keep), stream.name, "pairs"):
+        pair, folded = f"{row.source}\t{row.target}", (fold(row.source), fold(row.target))
+        index.add(number, pair, folded, judge.reason(row, *folded))
+        yield f"{number}\t{row.line}\t{pair}\n"
 
 
 def _decide(selection: Selection, index: PairIndex, given: Iterable[Row]) -> None:

@@ -13,7 +13,7 @@ from onmt_lmm.corpora.matching import DECISIVE_NATS, MatchCheck
 from onmt_lmm.text.files import LONGEST_SENTENCE, LONGEST_WORD, excess
 
 REASONS = {
-    "malformed": "the row has more columns than the others",
+    "malformed": "the row has more columns than the others, or is not JSON",
     "blank": "a side has no letter or digit",
     "markup": "a side holds </s> or other markup of OpenNMT-py",
     "long": f"a side has over {LONGEST_SENTENCE:,} characters, or a word over {LONGEST_WORD:,}",

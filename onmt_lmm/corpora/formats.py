@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import logging
 import re
 import shutil
 import tempfile
@@ -9,35 +11,49 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, NamedTuple
 from zipfile import ZipFile
 
 from xopen import xopen
 
-from onmt_lmm.corpora.bitext import Row, data_file
+from onmt_lmm.corpora.bitext import NoPairs, Row, data_file
+from onmt_lmm.corpora.columns import ColumnReader, UnknownColumns
+from onmt_lmm.corpora.delimited import csv_records, csv_share, looks_like_tsv, tsv_records
+from onmt_lmm.corpora.json_records import json_table, looks_like_json
+from onmt_lmm.corpora.names import (
+    FORMATS,
+    ends_in_language,
+    files_below,
+    named_side,
+    named_split,
+    names_our_pair,
+    side_and_partner,
+    suffix,
+)
 from onmt_lmm.corpora.tmx import read_tmx
-from onmt_lmm.corpora.tsv import read_tsv
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.files import is_stream, read_parallel
 
+log = logging.getLogger(__name__)
+
 _HEAD = 65_536  # the bytes that tell a file's format, where its name does not
-_SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
-    "test": "test",
+_UNREAD = {
+    "PAR1": "Parquet",
+    "ARROW1": "Arrow",
+    "<?xml": "XML other than TMX",
+    "<xliff": "XLIFF",
+    "%PDF": "PDF",
 }
-_Format = Literal["zip", "tmx", "tsv", "text"]
 
 
 class PairStream(NamedTuple):
     name: str
     rows: Iterator[Row]  # read as they are asked for
+    folders: tuple[str, ...] = ()  # those between the folder that the user named and the file
 
-
-def named_split(stream: PairStream) -> str | None:
-    """Returns the split that a corpus's file name gives it, such as `dev` for `valid.en`."""
-    words = re.findall("[a-z]+", Path(stream.name).name.lower())
-    return next((_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES), None)
+    @property
+    def split(self) -> str | None:
+        return named_split(self.name, self.folders)
 
 
 @contextmanager
@@ -49,49 +65,67 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
-def _suffix(path: Path) -> str:
-    return Path(_plain_name(path)).suffix.lower()
-
-
-def _plain_name(path: Path) -> str:
-    return re.sub(r"\.(gz|bz2|xz)$", "", str(path))
+def _head(path: Path) -> list[str]:
+    """The first lines that are not blank. Only their ASCII matters, which UTF-16 has too."""
+    with _opened(path) as file:
+        content = file.read(_HEAD)
+    lines = content.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").splitlines()
+    return [line.decode("latin-1") for line in map(bytes.strip, lines) if line]
 
 
 @dataclass(frozen=True)
 class CorpusFinder:
     languages: tuple[str, str]
-    columns: Sequence[int] | None  # of a TSV, counted from 1
+    columns: Sequence[str] | None  # of a table: their headings, or their numbers from 1
     scratch: Path  # a folder to unpack archives in
 
     def find(self, paths: Iterable[Path]) -> list[PairStream]:
         """Text files pair up by their names. Those that do not are taken two at a time."""
+        found, texts = self._paired(paths)
+        if len(texts) % 2:
+            raise InputError(self._unpaired(texts))
+        return found + list(map(self._texts, texts[::2], texts[1::2]))
+
+    def _paired(self, paths: Iterable[Path]) -> tuple[list[PairStream], list[Path]]:
+        """Returns the corpora, and the text files whose names give them no partner."""
         found: list[PairStream] = []
-        texts: list[Path] = []
-        for path in map(self._seekable, paths):
-            if not path.is_file() and data_file(path, self.languages[0]).exists():
-                found.append(self._texts(*(data_file(path, each) for each in self.languages)))
+        waiting: dict[object, Path] = {}
+        for number, path in enumerate(map(self._seekable, paths)):
+            if not path.is_file() and (texts := self._prefixed(path)):
+                found.append(self._texts(*texts))
             elif path.is_dir():
-                found += self._within(path, sorted(path.iterdir()))
+                found += self._within(path)
             elif not path.exists():
                 raise InputError(f"neither {path} nor {path}.{self.languages[0]} exists")
             elif (kind := self._format(path)) == "zip":
                 found += self._unzipped(path)
-            elif kind == "tmx":
-                found.append(PairStream(self._name(path), read_tmx(path, self.languages)))
-            elif kind == "tsv":
-                rows = read_tsv(path, self.languages, self.columns)
-                found.append(PairStream(self._name(path), rows))
-            elif partner := next((text for text in texts if self._partners(text, path)), None):
-                texts.remove(partner)
-                found.append(self._texts(partner, path))
+            elif kind in FORMATS.values():
+                found.append(PairStream(self._name(path), self._rows(path, kind)))
+            elif kind != "text":
+                raise InputError(f"{self._name(path)} is {kind}. Export it as TMX, CSV or JSON.")
             else:
-                texts.append(path)
-        if len(texts) % 2:
-            raise InputError(
-                f"{', '.join(map(self._name, texts))}: a file with no tab between two sentences"
-                " is taken for one language's text, and needs the other's file beside it"
-            )
-        return found + list(map(self._texts, texts[::2], texts[1::2]))
+                side, rest = key = side_and_partner(path, self.languages)
+                if side is not None and (partner := waiting.pop((1 - side, rest), None)):
+                    found.append(self._texts(*([partner, path] if side else [path, partner])))
+                else:
+                    waiting[number if key in waiting else key] = path
+        return found, list(waiting.values())
+
+    def _prefixed(self, prefix: Path) -> list[Path]:
+        """Returns the two text files that a prefix names, if it names any."""
+        exact = [data_file(prefix, language) for language in self.languages]
+        if all(map(Path.exists, exact)):
+            return exact
+        files = sorted(prefix.parent.glob(f"{glob.escape(prefix.name)}.*")) if prefix.name else []
+        stem = side_and_partner(exact[0], self.languages)[1]
+        near = [path for path in files if side_and_partner(path, self.languages)[1] == stem]
+        return near if len(near) == 2 else exact * exact[0].exists()
+
+    def _unpaired(self, texts: Iterable[Path]) -> str:
+        return (
+            f"{', '.join(map(self._name, texts))}: a file with no tab between two sentences"
+            " is taken for one language's text, and needs the other's file beside it"
+        )
 
     def _seekable(self, path: Path) -> Path:
         """A pipe is copied, since its start is read twice."""
@@ -109,36 +143,39 @@ class CorpusFinder:
         inside = path.is_relative_to(self.scratch)
         return str(Path(*path.relative_to(self.scratch).parts[1:]) if inside else path)
 
-    def _format(self, path: Path) -> _Format:
-        if self._side(path) is not None:
-            return "text"
-        suffix = _suffix(path)
-        with _opened(path) as file:
-            head = file.read(_HEAD)
-        if suffix == ".zip" or head.startswith(b"PK\3\4"):
-            return "zip"
-        if suffix == ".tmx" or re.search(b"<tmx[ >]", head[:1000]):
+    def _format(self, path: Path) -> str:
+        """Returns one of `FORMATS`, `text`, or the name of a format that is not read."""
+        lines = _head(path)
+        start = "\n".join(lines)[:1000]
+        if ends_in_language(path, self.languages):
+            return "json" if looks_like_json(lines) else "text"
+        if start.startswith("PK\3\4"):
+            return "a spreadsheet" if suffix(path) in (".xlsx", ".ods") else "zip"
+        if re.search("<tmx[ >\n]", start):
             return "tmx"
-        lines = [line for line in map(bytes.strip, head.splitlines()) if line]
-        tabbed = sum(b"\t" in line for line in lines) > len(lines) / 2
-        return "tsv" if suffix == ".tsv" or tabbed else "text"
+        if kind := FORMATS.get(suffix(path)):
+            return kind
+        if unread := next((name for mark, name in _UNREAD.items() if start.startswith(mark)), None):
+            return unread
+        if looks_like_json(lines) or "".join(start.split()).startswith(('{"', '[{"', '[["')):
+            return "json"
+        if looks_like_tsv(lines):
+            return "tsv"
+        return "csv" if lines[2:] and csv_share(lines) > 0.9 else "text"
 
-    def _side(self, path: Path) -> int | None:
-        """Returns 0 or 1 if the name ends in one language, as `a.en` does and `tr-en.txt` not."""
-        name = Path(_plain_name(path)).name.lower()
-        for side, (own, other) in enumerate((self.languages, self.languages[::-1])):
-            own, other = re.escape(own.lower()), re.escape(other.lower())
-            if re.search(rf"(^|\.|(?<!{other})[-_]){own}(\.txt)?$", name):
-                return side
-        return None
-
-    def _partners(self, first: Path, second: Path) -> bool:
-        ending = rf"(?i)({'|'.join(map(re.escape, self.languages))})(\.txt)?$"
-        stems = {re.sub(ending, "", _plain_name(path)) for path in (first, second)}
-        return len(stems) == 1 and {self._side(first), self._side(second)} == {0, 1}
+    def _rows(self, path: Path, kind: str, needs_heading: bool = False) -> Iterator[Row]:
+        needs_heading = kind == "csv" and (needs_heading or csv_share(_head(path)) <= 0.5)
+        reader = ColumnReader(path, self.languages, self.columns, needs_heading)
+        if kind == "tmx":
+            yield from read_tmx(path, self.languages)
+        elif kind == "json":
+            keys, records = json_table(path, _head(path))
+            yield from reader.rows(records, keys)
+        else:
+            yield from reader.rows(tsv_records(path) if kind == "tsv" else csv_records(path))
 
     def _texts(self, source: Path, target: Path) -> PairStream:
-        sides = self._side(source), self._side(target)
+        sides = [named_side(path, self.languages) for path in (source, target)]
         if sides[0] is not None and sides[0] == sides[1]:
             names = f"{self._name(source)} and {self._name(target)}"
             raise InputError(f"{names} are both {self.languages[sides[0]]}")
@@ -157,22 +194,54 @@ class CorpusFinder:
                 archive.extractall(folder)
         except Exception as error:  # Each decompressor has exceptions of its own.
             raise InputError(f"{self._name(path)} cannot be unpacked: {error}") from error
-        return self._within(folder, sorted(folder.rglob("*")))
+        return self._within(folder)
 
-    def _within(self, folder: Path, paths: Iterable[Path]) -> list[PairStream]:
-        """OPUS puts a README, a licence and a table of sentence ids beside the two text files."""
-        files = [path for path in paths if path.is_file() and not path.name.startswith(".")]
-        corpora = [
-            path
+    def _within(self, folder: Path) -> list[PairStream]:
+        """Finds the corpora among the READMEs, sentence ids and metadata that come with them."""
+        files = list(files_below(folder, self.scratch))
+        pairs = {path: names_our_pair(path.relative_to(folder), self.languages) for path in files}
+        if any(pairs.values()):  # A TMX names its own languages.
+            files = [path for path in files if pairs[path] is not False or suffix(path) == ".tmx"]
+        kinds = {
+            path: self._format(path)
             for path in files
-            if self._side(path) is not None
-            or (_suffix(path) in (".tsv", ".tmx", ".zip", ".txt") and self._format(path) != "text")
-            if not path.name.startswith("dropped.")  # as an earlier `prepare` has left it
-        ]
-        if not corpora:
+            if suffix(path) in (*FORMATS, ".txt") or named_side(path, self.languages) is not None
+        }
+        tables = [path for path, kind in kinds.items() if kind in ("csv", "json")]
+        found, texts = self._paired(
+            path
+            for path, kind in kinds.items()
+            if kind in ("zip", "tmx", "tsv")
+            or (kind == "text" and side_and_partner(path, self.languages)[0] is not None)
+        )
+        own = [p for p in texts if p.parent == folder and ends_in_language(p, self.languages)]
+        if not (found or own or tables):
+            own = texts
+        found += self.find(own)
+        beside_others = bool(found)
+        for path in tables:
+            rows = _unless_metadata(self._rows(path, kinds[path], needs_heading=beside_others))
+            found.append(PairStream(self._name(path), rows))
+        if not found:
             names = ", ".join(path.name for path in files[:5]) or "nothing"
             raise InputError(
-                f"{self._name(folder)} holds no TMX, TSV, .{' or .'.join(self.languages)} file,"
-                f" but {names}. From OPUS, take the Moses or TMX download."
+                f"{self._name(folder)} holds no TMX, TSV, CSV, JSON,"
+                f" .{' or .'.join(self.languages)} file, but {names}."
+                " From OPUS, take the Moses or TMX download."
             )
-        return self.find(corpora)
+        if alone := [path for path in texts if path not in own]:
+            log.warning(f"Leaving out {self._unpaired(alone)}")
+        return [_placed(stream, Path(self._name(folder))) for stream in found]
+
+
+def _placed(stream: PairStream, folder: Path) -> PairStream:
+    if not Path(stream.name).is_relative_to(folder):  # It is in a zip that the folder holds.
+        return stream
+    return stream._replace(folders=Path(stream.name).relative_to(folder).parts[:-1])
+
+
+def _unless_metadata(rows: Iterator[Row]) -> Iterator[Row]:
+    try:
+        yield from rows
+    except UnknownColumns as error:
+        raise NoPairs(str(error)) from error

@@ -1,27 +1,19 @@
-"""Tells which of a corpus's two languages a tag names, or a sentence is written in."""
+"""Tells which of a corpus's two languages a sentence is written in."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from functools import cache, lru_cache
+from functools import cache
 
-from iso639 import Lang, is_language
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from onmt_lmm.corpora.bitext import Row
+from onmt_lmm.corpora.tags import macrolanguage, standard_tag
 
 _MARGIN = 30  # nats by which langid must prefer the other language, since names mislead it
 _AGREEMENT, _FEWEST, _MOST = 0.75, 5, 300  # the share and numbers of pairs that decide a corpus
-
-
-@lru_cache(1000)
-def standard_tag(tag: str) -> str:
-    """Returns `en-us` for `EN_US`, and `en` for `eng` or `English`. Other tags are only lowered."""
-    first, dash, rest = tag.lower().replace("_", "-").partition("-")
-    known = next((Lang(name) for name in (first, first.title()) if is_language(name)), None)
-    return (known.pt1 if known and known.pt1 else first) + dash + rest
 
 
 @cache
@@ -32,8 +24,7 @@ def _langid() -> LanguageIdentifier:
 def _langid_code(tag: str) -> str | None:
     """langid knows Swahili as `sw` and not `swh`, so a language may stand for its macrolanguage."""
     code = standard_tag(tag).partition("-")[0]
-    macro = Lang(code).macro() if is_language(code) else None
-    codes = [code, macro.pt1] if macro else [code]
+    codes = code, macrolanguage(code)
     return next((each for each in codes if each in _langid().nb_classes), None)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from onmt_lmm.api import LatentWord, Model
-from onmt_lmm.corpora.tsv import as_cell
+from onmt_lmm.corpora.delimited import as_cell
 from onmt_lmm.report.rendering import render_page
 from onmt_lmm.study.densities import density_chart
 from onmt_lmm.study.findings import Study, pattern, shown

@@ -10,10 +10,11 @@ import shutil
 import sys
 import tempfile
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any, Union
 
@@ -30,6 +31,7 @@ _LONGEST_READ = 1_000_000  # a longer line is never held in memory
 
 _COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz"}
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
+_UTF16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
 
 
 def clean(text: str) -> str:
@@ -62,6 +64,19 @@ def read_bytes(path: PathLike) -> bytes:
         return file.read()
 
 
+def _unless_cr_ends_lines(pieces: Iterator[str], path: PathLike) -> Iterator[str]:
+    """A CR inside a line is a space, unless that line is all the text that the file has."""
+    read = list(islice(pieces, 1))
+    if read and "\r" in read[0].strip() and not _UNDECODED.search(read[0]):
+        for line in pieces if read[0].endswith("\n") else ():
+            read.append(line)
+            if line.strip():
+                break
+        else:
+            raise InputError(f"{path}: its lines end in CR alone. Save it with LF or CRLF.")
+    return chain(read, pieces)
+
+
 def raw_lines(path: PathLike, cut: bool = False) -> Iterator[str]:
     """The lines of a UTF-8 file, split at line feeds alone, as `wc -l` and OpenNMT-py count.
 
@@ -69,13 +84,13 @@ def raw_lines(path: PathLike, cut: bool = False) -> Iterator[str]:
     """
     text = partial(xopen, encoding="utf-8-sig", errors="surrogateescape", newline="\n", threads=0)
     with _naming_faults(path), text(os.fspath(path)) as file:
-        pieces = iter(partial(file.readline, _LONGEST_READ), "")
+        pieces = _unless_cr_ends_lines(iter(partial(file.readline, _LONGEST_READ), ""), path)
         for number, line in enumerate(pieces, 1):
-            if found := _UNDECODED.search(line):
-                cause = " (it holds a NUL byte, as UTF-16 does)" * (found[0] == "\0")
-                raise InputError(f"{path}, line {number}: not UTF-8 text{cause}.")
-            if number == 1 and not line.endswith("\n") and "\r" in line.rstrip():
-                raise InputError(f"{path}: its lines end in CR alone. Save it with LF or CRLF.")
+            if _UNDECODED.search(line):
+                wide = "\0" in line or line.startswith(_UTF16_MARKS)
+                cause = " (it holds a NUL byte or a byte order mark, as UTF-16 does)" * wide
+                advice = "Save it as UTF-8, which in Excel is CSV UTF-8."
+                raise InputError(f"{path}, line {number}: not UTF-8 text{cause}. {advice}")
             if len(line) == _LONGEST_READ and not line.endswith("\n"):
                 if not cut:
                     fault = f"more than {LONGEST_SENTENCE:,} characters"
@@ -90,18 +105,21 @@ def read_lines(path: PathLike, cut: bool = False) -> Iterator[str]:
 
 
 def read_parallel(*paths: PathLike, cut: bool = False) -> Iterator[tuple[str, ...]]:
-    """Line n of each file, together. Raises on reaching the end of some files and not others."""
+    """Line n of each file, together. One file may go on after another's end only in blank lines."""
     if [os.fspath(path) for path in paths].count(STANDARD_STREAM) > 1:
         raise InputError("only one file can be standard input.")
     files = [read_lines(path, cut) for path in paths]
     for before, row in enumerate(zip_longest(*files)):
-        if None in row:
-            counts = (
-                f"{path} has {before + (line is not None) + sum(1 for _ in rest)}"
-                for path, line, rest in zip(paths, row, files)
-            )
+        if None not in row:
+            yield row
+            continue
+        rests = [
+            Counter(map(bool, () if line is None else chain([line], rest)))
+            for line, rest in zip(row, files)
+        ]
+        if any(rest[True] for rest in rests):
+            counts = (f"{p} has {before + sum(rest.values())}" for p, rest in zip(paths, rests))
             raise InputError(f"the files differ in their number of lines: {', '.join(counts)}")
-        yield row
 
 
 def refuse_overwriting(

@@ -112,6 +112,32 @@ def test_a_corpus_that_comes_split_keeps_its_split():
     }
 
 
+def test_folders_may_name_the_splits():
+    for name, pairs in (("train/a", PAIRS[:50]), ("dev/a", PAIRS[50:52]), ("test/a", PAIRS[60:63])):
+        Path("test/given", name).mkdir(parents=True)
+        write_tsv(f"test/given/{name}/part.tsv", pairs)
+    made = prepare("-corpus test/given", "test/given/out")
+    assert made == {"train": PAIRS[:50], "dev": PAIRS[50:52], "test": PAIRS[60:63]}
+    assert prepare("-corpus test/given", "test/given/again") == made
+
+
+def test_files_with_no_pairs_are_named_and_stop_no_other(capsys):
+    Path("many").mkdir()
+    write_tsv("many/all.tsv", PAIRS)
+    others = {
+        "blank.tmx": "",
+        "empty.tmx": "<tmx><header/><body/></tmx>",
+        "german.tmx": '<tmx><tu><tuv xml:lang="de"><seg>Ja</seg></tuv></tu></tmx>',
+        "dataset_info.json": '{\n"description": "Some text",\n"licence": "Free to use"\n}',
+        "authors.csv": "Ann Lee,First draft\nCan Öz,Second draft\n",
+    }
+    for name, text in others.items():
+        Path("many", name).write_text(text, "utf-8")
+    assert prepare("-corpus many") == prepare("-corpus all.tsv", "alone")
+    printed = capsys.readouterr().out
+    assert all(f"Left out: many/{name} " in printed for name in others)
+
+
 def test_a_corpus_with_the_target_first_is_turned_round():
     write_tsv("other.tsv", [pair[::-1] for pair in PAIRS])
     assert prepare("-corpus other.tsv", "other") == prepare("-corpus all.tsv")
@@ -136,7 +162,8 @@ def test_a_compressed_pipe_gives_the_same_folder_in_any_process():
     [
         ("", "give -corpus or -iwslt"),
         ("-corpus absent", "neither absent nor absent.en exists"),
-        ("-corpus all.tsv empty.tsv", "empty.tsv is empty"),
+        ("-corpus empty.tsv", "empty.tsv is empty"),
+        ("-corpus all.tsv -test empty.tsv", "empty.tsv is empty"),
         ("-corpus all.tsv -dev 2000", "1,000 pairs are too few to draw 2,000 for dev"),
         ("-corpus all.tsv -dev 0", "-dev takes a number above 0"),
         ("-corpus all.tsv -test all.tsv -dev ragged.tsv", "ragged.tsv, line 3: .* more columns"),
