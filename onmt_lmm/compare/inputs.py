@@ -2,14 +2,16 @@
 
 import logging
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress
+from itertools import compress
 from pathlib import Path
 
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import WAYS_OUT, Folder, refuse_inputs_inside
 from onmt_lmm.corpora.bitext import Bitext, data_file, read_bitext
+from onmt_lmm.corpora.filters import fold
+from onmt_lmm.corpora.names import FORMATS, files_below
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.metrics.outside import read_sentence_scores
 from onmt_lmm.text.files import read_parallel
@@ -32,6 +34,7 @@ class TrainDevTest:
     dev: Bitext
     tests: Mapping[str, Bitext]
     outside: Mapping[str, Mapping[str, TranslationFile]] = field(default_factory=dict)  # by test
+    exact_overlap: bool = False  # Releases 1 and 2 chose the training pairs by exact matches.
 
     @property
     def dev_prefix(self) -> str:
@@ -42,18 +45,22 @@ class TrainDevTest:
 
     def leaked_rows(self) -> set[int]:
         """Returns the training pairs that share a sentence with dev or a test set."""
-        return overlap(self.train, self.dev, *self.tests.values())
+        return overlap(self.train, self.dev, *self.tests.values(), exact=self.exact_overlap)
 
 
-def overlap(text: Bitext, *others: Bitext) -> set[int]:
-    """Returns the rows of `text` whose source or translation is also in one of the other texts."""
-    sources = set(chain.from_iterable(other.sources for other in others))
-    targets = {line for other in others for line in chain(*other.references) if line}
-    return {
-        row
-        for row, (source, *translations) in enumerate(zip(text.sources, *text.references))
-        if source in sources or not targets.isdisjoint(translations)
-    }
+def overlap(text: Bitext, *others: Bitext, exact: bool = False) -> set[int]:
+    """Returns the rows of `text` that share a sentence with one of the other texts.
+
+    As in `prepare`, its side, case, spaces and punctuation do not count, unless `exact`.
+    """
+
+    def rows(of: Bitext) -> Iterator[set[object]]:
+        for row in zip(of.sources, *of.references):
+            sides = ((place > 0, line) for place, line in enumerate(row) if line)
+            yield {*sides} if exact else {fold(line) or line for _, line in sides}
+
+    held = {sentence for other in others for row in rows(other) for sentence in row}
+    return {number for number, row in enumerate(rows(text)) if not held.isdisjoint(row)}
 
 
 def refuse_raw_corpora(paths: Sequence[Path], src_lang: str, tgt_lang: str) -> None:
@@ -66,11 +73,13 @@ def refuse_raw_corpora(paths: Sequence[Path], src_lang: str, tgt_lang: str) -> N
     if len(paths) == 1 and first.is_dir():
         given = [split for split in ("dev", "test") if exists(first / split)]
         held_out = [part for split in given for part in (f"-{split}", str(first / split))]
-        kinds = {".tmx", ".tsv", ".zip", f".{src_lang}", f".{tgt_lang}"}
-        files = [file for file in sorted(first.glob("[!.]*")) if kinds & set(file.suffixes)]
-        paths = [file for file in files if file.name.partition(".")[0] not in given]
-        if not paths or (len(given) == 2 and exists(first / "train")):
+        kinds = {*FORMATS, f".{src_lang}", f".{tgt_lang}"}
+        if len(given) == 2 and exists(first / "train"):
             return
+        files = [file for file in files_below(first) if kinds & set(file.suffixes)]
+        if not (rest := [file for file in files if file.name.partition(".")[0] not in given]):
+            return
+        paths = rest if given else paths
     elif len(paths) == 1 and not (first.exists() or exists(first)):
         return
     out = f"prepared-{src_lang}-{tgt_lang}"
@@ -133,7 +142,8 @@ def store_training_pairs(folder: Folder, given: TrainDevTest, overwrite: bool) -
     digests = {"train": given.train.digest, "dev": given.dev.digest}
     if any(folder.root.glob("runs/*/seed*/model_*.pt")):
         if folder.recall("data", digests):
-            return replace(given, train=read_bitext(folder / TRAIN, ("src", "tgt")))
+            train = read_bitext(folder / TRAIN, ("src", "tgt"))
+            return replace(given, train=train, exact_overlap=not folder.recall("overlap", digests))
         if not overwrite:
             cause = f"the models in {folder.root} come from other train or dev sentences."
             raise InputError(f"{cause} {WAYS_OUT}")
@@ -147,4 +157,5 @@ def store_training_pairs(folder: Folder, given: TrainDevTest, overwrite: bool) -
         folder.clear()
         train.write(folder / TRAIN)
         folder.record("data", digests, train.digest)
+    folder.record("overlap", digests, "folded")
     return replace(given, train=train)

@@ -9,6 +9,7 @@ import runpy
 import shlex
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -68,8 +69,8 @@ def test_compressed_files_are_found_and_two_forms_of_one_are_refused(tmp_path):
 
 
 def test_a_pair_is_left_out_for_either_side_and_for_any_reference(tmp_path):
-    given = Bitext.of(zip("abcde", "ABCDE"))
-    dev, test = Bitext.of([("a", "X")]), Bitext.of([("x", "B", "C"), ("D", "d", "")])
+    given = Bitext.of(zip("abcde", "12345"))
+    dev, test = Bitext.of([("a", "9")]), Bitext.of([("x", "2", "3"), ("y", "8", "")])
     assert overlap(test, given) == {0}
 
     def store(**tests):
@@ -78,9 +79,36 @@ def test_a_pair_is_left_out_for_either_side_and_for_any_reference(tmp_path):
     with open_folder(tmp_path) as folder:
         assert sorted(store().sources) == list("bcde")
         assert sorted(store(test=test).sources) == list("de")
-        assert sorted((folder / "data/train.tgt").read_text().split()) == list("DE")
+        assert sorted((folder / "data/train.tgt").read_text().split()) == list("45")
         with pytest.raises(InputError, match="every training pair"):
             store(test=given)
+
+
+NEAR = TrainDevTest(
+    train=Bitext.of([("IT'S OK !", "a"), ("b", "iyi"), ("Evet", "c"), ("...", "d"), ("e", "f")]),
+    dev=Bitext.of([("Yes", "Evet."), ("?", "!")]),
+    tests={"test": Bitext.of([("It’s ok.", "İyi.")])},
+)
+
+
+def test_a_new_folder_leaves_out_a_sentence_whatever_its_case_punctuation_or_side(tmp_path):
+    with open_folder(tmp_path) as folder:
+        assert sorted(store_training_pairs(folder, NEAR, False).train.targets) == ["d", "f"]
+        folder.write("runs/lmm/seed1/model_step_1.pt", "")
+        later = replace(NEAR, tests={**NEAR.tests, "later": Bitext.of([("E!", "g")])})
+        data = store_training_pairs(folder, later, False)
+    assert [data.train.sources[row] for row in data.leaked_rows()] == ["e"]
+
+
+def test_a_folder_that_was_trained_by_exact_matches_opens_as_it_was(tmp_path):
+    with open_folder(tmp_path) as folder:
+        NEAR.train.write(folder / "data/train")
+        digests = {"train": NEAR.train.digest, "dev": NEAR.dev.digest}
+        folder.record("data", digests, NEAR.train.digest)
+        folder.write("runs/lmm/seed1/model_step_1.pt", "")
+        for _ in range(2):
+            data = store_training_pairs(folder, NEAR, overwrite=False)
+            assert data.train == NEAR.train and not data.leaked_rows()
 
 
 @pytest.mark.parametrize("place", ["out/data", "out/runs/mine", "link"])
@@ -205,12 +233,19 @@ def test_a_mistake_is_named_before_anything_is_written(tmp_path, capsys, argumen
 
 
 @pytest.mark.parametrize(
-    "data", ["all.tsv", "my corpus", "my corpus.en|my corpus.tr", "only train", "raw", "no test"]
+    "data",
+    ["all.tsv", "my corpus", "my corpus.en|my corpus.tr", "only train", "raw", "deep", "no test"],
 )
 def test_a_raw_corpus_is_met_with_a_command_that_prepares_it(tmp_path, monkeypatch, data):
     monkeypatch.chdir(tmp_path)
     pairs = toy.TRAIN[:100]
-    for prefix in ("my corpus", "only train/train", "raw/Tatoeba.en-tr", "no test/train"):
+    for prefix in (
+        "my corpus",
+        "only train/train",
+        "raw/Tatoeba.en-tr",
+        "deep/a/b",
+        "no test/train",
+    ):
         write_parallel(Path(prefix), LANGUAGES, pairs)
     write_parallel(Path("no test/dev"), LANGUAGES, toy.DEV[:3])
     toy.write_lines("all.tsv", map("\t".join, [LANGUAGES, *pairs]))
