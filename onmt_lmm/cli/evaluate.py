@@ -16,7 +16,8 @@ from onmt_lmm.evaluation.metrics.outside import read_sentence_scores
 from onmt_lmm.evaluation.records import Run, SentenceScore, System
 from onmt_lmm.evaluation.suite import RESAMPLES, count_words, evaluate, score_references
 from onmt_lmm.evaluation.terminal import as_text
-from onmt_lmm.text.files import read_lines, write_text
+from onmt_lmm.log import progress
+from onmt_lmm.text.files import LONGEST_SENTENCE, read_lines, read_parallel, write_text
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +45,8 @@ def run(options: argparse.Namespace) -> None:
     texts = _read(options)
     frequencies = None
     if options.train_tgt:
-        frequencies = count_words(line for path in options.train_tgt for line in read_lines(path))
+        training = (line for path in options.train_tgt for line in read_lines(path))
+        frequencies = count_words(progress(training, "Counting words", "lines"))
         if not frequencies:
             raise InputError(f"no words in {', '.join(options.train_tgt)}")
     analyser = _analyser(options, texts)
@@ -109,15 +111,17 @@ def _names(paths: Sequence[str]) -> list[str]:
 def _read(options: argparse.Namespace) -> dict[str, list[str]]:
     """The lines of each file, by its path. A file is read once, so that it may be a pipe."""
     paths = dict.fromkeys(filter(None, [*options.ref, *options.hyp, options.src]))
-    texts = {path: list(read_lines(path)) for path in paths}
-    shortest = min(map(len, texts.values()))
-    if any(any(lines[shortest:]) for lines in texts.values()):  # Extra blank lines are harmless.
-        counts = ", ".join(f"{path} has {len(lines)}" for path, lines in texts.items())
-        raise InputError(f"the files differ in their number of lines: {counts}")
+    texts: dict[str, list[str]] = {path: [] for path in paths}
+    for number, row in enumerate(read_parallel(*paths), 1):
+        for path, line in zip(paths, row):
+            if len(line) > LONGEST_SENTENCE:
+                fault = f"more than {LONGEST_SENTENCE:,} characters"
+                raise InputError(f"{path}, line {number}: it has {fault}.")
+            texts[path].append(line)
     for path in options.ref:
         if not any(texts[path]):
             raise InputError(f"{path} has no text")
-    return {path: lines[:shortest] for path, lines in texts.items()}
+    return texts
 
 
 def _outside(options: argparse.Namespace, sentences: int) -> list[dict[str, list[float]]]:

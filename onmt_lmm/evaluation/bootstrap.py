@@ -17,6 +17,7 @@ from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.records import Estimate, System
 
 SEED = 12345  # This is sacreBLEU's seed, so one run's interval equals `sacrebleu --confidence`.
+_WEIGHTS_AT_ONCE = 1_000_000
 
 
 class _Replicates(NamedTuple):
@@ -26,8 +27,11 @@ class _Replicates(NamedTuple):
 
 class Bootstrap:
     def __init__(self, sentences: int, resamples: int) -> None:
-        drawn = np.random.default_rng(SEED).choice(sentences, size=(resamples, sentences))
-        self._weights = np.array([np.bincount(row, minlength=sentences) for row in drawn], float)
+        random = np.random.default_rng(SEED)
+        # How often each sentence is drawn. The chance of over 255 times is below 1e-500.
+        self._weights = np.empty((resamples, sentences), np.uint8)
+        for row in self._weights:
+            row[:] = np.bincount(random.choice(sentences, sentences), minlength=sentences)
         self.signature = f"two-sided paired bootstrap, {resamples} resamples, seed {SEED}"
 
     def estimate(self, metric: Metric, systems: Sequence[System]) -> dict[str, Estimate]:
@@ -55,11 +59,16 @@ class Bootstrap:
             value = metric.score(counts.sum(0, keepdims=True))[0]
             if not np.isnan(value):
                 values.append(value)
-                samples.append(metric.score(self._weights @ counts) if metric.resampled else [])
+                samples.append(metric.score(self._totals(counts)) if metric.resampled else [])
         if not values:
             return None
         runs, table = np.array(values), np.array(samples)  # [runs], [runs, resamples]
         return _Replicates(runs, table.mean(0) + _seed_noise(system.name, runs, table))
+
+    def _totals(self, counts: np.ndarray) -> np.ndarray:
+        """Sums each resample's counts, with only a few rows of weights as floats at a time."""
+        blocks = np.array_split(self._weights, 1 + self._weights.size // _WEIGHTS_AT_ONCE)
+        return np.concatenate([block.astype(float) @ counts for block in blocks])
 
 
 def _seed_noise(name: str, runs: np.ndarray, table: np.ndarray) -> np.ndarray | float:

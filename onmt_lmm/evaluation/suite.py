@@ -20,6 +20,7 @@ from onmt_lmm.evaluation.metrics.trigram_kl import trigram_metric
 from onmt_lmm.evaluation.metrics.verbosity import length_metric, repeat_metric
 from onmt_lmm.evaluation.metrics.word_accuracy import count_words, word_metrics
 from onmt_lmm.evaluation.records import Evaluation, Run, System, SystemResult
+from onmt_lmm.log import progress
 from onmt_lmm.text.files import clean
 
 __all__ = ["Evaluation", "Run", "System", "count_words", "evaluate", "score_references"]
@@ -74,7 +75,10 @@ def evaluate(
     metrics += _noted(others, "first reference only") if len(references) > 1 else others
 
     bootstrap = Bootstrap(len(first), resamples)
-    found = {metric.measure.key: bootstrap.estimate(metric, systems) for metric in metrics}
+    found = {
+        metric.measure.key: bootstrap.estimate(metric, systems)
+        for metric in progress(metrics, "Scoring", "measures")
+    }
     results = tuple(
         SystemResult(s.name, {key: each[s.name] for key, each in found.items() if s.name in each})
         for s in systems

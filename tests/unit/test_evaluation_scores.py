@@ -78,6 +78,8 @@ OTHER = COMET.format("old/bpe.tr").replace("0.5", "0.9")
     [
         "0.5\n-0.25",
         "\ufeff 5e-1\r\n\N{MINUS SIGN}.25\r\n\r\n",
+        "0,500\n-0,250",
+        'Puan\r\n"5,0E-01"\r\n"-0,25"\r\n',
         "COMET\n0.5\n-0.25\n",
         COMET.format("any name"),
         OTHER + COMET.format("old/lmm.tr"),
@@ -93,7 +95,11 @@ def test_a_file_of_scores_reads_the_same_in_each_form(tmp_path, text):
     [
         ("0.5\n0.5\n0.5", "3 scores for 2 sentences"),
         ("", "0 scores for 2 sentences"),
-        ("0,5\n0,25", "line 1: '0,5' is not a number such as 0.84"),
+        ("0,5,1\n0,25", "line 1: '0,5,1' is not a number such as 0.84"),
+        ("1,0.5\n2,0.25", "line 1: '1,0.5' is not a number"),
+        ("0.5\n1,25", "line 2: '1,25' has a comma where other lines have a point"),
+        ("1,250\n900", "line 1: '1,250' may have a decimal comma or a thousands separator"),
+        ("1,80\n2,75\n3,90", "line 1: '1,80' seems to be a line's number and its score"),
         ("\n0.5", "line 1: '' is not a number"),
         ("0.5\nnan", "line 2: 'nan'"),
         ("nan\n0.5\n0.5", "line 1: 'nan'"),

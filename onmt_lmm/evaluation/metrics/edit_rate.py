@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import TER, lib_ter
-from tqdm import tqdm
 
 from onmt_lmm.evaluation.languages import bleu_tokeniser, is_unspaced, split_text
 from onmt_lmm.evaluation.metrics import Metric
 from onmt_lmm.evaluation.metrics.overlap import without_gaps
 from onmt_lmm.evaluation.records import Measure, Run
+from onmt_lmm.log import progress
 
 
 def ter_metric(references: Sequence[Sequence[str]], language: str | None) -> Metric:
@@ -31,8 +31,8 @@ def ter_metric(references: Sequence[Sequence[str]], language: str | None) -> Met
         return [" ".join(split_text(each)) if by_character else each for each in sentences]
 
     def count(run: Run) -> Any:
-        progress = tqdm(split(run.hypotheses), "TER", unit=" sentences", delay=10, mininterval=10)
-        return scorer._extract_corpus_statistics(progress, None)
+        sentences = progress(split(run.hypotheses), "TER", "sentences")
+        return scorer._extract_corpus_statistics(sentences, None)
 
     given = without_gaps([split(reference) for reference in references])
     scorer = _PrunedTER(normalized=chinese, asian_support=chinese, references=given)

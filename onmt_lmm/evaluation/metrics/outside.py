@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from onmt_lmm.text.files import PathLike, read_lines
 # comet-score prints a line for each sentence of each system, and then one for each system.
 _COMET_SENTENCE = re.compile(r"(.*) Segment \d+ score: (\S+)")
 _HEADING = re.compile(r"(?i)(?!nan$|inf)[a-z]")
+_THOUSANDS = re.compile(r"\D?[1-9]\d{0,2},\d{3}")
 _COMET_SYSTEM = re.compile(r" score: \S+$|^Predictions saved in: ")
 
 
@@ -28,14 +29,15 @@ def read_sentence_scores(
 
     If that holds several systems, `hypothesis_path` chooses one.
     """
-    systems: dict[str, list[float]] = {}
+    systems: dict[str, dict[int, str]] = {}  # each score as it is written, by its line
     lines = "\n".join(read_lines(path)).rstrip().splitlines()
     headed = len(lines) == sentences + 1 and _HEADING.match(lines[0])
     for number, line in enumerate(lines, 1):
         if comet := _COMET_SENTENCE.fullmatch(line):
-            systems.setdefault(comet[1], []).append(_score(comet[2], path, number))
+            systems.setdefault(comet[1], {})[number] = comet[2]
         elif not (_COMET_SYSTEM.search(line) or (headed and number == 1)):
-            systems.setdefault("", []).append(_score(line, path, number))
+            systems.setdefault("", {})[number] = line.strip('"')
+    found = {name: _scores(written, path) for name, written in systems.items()}
     names = list(systems)
     if len(names) > 1:
         wanted = Path(hypothesis_path or "")
@@ -43,15 +45,35 @@ def read_sentence_scores(
         names = same or [name for name in names if Path(name).name == wanted.name]
         if len(names) != 1:
             raise InputError(f"{path} scores {', '.join(systems)}. Which is {hypothesis_path}?")
-    scores = systems[names[0]] if names else []
+    scores = found[names[0]] if names else []
     if len(scores) != sentences:
         raise InputError(f"{path} has {len(scores)} scores for {sentences} sentences")
     return scores
 
 
+def _scores(written: Mapping[int, str], path: PathLike) -> list[float]:
+    """A comma is a decimal mark, unless the file as a whole suggests that it is something else."""
+    scores = [_score(text, path, line) for line, text in written.items()]
+    if not (commas := {line: text for line, text in written.items() if "," in text}):
+        return scores
+    wholes = [text.partition(",")[0] for text in commas.values()]
+    if any("." in text for text in written.values()):
+        doubt = "has a comma where other lines have a point"
+    elif all(map(_THOUSANDS.fullmatch, commas.values())):
+        doubt = "may have a decimal comma or a thousands separator"
+    elif wholes[2:] and wholes in (
+        [str(n + first) for n in range(len(scores))] for first in (0, 1)
+    ):
+        doubt = "seems to be a line's number and its score"
+    else:
+        return scores
+    line, text = next(iter(commas.items()))
+    raise InputError(f"{path}, line {line}: {text!r} {doubt}. Write each score alone, as in 0.84.")
+
+
 def _score(text: str, path: PathLike, line: int) -> float:
     with suppress(ValueError):
-        if math.isfinite(score := float(text.replace("\N{MINUS SIGN}", "-"))):
+        if math.isfinite(score := float(text.replace("\N{MINUS SIGN}", "-").replace(",", "."))):
             return score
     raise InputError(f"{path}, line {line}: {text[:40]!r} is not a number such as 0.84")
 

@@ -11,10 +11,12 @@ import numpy as np
 from onmt_lmm.evaluation.languages import words_of
 from onmt_lmm.evaluation.metrics import Metric, ratio
 from onmt_lmm.evaluation.records import Measure, Run, SentenceScore
+from onmt_lmm.log import progress
 
 if TYPE_CHECKING:
     from onmt_lmm.api import Model
 
+_SCORED_AT_ONCE = 500
 _measure = partial(Measure, group="vocabulary", better="lower", decimals=3)
 
 
@@ -23,7 +25,13 @@ def score_references(
 ) -> list[SentenceScore | None]:
     """Returns the model's score of each reference, or None where either side is blank."""
     kept = [n for n, pair in enumerate(zip(source, reference)) if all(map(str.strip, pair))]
-    scores = dict(zip(kept, model.score([source[n] for n in kept], [reference[n] for n in kept])))
+    scores: dict[int, SentenceScore] = {}
+    with progress(None, "Perplexity", "sentences", total=len(kept)) as bar:
+        for start in range(0, len(kept), _SCORED_AT_ONCE):
+            rows = kept[start : start + _SCORED_AT_ONCE]
+            found = model.score([source[n] for n in rows], [reference[n] for n in rows])
+            scores.update(zip(rows, found))
+            bar.update(len(rows))
     return [scores.get(n) for n in range(len(reference))]
 
 
