@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,9 @@ from onmt_lmm.cli.options import add_flag, add_model, check_files, count
 from onmt_lmm.errors import InputError
 from onmt_lmm.study.findings import pattern, shown
 from onmt_lmm.text.files import clean
-from onmt_lmm.text.words import has_letter
+from onmt_lmm.text.words import has_letter, split_words
+
+_TAGS = re.compile(r"(?i).*[._].*|[ap]?[123](sg|pl)")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +31,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     check_files(options, [options.model], [])
+    like_word = options.like and _one_word(options.like)
     model = load(options.model, options.device)
     translation = options.translation or model.translate([options.sentence])[0]
     (words,) = model.features([options.sentence], [translation])
@@ -35,8 +39,8 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("-sentence or its translation is blank")
     chosen = _chosen(words, options.word)
     print(translation)
-    if options.like:
-        like = model.analyse(options.like)
+    if like_word:
+        like = model.analyse(like_word)
         parts = "|".join([like.frame] * bool(like.frame) + [like.stem, like.ending])
         print(f"\nlike {parts}: features {pattern(like.features)}")
         changed = [word._replace(features=np.array(like.features)) for word in chosen]
@@ -56,6 +60,18 @@ def run(options: argparse.Namespace) -> None:
             figures = f"{prior:11.3g}  {given:16.3g}  {form.patterns:8}"
             usual = f"  ({shown(endings[form.features], 3)})" if form.features in endings else ""
             print(f"{pattern(form.features):{width}}  {figures}  {form.text}{usual}")
+
+
+def _one_word(text: str) -> str:
+    """Tags such as N;LOC;SG, Case=Loc, A3sg or PL would be analysed as a stem with no ending."""
+    words = [word.text for word in split_words(text.strip().removesuffix("."))]
+    word = words[0] if len(words) == 1 else ""
+    if not has_letter(word) or (word[1:] and word.isupper()) or _TAGS.fullmatch(word):
+        raise InputError(
+            f"-like takes one word of the target language, as a sentence has it, and not {text!r}."
+            " The model has learnt no tags: give a word that has the form you want."
+        )
+    return word
 
 
 def _chosen(words: list[LatentWord], asked: str | None) -> list[LatentWord]:
