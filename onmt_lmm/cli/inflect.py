@@ -13,6 +13,7 @@ from onmt_lmm.api import LatentWord, load
 from onmt_lmm.cli.options import add_flag, add_model, check_files, count
 from onmt_lmm.errors import InputError
 from onmt_lmm.study.findings import pattern, shown
+from onmt_lmm.study.morphology import is_lexical
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.words import has_letter, split_words
 
@@ -76,7 +77,7 @@ def _one_word(text: str) -> str:
 
 def _chosen(words: list[LatentWord], asked: str | None) -> list[LatentWord]:
     if asked is None:
-        return [word for word in words if has_letter(word.text)]
+        return [*filter(is_lexical, words)]
     by_text = [word for word in words if word.text == clean(asked)]
     by_position = [word for n, word in enumerate(words, 1) if str(n) == clean(asked)]
     if not (by_text or by_position):

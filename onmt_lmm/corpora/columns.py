@@ -12,8 +12,9 @@ from pathlib import Path
 from statistics import mode
 
 from onmt_lmm.corpora.bitext import NoPairs, Row
-from onmt_lmm.corpora.tags import closest, is_tag, side_of, standard_tag
+from onmt_lmm.corpora.tags import closest, is_tag, side_of
 from onmt_lmm.errors import InputError
+from onmt_lmm.text.languages import standard_tag
 from onmt_lmm.text.words import has_letter
 
 log = logging.getLogger(__name__)

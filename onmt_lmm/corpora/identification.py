@@ -5,27 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from functools import cache
-
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from onmt_lmm.corpora.bitext import Row
-from onmt_lmm.corpora.tags import macrolanguage, standard_tag
+from onmt_lmm.corpora.tags import macrolanguage
+from onmt_lmm.text.languages import identifier, standard_tag
 
 _MARGIN = 30  # nats by which langid must prefer the other language, since names mislead it
 _AGREEMENT, _FEWEST, _MOST = 0.75, 5, 300  # the share and numbers of pairs that decide a corpus
-
-
-@cache
-def _langid() -> LanguageIdentifier:
-    return LanguageIdentifier.from_pickled_model(MODEL_FILE)
 
 
 def _langid_code(tag: str) -> str | None:
     """langid knows Swahili as `sw` and not `swh`, so a language may stand for its macrolanguage."""
     code = standard_tag(tag).partition("-")[0]
     codes = code, macrolanguage(code)
-    return next((each for each in codes if each in _langid().nb_classes), None)
+    return next((each for each in codes if each in identifier().nb_classes), None)
 
 
 class LanguageCheck:
@@ -42,7 +35,7 @@ class LanguageCheck:
         ]
         if None in self._codes or len(set(self._codes)) < 2 or len(pairs) < _FEWEST:
             return
-        self._model = copy(_langid())
+        self._model = copy(identifier())
         self._model.set_languages(self._codes)
         tried = pairs[:: -(-len(pairs) // _MOST)]
         verdicts = Counter(

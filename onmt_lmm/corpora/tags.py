@@ -8,15 +8,9 @@ from functools import lru_cache
 
 from iso639 import Lang, is_language
 
+from onmt_lmm.text.languages import standard_tag
+
 _SUBTAGS = re.compile(r"(-([a-z]{2}|[a-z]{4}|\d{3}))*")  # of a region or a script
-
-
-@lru_cache(1000)
-def standard_tag(tag: str) -> str:
-    """Returns `en-us` for `EN_US`, and `en` for `eng` or `English`. Other tags are only lowered."""
-    first, dash, rest = tag.lower().replace("_", "-").partition("-")
-    known = next((Lang(name) for name in (first, first.title()) if is_language(name)), None)
-    return (known.pt1 or known.pt3 or first if known else first) + dash + rest
 
 
 def is_tag(text: str) -> bool:

@@ -13,10 +13,10 @@ from onmt_lmm.corpora.delimited import as_cell
 from onmt_lmm.report.rendering import render_page
 from onmt_lmm.study.densities import density_chart
 from onmt_lmm.study.findings import Study, pattern, shown
+from onmt_lmm.study.morphology import is_lexical
 from onmt_lmm.study.probes import CATEGORIES
 from onmt_lmm.text.files import write_text, writing
 from onmt_lmm.text.paradigms import affix_of
-from onmt_lmm.text.words import has_letter
 
 FILES = WORDS, FIGURES, PAGE = "features.tsv", "features.json", "features.html"
 _MOST_ROWS, _ENDING = 25, 3
@@ -39,7 +39,7 @@ def write_study(study: Study, folder: Path, model: Model) -> None:
 
 
 def _page(study: Study, ending: Callable[[LatentWord], str]) -> str:
-    words = [word for word in study.words if has_letter(word.text)]
+    words = [*filter(is_lexical, study.words)]
     tags = {tag for each in study.gold for tag in each.tags if tag.split("=")[0] in CATEGORIES}
     return render_page(
         "study/templates/features.html",

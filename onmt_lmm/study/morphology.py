@@ -10,6 +10,13 @@ from onmt_lmm.api import LatentWord
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import Analyser
 from onmt_lmm.evaluation.conllu import ParsedWord
+from onmt_lmm.text.copyable import VERBATIM
+from onmt_lmm.text.words import has_letter
+
+
+def is_lexical(word: LatentWord) -> bool:
+    """False for punctuation and numbers, and for a tag, URL or placeholder, which has no forms."""
+    return has_letter(word.text) and not VERBATIM.fullmatch(word.text)
 
 
 class TaggedWord(NamedTuple):
@@ -20,6 +27,7 @@ class TaggedWord(NamedTuple):
 
 def from_analyser(words: Sequence[LatentWord], analyser: Analyser) -> Iterator[TaggedWord]:
     """Analyses each word alone, so that the analyser cannot split the text in its own way."""
+    words = [*filter(is_lexical, words)]
     for word, units in zip(words, analyser.analyse([word.text for word in words])):
         if units:
             yield TaggedWord(word, lemma=units[0], tags=tuple(units[1:]))

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from onmt_lmm.api import LatentWord, Spelled
 from onmt_lmm.evaluation.tables import Table, plain_table
-from onmt_lmm.study.morphology import TaggedWord
-from onmt_lmm.text.words import has_letter, lower_initial
+from onmt_lmm.study.morphology import TaggedWord, is_lexical
+from onmt_lmm.text.words import lower_initial
 
 
 class Tally(BaseModel):
@@ -75,7 +75,7 @@ def measure_transplants(
     lemmas: str,
 ) -> Transplants:
     """Each trial spells from a host's lemma and context, with a donor's predicted features."""
-    tokens = [_token(each) for each in tagged if has_letter(each.word.text)]
+    tokens = [_token(each) for each in tagged if is_lexical(each.word)]
     own = spell([token.word for token in tokens])
     usable = [token for token, found in zip(tokens, own) if lower_initial(found.text) == token.form]
     by_lemma, by_ending = _grouped(usable, "lemma"), _grouped(usable, "ending")

@@ -16,7 +16,7 @@ def standard_tag(tag: str) -> str:
 
     first, dash, rest = tag.lower().replace("_", "-").partition("-")
     known = next((Lang(name) for name in (first, first.title()) if is_language(name)), None)
-    return (known.pt1 if known and known.pt1 else first) + dash + rest
+    return ((known and (known.pt1 or known.pt3)) or first) + dash + rest
 
 
 @cache

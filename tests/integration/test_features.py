@@ -127,6 +127,37 @@ def test_the_inflect_command(trained, capsys):
         main([*command, "-word", "ev"])
 
 
+@pytest.mark.parametrize("tags", ["N;LOC;SG", "Case=Loc", "+Loc", "N.Loc", "PL", "A3sg", "1"])
+def test_tags_are_not_taken_for_a_word_to_inflect_like(tags):
+    with pytest.raises(SystemExit, match=r"-like takes one word .* has learnt no tags"):
+        main(["inflect", "-model", "lmm.pt", "-sentence", "we wait.", "-like", tags])
+
+
+def test_markup_has_features_but_no_ending_and_no_forms(trained, tmp_path, capsys):
+    source, target = (f'{text} <a href="x">www.a.org</a>' for text in toy.DEV[0])
+    main(
+        [
+            "inflect",
+            "-model",
+            str(trained()),
+            "-sentence",
+            source,
+            "-translation",
+            target,
+            "-like",
+            "geldim",
+        ]
+    )
+    listed = [line.split(" → ")[0] for line in capsys.readouterr().out.splitlines() if "→" in line]
+    assert listed == toy.DEV[0][1][:-1].split()
+    src, tgt = (str(toy.write_lines(tmp_path / n, [t])) for n, t in (("s", source), ("t", target)))
+    main(["features", "-model", str(trained()), "-src", src, "-tgt", tgt, "-out", str(tmp_path)])
+    with open(tmp_path / "features.tsv", encoding="utf-8", newline="") as file:
+        assert '<a href="x">' in [row[2] for row in csv.reader(file, "excel-tab")]
+    page = (tmp_path / "features.html").read_text("utf-8")
+    assert page.count("&lt;a href") == 1 and '<a href="x">' not in page
+
+
 def treebank():
     for source, target in toy.TRAIN:
         person, verb, place, _, noun = source[:-1].split()
