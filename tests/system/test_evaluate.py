@@ -24,6 +24,7 @@ TEXTS = {
     "train": ["Tom eve geldi.", "O bugün eve gitti."],
     "short": ["Tom geldi."],
     "empty": [],
+    "long": ["Tom geldi.", "ev " * 4000],
 }
 EVERYTHING = "-ref ref --hyp poor good -src src -train_tgt train"
 
@@ -167,6 +168,7 @@ def test_options_from_a_config(as_json):
     [
         ("-ref ref -hyp good short", "ref has 2, good has 2, short has 1"),
         ("-ref ref -hyp absent", "absent: No such file"),
+        ("-ref ref -hyp long", "long, line 2: it has more than 10,000 characters"),
         ("-ref empty -hyp empty", "empty has no text"),
         ("-ref ref -hyp good -train_tgt empty", "no words in empty"),
         ("-ref ref -hyp good poor -names one", "-names takes one for each -hyp: 2, not 1"),

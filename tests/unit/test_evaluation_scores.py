@@ -1,11 +1,14 @@
 """chrF2, chrF++ and TER agree with sacreBLEU, and outside scores get the same statistics."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from sacrebleu.metrics import CHRF, TER
-from sacrebleu.metrics.lib_ter import translation_edit_rate
+from sacrebleu.metrics.lib_ter import BeamEditDistance, translation_edit_rate
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.evaluation.metrics.edit_distance import EditMatrix
 from onmt_lmm.evaluation.metrics.edit_rate import count_edits
 from onmt_lmm.evaluation.metrics.outside import read_sentence_scores
 from onmt_lmm.evaluation.suite import Run, System, evaluate
@@ -49,6 +52,31 @@ def test_pruning_changes_no_count_of_edits(length, extra):
         words = ["x"] * extra + [word if generator.random() < 0.8 else "y" for word in moved]
         for pair in ((words, reference), (reference, words)):
             assert count_edits(*pair) == translation_edit_rate(*pair)[0]
+
+
+@pytest.mark.parametrize(
+    "lengths", [(0, 3), (1, 130), (2, 150), (9, 9), (70, 90), (140, 60), (90, 1)]
+)
+def test_the_banded_distance_is_sacrebleus_before_and_after_a_shift(lengths):
+    generator = np.random.default_rng(lengths)
+    words, reference = (generator.choice(list("abcdef"), size).tolist() for size in lengths)
+    reference[30:] = (words + reference)[: len(reference[30:])]  # The best path leaves the band.
+    matrix, theirs = EditMatrix(words, reference), BeamEditDistance(reference)
+    assert (matrix.distance, matrix.trace()) == theirs(words)
+    for a, b, c in np.sort(generator.integers(len(words) + 1, size=(20, 3))):
+        shifted = words[:a] + words[b:c] + words[a:b] + words[c:]
+        assert matrix.distance_of(shifted) == theirs(shifted)[0]
+
+
+def test_memory_grows_with_the_text_and_not_with_its_ngrams():
+    generator = np.random.default_rng(0)
+    lines = ["".join(generator.choice(list("abcdefgh "), 100)) for _ in range(150)]
+    evaluate(lines[:2], [System("a", [Run(lines[:2])])])  # What is loaded once does not count.
+    tracemalloc.start()
+    evaluate(lines, [System("a", [Run(lines[::-1])])], resamples=100, ter=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150 * 20_000  # The n-grams of one such line take over 100,000 bytes.
 
 
 def test_outside_scores_get_intervals_and_paired_tests():

@@ -6,8 +6,7 @@ lower bound of that, and RapidFuzz finds it quickly, so most candidates need no 
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -17,6 +16,7 @@ from sacrebleu.metrics import TER, lib_ter
 
 from onmt_lmm.evaluation.languages import bleu_tokeniser, is_unspaced, split_text
 from onmt_lmm.evaluation.metrics import Metric
+from onmt_lmm.evaluation.metrics.edit_distance import EditMatrix
 from onmt_lmm.evaluation.metrics.overlap import without_gaps
 from onmt_lmm.evaluation.records import Measure, Run
 from onmt_lmm.log import progress
@@ -52,22 +52,30 @@ def count_edits(words: list[str], reference: list[str]) -> int:
     """Returns the number of edits that `lib_ter.translation_edit_rate` does."""
     if not reference:
         return len(words)
-    beam_distance, best = lib_ter.BeamEditDistance(reference), math.inf
-
-    def price(candidate: list[str]) -> tuple[int, str]:
-        """The search calls this with `words` first, and reads only that call's trace."""
-        nonlocal best
-        bound = Levenshtein.distance(candidate, reference)
-        if bound > best:
-            return bound, ""
-        distance, trace = beam_distance(candidate)
-        best = min(best, distance)
-        return distance, trace
-
     shifts = tried = 0
     while True:
-        best = math.inf
-        gain, shifted, tried = lib_ter._shift(words, reference, price, tried)
+        matrix = EditMatrix(words, reference)
+        gain, shifted, tried = lib_ter._shift(
+            words, reference, _pricer(matrix, words, reference), tried
+        )
         if gain <= 0 or tried >= lib_ter._MAX_SHIFT_CANDIDATES:
-            return shifts + beam_distance(words)[0]
+            return shifts + matrix.distance
         words, shifts = shifted, shifts + 1
+
+
+def _pricer(
+    matrix: EditMatrix, words: list[str], reference: list[str]
+) -> Callable[[list[str]], tuple[int, str]]:
+    """The search asks for `words` first, and reads only that call's trace."""
+    best = matrix.distance
+
+    def price(candidate: list[str]) -> tuple[int, str]:
+        nonlocal best
+        if candidate is words:
+            return matrix.distance, matrix.trace()
+        if (bound := Levenshtein.distance(candidate, reference, score_cutoff=best)) > best:
+            return bound, ""
+        best = min(best, distance := matrix.distance_of(candidate))
+        return distance, ""
+
+    return price
