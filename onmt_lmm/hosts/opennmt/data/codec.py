@@ -6,7 +6,6 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from math import log
 from pathlib import Path
 from typing import Any, Callable
 
@@ -22,7 +21,7 @@ from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.data import tokenisation
 from onmt_lmm.hosts.opennmt.data.pipeline import Example, Pipeline, retokenised
 from onmt_lmm.hosts.opennmt.options import flags
-from onmt_lmm.inference.casing import UNKNOWN_COST
+from onmt_lmm.inference.source_words import UNKNOWN_COST, cost_of
 from onmt_lmm.text.copyable import Copyable, split_around
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.inflector import Inflector
@@ -52,7 +51,11 @@ class Codec:
         self._lookups = [*map(_lookup, (vocabs["src"], *vocabs.get("src_feats", ())))]
         if config.source.custom:
             source, units = config.source, self._lookups[0]
-            ids = memoised(lambda position: tuple(units(source.of(position))))
+
+            @memoised
+            def ids(position: str) -> tuple[int, ...]:
+                return tuple(units(source.of(position)))
+
             self._lookups = [lambda positions: [*map(ids, positions)]]
 
     def encode(self, lines: Sequence[TaggedLine]) -> list[Pair]:
@@ -113,7 +116,7 @@ class Codec:
         costs = [UNKNOWN_COST] * len(words)
         for pair in self.encode([*map(TaggedLine, words)]):
             ids = chain(*pair.source[0]) if self._config.source.custom else pair.source[0]
-            rarities = (UNKNOWN_COST if n == self._unknown_source else log(n + 1) + 2 for n in ids)
+            rarities = (UNKNOWN_COST if n == self._unknown_source else cost_of(n) for n in ids)
             costs[pair.line] = sum(rarities)
         return costs
 
