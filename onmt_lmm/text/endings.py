@@ -6,12 +6,17 @@ they are forms of one ending, and share a pattern. Endings of like meaning get l
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence, Set
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_matrix
+
+from onmt_lmm.text.incidence import numbered, presence
 
 _MOST_BITS = 10  # the features that tell classes apart. Any more only describe them
 _FEWEST_USES = 10  # a rarer ending joins the nearest pattern, and the speller tells them apart
@@ -20,6 +25,8 @@ _SHARED_STEMS = 0.1  # the share of its stems above which an ending contrasts wi
 _LETTER_GROUPS, _LONGEST_GROUP = 1000, 3
 _OWN_EVIDENCE = 1000  # the weight at which an ending's source words count as much as its letters
 _ROTATIONS, _REFITS = 30, 15
+_ENDINGS_AT_ONCE = 64
+_SHORTEST = 1e-9  # the length of a vector that has no direction
 _NO_SPREAD = 1e-6  # a weighted sum of squares below this is rounding
 
 
@@ -30,14 +37,14 @@ class Ending(NamedTuple):
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(_SHORTEST)
 
 
-def _presence(groups: Sequence[Set[str]]) -> np.ndarray:
+def _presence(groups: Sequence[Set[str]]) -> csr_matrix:
     """(endings, groups) which of the commonest groups of letters each ending has."""
-    common = Counter(group for each in groups for group in sorted(each))
-    names = [name for name, _ in common.most_common(_LETTER_GROUPS)]
-    return np.array([[name in each for name in names] for each in groups], np.float32)
+    listed = [*map(sorted, groups)]
+    common = Counter(chain(*listed)).most_common(_LETTER_GROUPS)
+    return presence(listed, numbered(name for name, _ in common))
 
 
 def _edges(text: str) -> set[str]:
@@ -49,6 +56,11 @@ def _edges(text: str) -> set[str]:
     }
 
 
+def _letter_groups(text: str) -> set[str]:
+    sizes = range(1, _LONGEST_GROUP + 1)
+    return {text[start : start + size] for size in sizes for start in range(len(text) + 1 - size)}
+
+
 def _meanings(endings: Sequence[Ending], company: np.ndarray) -> np.ndarray:
     """How each ending's source words differ from the usual ones, as a unit vector.
 
@@ -57,18 +69,11 @@ def _meanings(endings: Sequence[Ending], company: np.ndarray) -> np.ndarray:
     evidence = company.sum(1, keepdims=True).clip(1e-9)
     usual = company.sum(0).clip(1e-9) / evidence.sum()
     own = (company / evidence - usual) / usual**0.25
-    groups = [
-        {
-            f"^{ending.text}$"[start : start + size]
-            for size in range(1, _LONGEST_GROUP + 1)
-            for start in range(len(ending.text) + 3 - size)
-        }
-        for ending in endings
-    ]
-    letters = _presence(groups)
+    letters = _presence([_letter_groups(f"^{ending.text}$") for ending in endings])
     trust = evidence / (evidence + _OWN_EVIDENCE)
-    weighted = (letters * trust).T
-    ridge = np.linalg.solve(weighted @ letters + np.eye(len(weighted)), weighted @ own)
+    weighted = letters.multiply(trust).T.tocsr()
+    products = (weighted @ letters).toarray()
+    ridge = np.linalg.solve(products + np.eye(len(products)), weighted @ own)
     return _unit(trust * own + (1 - trust) * (letters @ ridge))
 
 
@@ -78,20 +83,36 @@ def _grouped(endings: Sequence[Ending], meanings: np.ndarray, most: int) -> list
     centres = sums.copy()
     stems: list[set[str]] = []
     groups = []
-    for ending, meaning in zip(endings, meanings):
-        likeness = centres[: len(stems)] @ meaning
-        may_start = not stems or (len(stems) < most and ending.uses >= _FEWEST_USES)
-        nearest = [g for g in np.argsort(-likeness) if not may_start or likeness[g] > _ALIKE]
-        most_shared = _SHARED_STEMS * len(ending.stems)
-        free = (g for g in nearest if len(ending.stems & stems[g]) <= most_shared)
-        group = int(next(free, len(stems) if may_start else nearest[0]))
-        if group == len(stems):
-            stems.append(set())
-        stems[group] |= ending.stems
-        sums[group] += meaning * len(ending.stems)
-        centres[group] = _unit(sums[group])
-        groups.append(group)
+    for start in range(0, len(endings), _ENDINGS_AT_ONCE):
+        some = meanings[start : start + _ENDINGS_AT_ONCE]
+        likenesses = some @ centres.T  # An ending moves one centre, and so changes one column.
+        for row, ending in enumerate(endings[start : start + _ENDINGS_AT_ONCE]):
+            may_start = not stems or (len(stems) < most and ending.uses >= _FEWEST_USES)
+            group = _group_of(ending, likenesses[row, : len(stems)], stems, may_start)
+            if group == len(stems):
+                stems.append(set())
+            stems[group] |= ending.stems
+            total = sums[group]
+            total += some[row] * len(ending.stems)
+            centres[group] = total / max(math.sqrt(total @ total), _SHORTEST)
+            likenesses[row + 1 :, group] = some[row + 1 :] @ centres[group]
+            groups.append(group)
     return groups
+
+
+def _group_of(
+    ending: Ending, likeness: np.ndarray, stems: Sequence[Set[str]], may_start: bool
+) -> int:
+    """The nearest group that it does not contrast with, or else a new one, or else the nearest."""
+    untried = likeness.copy()  # The first few are mostly enough, so they are not sorted.
+    for _ in stems:
+        group = int(untried.argmax())
+        if may_start and likeness[group] <= _ALIKE:
+            break
+        if len(ending.stems & stems[group]) <= _SHARED_STEMS * len(ending.stems):
+            return group
+        untried[group] = -math.inf
+    return len(stems) if may_start else int(likeness.argmax())
 
 
 def _leanings(meanings: np.ndarray, weights: np.ndarray, features: int) -> np.ndarray:
@@ -126,10 +147,13 @@ def _patterns(traits: np.ndarray, weights: np.ndarray, features: int) -> np.ndar
     for _ in range(_REFITS):
         inputs = np.pad(bits, ((0, 0), (0, 1)), constant_values=True)
         linear = np.linalg.lstsq(inputs * root, traits * root, rcond=None)[0]
-        wanted, given = traits - inputs[:, size:] @ linear[size:], corners @ linear[:size]
-        errors = np.square(given).sum(1) - 2 * wanted @ given.T
+        wanted, free = traits - inputs[:, size:] @ linear[size:], linear[:size]
+        errors = (corners @ (free @ free.T) * corners).sum(1) - 2 * (wanted @ free.T) @ corners.T
         costs = (errors * weights[:, None]).round(6)  # so that a tie is one on every machine
-        bits[:, :size] = corners[linear_sum_assignment(costs)[1]]
+        chosen = corners[linear_sum_assignment(costs)[1]]
+        if np.array_equal(chosen, bits[:, :size]):
+            break
+        bits[:, :size] = chosen
     return bits.astype(int)
 
 
@@ -148,13 +172,8 @@ def patterns_of(
     meanings = _meanings(endings, company)
     groups = _grouped(endings, meanings, room)
     weights = np.array([len(ending.stems) for ending in endings], float)
-
-    def of_classes(rows: np.ndarray) -> np.ndarray:
-        sums = np.zeros((max(groups) + 1, rows.shape[1]))
-        np.add.at(sums, groups, rows * weights[:, None])
-        return _unit(sums)
-
+    members = csr_matrix((weights, (groups, range(len(groups)))))
     edges = _presence([_edges(ending.text) for ending in endings])
-    traits = np.hstack([of_classes(meanings), of_classes(edges)])
+    traits = np.hstack([_unit(members @ meanings), _unit((members @ edges).toarray())])
     patterns = _patterns(traits, np.bincount(groups, weights), features)
     return [(*pattern,) for pattern in patterns[groups].tolist()]

@@ -118,11 +118,13 @@ def find_frames(words: Sequence[str], senses: Mapping[str, Sequence[int]]) -> di
 
         def log_prob(framing: Framing) -> float:
             frame, base = framing
-            short, long = (known[start] - (start in own) for start in _starts(base))
-            familiar = math.log1p(short + _LONGER_MATCH * long)
+            short, long = _starts(base)
+            others = known.get(short, 0) - (short in own), known.get(long, 0) - (long in own)
+            familiar = math.log1p(others[0] + _LONGER_MATCH * others[1])
             return priors[frame] + familiar - sum(map(costs.__getitem__, base))
 
-        return max(frames.of(word), key=log_prob)
+        found = frames.of(word)
+        return max(found, key=log_prob) if len(found) > 1 else found[0]
 
     frames = Frames(priors)
     return {word: best(word) for word in words}
@@ -141,26 +143,33 @@ def _attested(
     words = [*meanings]
     owner, shape, core = _cores(words)
     spread = np.bincount(core)  # how many words have each core
+    owner, shape, core = (each[spread[core] > 1] for each in (owner, shape, core))
     members = defaultdict(list)
     for number, each in enumerate(meanings.values()):
         for sense in each:
             members[sense].append(number)
     rows = np.split(np.arange(len(owner)), owner.searchsorted(np.arange(1, len(words))))
-    discount = _FRAME_LETTER ** np.sum(_SHAPES, 1)
-    best: dict[int, tuple[float, int, int]] = {}
+    in_group, found = np.zeros_like(spread), [np.empty((3, 0))]
     for sense, group in members.items():
-        own = np.concatenate([rows[number] for number in group])
-        _, which, sizes = np.unique(core[own], return_inverse=True, return_counts=True)
-        own, kin = own[sizes[which] > 1], sizes[which][sizes[which] > 1] - 1
-        by_chance = (len(group) - 1) * (spread[core[own]] - kin) / len(words)
-        surprise = kin * np.log(kin / by_chance)
-        own, surprise = own[surprise > _SURPRISE], surprise[surprise > _SURPRISE]
-        for row, merit in zip(own.tolist(), (surprise * discount[shape[own]]).tolist()):
-            best[owner[row]] = max(best.get(owner[row], (0.0, 0, 0)), (merit, -row, sense))
+        if len(group) > 1:
+            own = np.concatenate([rows[number] for number in group])
+            cores = core[own]
+            np.add.at(in_group, cores, 1)
+            kin, in_group[cores] = in_group[cores] - 1, 0
+            own, kin = own[kin > 0], kin[kin > 0]
+            by_chance = (len(group) - 1) * (spread[core[own]] - kin) / len(words)
+            surprise = kin * np.log(kin / by_chance)
+            table = np.stack([own, np.full_like(own, sense), surprise])
+            found.append(table[:, surprise > _SURPRISE])
+    *numbers, surprise = np.hstack(found)
+    row, senses = np.array(numbers, int)
+    merit = surprise * (_FRAME_LETTER ** np.sum(_SHAPES, 1))[shape[row]]
+    order = np.lexsort((-senses, row, -merit, owner[row]))
+    best = order[np.diff(owner[row[order]], prepend=-1) > 0]  # each word's
     attested, families = {}, defaultdict(set)
-    for number, (_, row, sense) in best.items():
+    for number, its_shape, sense in zip(owner[row[best]], shape[row[best]], senses[best].tolist()):
         word = words[number]
-        frame, base = [*_doubled(word), _framing(word, *_SHAPES[shape[-row]])][0]
+        frame, base = [*_doubled(word), _framing(word, *_SHAPES[its_shape])][0]
         attested[word] = frame, base
         families[sense, base[:_ROOT]].add(frame)
     roots = defaultdict(set)

@@ -12,13 +12,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
+from sys import intern
 from typing import Callable, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
+from onmt_lmm.text.collector import long_lived
 from onmt_lmm.text.endings import Ending, no_ending, patterns_of
 from onmt_lmm.text.frames import Frames, find_frames, framed
+from onmt_lmm.text.incidence import numbered, occurrences, presence
+from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.rare import COMMON, digest, is_digest
 from onmt_lmm.text.senses import Sentence, senses
 from onmt_lmm.text.stems import cuts, merit, stem_lengths
@@ -26,6 +31,7 @@ from onmt_lmm.text.words import Split, lower_initial, split_words, stored_split
 
 _MOST_PAIRS, _MOST_WORDS, _WORDS_WITH_SENSES = 300_000, 200_000, 30_000
 _SOURCE_WORDS = 300  # the commonest: pronouns, auxiliaries and prepositions are among them
+_SOURCE_WORD = re.compile(r"\w+|\S")
 _RIVAL = 0.25  # the share of an analysis's merit from which another is its rival
 _Value = TypeVar("_Value")
 
@@ -62,23 +68,29 @@ class TextSample:
     counts: dict[str, int]  # of the target's words, commonest first
 
     @classmethod
+    @long_lived()
     def of(
         cls, pairs: Iterable[Sequence[str]], size: int, split: Split = split_words
     ) -> TextSample:
         """From `size` (source, target) pairs of raw sentences."""
-        shared: dict[str, str] = {}  # one string for each distinct word
 
-        def kept(words: Iterable[str]) -> list[str]:
-            return [shared.setdefault(word, word) for word in words]
+        @memoised
+        def source_words(piece: str) -> tuple[str, ...]:
+            return (*map(intern, _SOURCE_WORD.findall(piece)),)
 
+        @memoised
+        def target_words(piece: str) -> tuple[str, ...]:
+            return (*[intern(lower_initial(word.text)) for word in stored_split(split)(piece)],)
+
+        flat = chain.from_iterable
         sentences = [
             (
-                kept(dict.fromkeys(re.findall(r"\w+|\S", source.lower()))),
-                kept(lower_initial(word.text) for word in stored_split(split)(target)),
+                [*dict.fromkeys(flat(map(source_words, source.lower().split())))],
+                [*flat(map(target_words, target.split()))],
             )
             for source, target in islice(pairs, 0, None, math.ceil(size / _MOST_PAIRS))
         ]
-        counts = dict(Counter(w for _, words in sentences for w in words).most_common(_MOST_WORDS))
+        counts = dict(Counter(flat(words for _, words in sentences)).most_common(_MOST_WORDS))
         return cls(sentences, counts)
 
     @cached_property
@@ -108,6 +120,7 @@ class Paradigms:
     ending_types: Mapping[str, int]  # and each affix
 
     @classmethod
+    @long_lived()
     def learn(cls, sample: TextSample, features: int) -> Paradigms:
         """The result lists only the words, stems and affixes that are common in the sample."""
         counts, stems, takers = sample.counts, defaultdict(list), defaultdict(set)
@@ -133,12 +146,14 @@ class Paradigms:
             ending_types={affix: len(takers[affix]) for affix in found},
         )
 
+    @long_lived()
     def with_words(self, sample: TextSample) -> Paradigms:
         """These paradigms with the sample's rare words listed too. Training never stores this."""
-        stems = defaultdict(list)
+        stems, hidden = defaultdict(list), any(map(is_digest, self.stems))
+        known = {inflected(stem, affix) for stem, own in self.stems.items() for affix in own}
         for word, learnt in sample.analyses.items():
             usable = learnt.affix in self.endings
-            listed = self._listed(self._possible(word))
+            listed = self._listed(self._possible(word)) if hidden or word in known else None
             stem, affix = listed or (learnt if usable else self.analyse(word))
             stems[stem].append(affix)
         return replace(self, stems={**self.stems, **stems})
@@ -243,12 +258,10 @@ def _company(
     endings: int,
 ) -> np.ndarray:
     """(endings, source words) how often the two are in a pair, given each word's row and weight."""
-    common = Counter(word for source, _ in sentences for word in source).most_common(_SOURCE_WORDS)
-    columns = {word: column for column, (word, _) in enumerate(common)}
-    company = [[0.0] * len(columns) for _ in range(endings)]
-    for source, target in sentences:
-        present = [columns[word] for word in source if word in columns]
-        for row, weight in (rows[word] for word in target if word in rows):
-            for column in present:
-                company[row][column] += weight
-    return np.array(company)
+    sources, targets = zip(*sentences)
+    common = Counter(chain(*sources)).most_common(_SOURCE_WORDS)
+    present = presence(sources, numbered(word for word, _ in common))
+    words, table = occurrences(targets, numbered(rows)), np.reshape([*rows.values()], (-1, 2))
+    row, weight = table[words.indices].T
+    weighted = csr_matrix((weight, row.astype(int), words.indptr), (len(sentences), endings))
+    return (weighted.T.tocsr() @ present).toarray()

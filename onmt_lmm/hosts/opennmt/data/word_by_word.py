@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 from itertools import chain
-from sys import intern
 
 import regex
 from onmt.transforms import Transform
@@ -37,10 +36,10 @@ def remember_words(tokeniser: Transform) -> None:
     """The tokens stay the same. Any other transform, and one that samples, is left as it is."""
     if type(tokeniser) is not ONMTTokenizerTransform:
         return
-    whole = tokeniser._tokenize
+    whole, shared = tokeniser._tokenize, memoised(str)  # one string for each distinct token
 
     def of_word(side: str, word: str) -> tuple[str, ...]:
-        return (*map(intern, whole([word], side)),)
+        return (*map(shared, whole([word], side)),)
 
     sides = [side for side in ("src", "tgt") if _is_by_word(tokeniser, side)]
     remembered = {side: memoised(partial(of_word, side)) for side in sides}
