@@ -19,11 +19,30 @@ from onmt.inference_engine import InferenceEnginePY
 from onmt.inputters.dynamic_iterator import SequentialMixer
 from onmt.trainer import Trainer
 
+from onmt_lmm.data.tags import Tags
 from onmt_lmm.hosts.opennmt.checkpoint.record import record_of
 from onmt_lmm.hosts.opennmt.checkpoint.storage import read
-from onmt_lmm.hosts.opennmt.data.tokenisation import CARRIED, TAGGERS, unparse_arguments
+from onmt_lmm.hosts.opennmt.data.tokenisation import (
+    CARRIED,
+    CORPUS_OPTIONS,
+    FILES,
+    TAGGERS,
+    refuse_streams,
+    unparse_arguments,
+)
 from onmt_lmm.hosts.opennmt.options import flags
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
+
+_OF_THE_TEXT = (
+    *FILES,
+    "data",
+    "src_vocab",
+    "tgt_vocab",
+    "src_feats_defaults",
+    "src_onmttok_kwargs",
+    "tgt_onmttok_kwargs",
+)
+_TRANSFORMS = (*CARRIED, "filtertoolong", "tokendrop", "tokenmask", "switchout", "uppercase")
 
 
 @dataclass(frozen=True)
@@ -49,13 +68,25 @@ class Workload(NamedTuple):
 
 
 def _stored(task: Task) -> Namespace:
-    opt = read(task.model)["opt"]
+    """The checkpoint's options, less those that name any file but a vocabulary or a tokeniser."""
+    stored = read(task.model)["opt"]
+    names = flags.pathless_names() | flags.architecture_names() | {*_OF_THE_TEXT}
+    names -= {"n_sample", "dump_transforms", "override_opts"}
+    known = {name: value for name, value in vars(stored).items() if name in names}
+    opt = Namespace(**{**vars(flags.training_defaults()), **known})
+    if record := record_of(stored):
+        opt.onmt_lmm = record
+    else:
+        refuse_streams(vars(opt))
     unparse_arguments(opt)  # The host has parsed them in place, and will again.
     return opt
 
 
 def _corpus(opt: Namespace) -> dict[str, Any]:
-    return next(corpus for name, corpus in opt.data.items() if name != CorpusName.VALID)
+    """The first training corpus, less its files and the transforms that read files of their own."""
+    corpus = next(corpus for name, corpus in opt.data.items() if name != CorpusName.VALID)
+    known = {name: corpus[name] for name in (*CORPUS_OPTIONS, *Tags._fields) if name in corpus}
+    return {**known, "transforms": [name for name in corpus["transforms"] if name in _TRANSFORMS]}
 
 
 def training(task: Task, repeat: Callable[[Workload], None]) -> None:
@@ -67,9 +98,10 @@ def training(task: Task, repeat: Callable[[Workload], None]) -> None:
     )
     if ours:  # The checkpoint brings its own tokeniser.
         corpus["transforms"] = [t for t in corpus["transforms"] if t in TAGGERS or t not in CARRIED]
-        vars(opt).update(transforms=[], best_checkpoint=None, linear_decay=None, plateau_decay=None)
+        vars(opt).update(best_checkpoint=None, linear_decay=None, plateau_decay=None)
     vars(opt).update(
         data=json.dumps({"corpus": corpus}),
+        transforms=[],
         train_from=task.model,
         save_model=f"{task.source}.unsaved",
         single_pass=True,
@@ -80,9 +112,7 @@ def training(task: Task, repeat: Callable[[Workload], None]) -> None:
         gpu_ranks=[task.gpu] * (task.gpu >= 0),
         model_dtype="fp16" if task.fp16 else "fp32",
         early_stopping=0,
-        lm_prior_model=None,
         tensorboard=False,
-        log_file="",
         **task.options,
     )
     loop = Trainer.train

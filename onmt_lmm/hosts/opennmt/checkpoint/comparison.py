@@ -10,13 +10,16 @@ from onmt_lmm.config import ModelConfig, TrainingConfig, build
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint import storage
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record, record_of
-from onmt_lmm.hosts.opennmt.data.tokenisation import capture, training_tags
+from onmt_lmm.hosts.opennmt.data.tokenisation import capture, refuse_streams, training_tags
 from onmt_lmm.text.rare import digest
 
 
 def described(opt: Namespace) -> Record:
     """The record of any checkpoint. A stock one's subword models must lie where they did."""
-    return record_of(opt) or Record(
+    if record := record_of(opt):
+        return record
+    refuse_streams(vars(opt))
+    return Record(
         build(ModelConfig, "", {}),
         build(TrainingConfig, "", {}),
         capture(opt),

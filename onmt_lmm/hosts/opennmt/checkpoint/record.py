@@ -15,6 +15,7 @@ from onmt_lmm.data.lengths import LengthLimit
 from onmt_lmm.data.tags import Tags
 from onmt_lmm.errors import refuse_later_format
 from onmt_lmm.hosts.opennmt.checkpoint.migration import migrated
+from onmt_lmm.hosts.opennmt.data.tokenisation import known_parts
 from onmt_lmm.inference.sentences import TextStyle
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training.progress import Progress, Validation
@@ -46,7 +47,7 @@ class Record:
         return cls(
             model=build(ModelConfig, family, stored["model"], "older"),
             training=build(TrainingConfig, family, stored["training"], "older"),
-            tokenisation=stored["tokenisation"],
+            tokenisation=known_parts(stored["tokenisation"]),
             paradigms=stored["paradigms"] and Paradigms(**stored["paradigms"]),
             beginnings=stored.get("beginnings", {}),
             lengths=LengthLimit(**stored["lengths"]),

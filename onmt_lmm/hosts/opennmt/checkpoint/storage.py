@@ -1,79 +1,94 @@
-"""Reading checkpoints, stock or ours, without running code from them, and writing them whole."""
+"""Reading checkpoints, stock or ours, with no more trust than they need, and writing them whole."""
 
 from __future__ import annotations
 
 import os
-import pickle
 from argparse import Namespace
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Mapping
+from functools import partial
+from pathlib import PurePath
+from typing import Any, Callable
 
 import torch
 
 from onmt_lmm.errors import InputError
+from onmt_lmm.hosts.opennmt.checkpoint import unpickling
 from onmt_lmm.hosts.opennmt.checkpoint.record import record_of
 from onmt_lmm.hosts.opennmt.options import flags
-from onmt_lmm.text.files import PathLike, is_stream, unpacked, writing
+from onmt_lmm.text.files import PathLike, writing
 
-# All that a checkpoint of OpenNMT-py's is built with, beside torch's storages.
-_HARMLESS = {
-    ("argparse", "Namespace"),
-    ("collections", "OrderedDict"),
-    *((module, name) for module in ("__builtin__", "builtins") for name in ("set", "bytes")),
-    ("_codecs", "encode"),
-    ("torch", "Size"),
-    ("torch", "device"),
-    *(("torch", name) for name, value in vars(torch).items() if isinstance(value, torch.dtype)),
-    ("torch._utils", "_rebuild_tensor_v2"),
-    ("torch._utils", "_rebuild_parameter"),
-}
+# The value of each of these is looked up by name in a module of torch's, and called.
+_CALLED = ("rnn_type", "pos_ffn_activation_fn")
 
 
-class _Unpickler(pickle.Unpickler):
-    """torch's `weights_only` cannot be taught `Namespace` before torch 2.4."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) not in _HARMLESS:
-            raise InputError(f"loading it would run {module}.{name}, which no checkpoint needs")
-        return super().find_class(module, name)
-
-
-def _load(path: PathLike) -> Any:
-    """Any file of `torch.save`'s that holds only data. Its tensors are mapped."""
-    if not (os.path.isfile(path) or is_stream(path)):
-        raise InputError(f"{path}: no such file")
-    plain, unpickling = unpacked(path), SimpleNamespace(__name__=__name__, Unpickler=_Unpickler)
-    try:
-        if "constants.pkl" in torch._C.PyTorchFileReader(plain).get_all_records():  # type: ignore[attr-defined]
-            raise InputError("it is a TorchScript program")
-        return torch.load(plain, "cpu", unpickling, weights_only=False, mmap=True)
-    except InputError as error:
-        raise InputError(f"{path}: {error}.") from error
-    except Exception as error:  # A damaged pickle can raise anything.
-        raise InputError(f"{path}: not a whole checkpoint") from error
-
-
-def read(path: PathLike, weights: bool = True) -> dict[str, Any]:
-    """Unless `weights`, it may be a stock checkpoint whose weights are in a safetensors file."""
-    content, needed = _load(path), {"opt", "vocab", *["model"] * weights}
-    whole = isinstance(content, dict) and needed <= content.keys()
-    if not (whole and isinstance(content["opt"], Namespace)):
+def read(path: PathLike, needs_weights: bool = True, mapped: bool = True) -> dict[str, Any]:
+    """Unless it `needs_weights`, it may be a stock checkpoint with its weights in another file."""
+    content = _unchecked_weights(path, mapped)
+    if needs_weights and "model" not in content:
         raise InputError(f"{path}: not a whole checkpoint")
-    record_of(content["opt"])
+    if name := not_finite(content):
+        raise InputError(f"{path}: {name} holds NaN or an infinity. Use an earlier checkpoint.")
     return content
+
+
+def load_for_host(stock_load: Callable[[str], Any], ckpt_path: str) -> Any:
+    """The host's `load_checkpoint`, on what we read. The host saves in place, so we map nothing."""
+    loader = partial(read, needs_weights=False, mapped=False)
+    return unpickling.with_loader(stock_load, loader)(ckpt_path)
+
+
+def load_vectors(stock_load: Callable[..., None], embeddings: Any, emb_file: str | None) -> None:
+    """The host's `load_pretrained_vectors`. A stock run takes the file's name from a checkpoint."""
+    unpickling.with_loader(stock_load, partial(unpickling.load, mapped=False))(embeddings, emb_file)
 
 
 def verify(path: PathLike) -> None:
     """Raises unless it is safe for the host to unpickle a checkpoint and the files it names."""
-    opt = read(path, weights=False)["opt"]
+    opt = _unchecked_weights(path)["opt"]
     for name in ("pre_word_vecs_enc", "pre_word_vecs_dec"):
         if os.path.isfile(vectors := getattr(opt, name, None) or ""):
-            _load(vectors)
+            unpickling.load(vectors)
 
 
 def is_ours(path: PathLike) -> bool:
     """A file that is not there is left for the host to report."""
-    return os.path.isfile(path) and record_of(read(path, weights=False)["opt"]) is not None
+    return os.path.isfile(path) and record_of(_unchecked_weights(path)["opt"]) is not None
+
+
+def _unchecked_weights(path: PathLike, mapped: bool = True) -> dict[str, Any]:
+    content = unpickling.load(path, mapped)
+    whole = isinstance(content, dict) and {"opt", "vocab"} <= content.keys()
+    if not (whole and isinstance(content["opt"], Namespace)):
+        raise InputError(f"{path}: not a whole checkpoint")
+    try:
+        _vet(content["opt"], path)
+    except (AttributeError, LookupError, TypeError) as error:
+        raise InputError(f"{path}: its options are damaged ({error}).") from error
+    return content
+
+
+def _vet(opt: Namespace, path: PathLike) -> None:
+    options = vars(opt)
+    if not isinstance(options.get("onmt_lmm", {}), dict):  # It would pass for a parsed record.
+        raise TypeError("onmt_lmm is no dictionary")
+    for name in options.keys() & _CALLED:
+        if options[name] not in flags.training_choices(name):
+            raise InputError(f"{path}: there is no -{name} {options[name]}.")
+    # A resumed run logs to this folder if its own -tensorboard_log_dir is the checkpoint's.
+    if dated := options.get("tensorboard_log_dir_dated"):
+        folder = PurePath(dated)
+        if folder.parent != PurePath(opt.tensorboard_log_dir) or folder.name == "..":
+            del options["tensorboard_log_dir_dated"]
+    record_of(opt)
+
+
+def not_finite(content: Mapping[str, Any]) -> str | None:
+    """The name of a weight that holds NaN or an infinity, if a checkpoint has one."""
+    for part in ("model", "generator"):
+        for name, weight in (content.get(part) or {}).items():
+            if not weight.isfinite().all():
+                return name if part == "model" else f"generator.{name}"
+    return None
 
 
 def write(content: dict[str, Any], path: PathLike) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import Any, Callable
+from unittest.mock import patch
 
 import torch
 
@@ -12,6 +13,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint import storage
 from onmt_lmm.hosts.opennmt.checkpoint.comparison import read_alike
 from onmt_lmm.hosts.opennmt.checkpoint.record import record_of
+from onmt_lmm.hosts.opennmt.checkpoint.unpickling import with_loader
 from onmt_lmm.text.files import refuse_overwriting, unpacked
 from onmt_lmm.text.inventory import SPECIALS
 from onmt_lmm.text.rare import digest
@@ -24,11 +26,11 @@ def average_command(stock_average: Callable[[list[str], bool], dict]) -> None:
     parser.add_argument("-fp32", "-f", action="store_true", help="Cast params to float32")
     opt = parser.parse_args()
     paths = [*map(unpacked, opt.models)]
-    if any([record_of(storage.read(path)["opt"]) for path in paths]):  # noqa: C419  It reads all.
+    if any(map(storage.is_ours, paths)):
         refuse_overwriting([opt.output], opt.models)
         storage.write(_average(paths, opt.fp32), opt.output)
     else:
-        storage.write(stock_average(paths, opt.fp32), opt.output)
+        storage.write(with_loader(stock_average, storage.read)(paths, opt.fp32), opt.output)
 
 
 def _average(paths: Sequence[str], fp32: bool) -> dict[str, Any]:
@@ -56,9 +58,12 @@ def release_command(stock_command: Callable[[], None]) -> None:
         "--quantization", "-q", choices=["int8", "int16", "float16", "int8_float16"]
     )
     opt = parser.parse_args()
-    content = storage.read(opt.model, weights=False)
+    content = storage.read(opt.model, needs_weights=False)
     if not (record := record_of(content["opt"])):
-        return stock_command()
+        if opt.format == "pytorch":
+            return storage.write({**content, "optim": None}, opt.output)
+        with patch("torch.load", return_value=content):  # The converter would read the file anew.
+            return stock_command()
     if opt.quantization or opt.format != "pytorch":
         raise InputError(
             "-format ctranslate2 cannot be used: CTranslate2 runs only the stock Transformer, "

@@ -24,6 +24,7 @@ CORPUS_OPTIONS = (
     *("src_lang", "tgt_lang", "penn", "norm_quote_commas", "norm_numbers"),
     *("pre_replace_unicode_punct", "post_remove_control_chars"),
 )
+_ARGUMENTS = ("src_onmttok_kwargs", "tgt_onmttok_kwargs")
 _GLOBAL_OPTIONS = (
     *(f"{side}_{name}" for side in ("src", "tgt") for name in SIDED[2:]),
     *("share_vocab", "gpt2_pretok", "reversible_tokenization", "n_src_feats", "src_feats_defaults"),
@@ -69,23 +70,47 @@ def capture(opt: Namespace, corpus: Mapping[str, Any] | None = None) -> dict[str
     return {"transforms": names, "options": options, "files": files}
 
 
+def known_parts(captured: Mapping[str, Any]) -> dict[str, Any]:
+    """Of what a checkpoint gives as captured, only that which `capture` takes."""
+    options, files = captured["options"], captured["files"]
+    known = {*_GLOBAL_OPTIONS, *CORPUS_OPTIONS}
+    return {
+        "transforms": [name for name in captured["transforms"] if name in CARRIED],
+        "options": {name: value for name, value in options.items() if name in known},
+        "files": {name: content for name, content in files.items() if name in FILES},
+    }
+
+
+def refuse_streams(options: Mapping[str, Any]) -> None:
+    """A checkpoint may name a subword model, but not standard input, a pipe or a device."""
+    paths = [options.get(name) for name in FILES]
+    for arguments in (_parsed(options[name]) for name in _ARGUMENTS if name in options):
+        paths += [value for name, value in arguments.items() if name.endswith("_path")]
+    if path := next(filter(is_stream, filter(None, paths)), None):
+        raise InputError(f"the checkpoint names {path} as a subword model, which is no file.")
+
+
 def options_of(captured: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """The host's options for what was captured. Its files are written into the folder."""
     options = {**dict.fromkeys(FILES, ""), **captured["options"]}
-    for name in captured["files"].keys() & FILES:
+    refuse_streams(options)
+    for name, content in captured["files"].items():
         options[name] = str(folder / name)
-        (folder / name).write_bytes(captured["files"][name])
+        (folder / name).write_bytes(content)
     return options
 
 
 def unparse_arguments(opt: Namespace) -> None:
     """Turns the tokenisers' arguments into text for the host to `eval`, with no code in it."""
-    for name in ("src_onmttok_kwargs", "tgt_onmttok_kwargs"):
-        try:
-            setattr(opt, name, repr(ast.literal_eval(str(getattr(opt, name)))))
-        except (SyntaxError, ValueError) as error:
-            value = getattr(opt, name)
-            raise InputError(f"the tokeniser's arguments are no plain values: {value}") from error
+    for name in _ARGUMENTS:
+        setattr(opt, name, repr(_parsed(getattr(opt, name))))
+
+
+def _parsed(arguments: object) -> dict[str, Any]:
+    try:
+        return {str(name): value for name, value in ast.literal_eval(str(arguments)).items()}
+    except (AttributeError, SyntaxError, ValueError) as error:
+        raise InputError(f"the tokeniser's arguments are no plain values: {arguments}") from error
 
 
 def unpack_files(opt: Namespace, *names: str) -> None:

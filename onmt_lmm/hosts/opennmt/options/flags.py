@@ -90,10 +90,24 @@ def watch(parser: Any) -> None:
 
 
 @cache
-def _defaults(add_options: Callable[[HostParser], None]) -> dict[str, Any]:
+def _actions(add_options: Callable[[HostParser], None]) -> dict[str, argparse.Action]:
     parser = HostParser()
     add_options(parser)
-    return {a.dest: a.default for a in parser._actions if a.default != argparse.SUPPRESS}
+    return {a.dest: a for a in parser._actions if a.default != argparse.SUPPRESS}
+
+
+def _defaults(add_options: Callable[[HostParser], None]) -> dict[str, Any]:
+    return {name: action.default for name, action in _actions(add_options).items()}
+
+
+def training_choices(name: str) -> list[Any]:
+    return [*(_actions(opts.train_opts)[name].choices or ())]
+
+
+def pathless_names() -> set[str]:
+    """The host's options of training that are numbers, switches or choices, and so name no file."""
+    actions = _actions(opts.train_opts).items()
+    return {name for name, a in actions if a.type in (int, float) or a.choices or a.nargs == 0}
 
 
 def training_defaults() -> Namespace:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
+from onmt.modules import Embeddings
 from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
 from torch.optim import Adam
@@ -49,6 +50,11 @@ def build_optimiser(opt: Namespace, model: nn.Module, stored: dict[str, Any] | N
 def _trained(model: nn.Module, opt: Namespace, by_word: bool) -> list[Tensor]:
     """As in the host, a frozen encoder or decoder still trains its embeddings."""
     trained = {weight: weight.requires_grad for weight in model.parameters()}
+    for name in ("decoder", "encoder"):  # A table that they share follows the encoder's option.
+        embeddings = getattr(model.get_submodule(name), "embeddings", None)
+        if isinstance(embeddings, Embeddings):
+            frozen = getattr(opt, f"freeze_word_vecs_{name[:3]}", False)
+            trained[embeddings.word_lut.weight] = not frozen
     for name in ("encoder", "decoder"):
         if getattr(opt, f"freeze_{name}", False):
             part = model.get_submodule(name)

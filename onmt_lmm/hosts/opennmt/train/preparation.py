@@ -114,6 +114,12 @@ def _keep_transforms(opt: Namespace, stored: Namespace) -> bool:
     trained = before.tokenisation["transforms"]
     if not (missing := [name for name in trained if name not in named]):
         return False
+    if not record_of(stored) and (names := [f"-{name}" for name in before.tokenisation["files"]]):
+        # The new checkpoint would carry a copy of whichever files the old one names.
+        raise InputError(
+            f"{opt.train_from} holds only the paths of its subword models. Give its tokeniser in "
+            f"the config: -transforms {' '.join(trained)}, with {' and '.join(names)}."
+        )
     note(f"keeping the checkpoint's own transforms: {', '.join(missing)}.")
     options = tokenisation.options_of(before.tokenisation, Path(scratch_path("")))
     of_corpus = {name: options.pop(name) for name in tokenisation.CORPUS_OPTIONS if name in options}

@@ -86,6 +86,11 @@ class Saver:
             "opt": self._opt,
             "optim": {**self._optim.state_dict(), "onmt_lmm": resumption},
         }
+        if name := storage.not_finite(content):  # It must not displace a checkpoint that works.
+            raise InputError(
+                f"training has diverged: {name} holds NaN or an infinity, so {path} is not "
+                "written. Go on from the last checkpoint with a lower -learning_rate."
+            )
         logger.info(f"Saving checkpoint {path}")
         self.outputs.make_room(path)
         storage.write(content, path)
