@@ -12,9 +12,9 @@ from pathlib import Path
 from statistics import mode
 
 from onmt_lmm.corpora.bitext import NoPairs, Row
+from onmt_lmm.corpora.headings import is_language, names_language, role, subject
 from onmt_lmm.corpora.tags import closest, is_tag, side_of
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.languages import standard_tag
 from onmt_lmm.text.words import has_letter
 
 log = logging.getLogger(__name__)
@@ -22,13 +22,6 @@ log = logging.getLogger(__name__)
 SAMPLE, _TOP = 10_000, 10  # the rows that tell the layout, and those that may be its heading
 Record = tuple[int, list[str]]  # a row's line, and its cells
 
-_ROLES = (
-    {"source", "src", "original", "input"},
-    {"target", "tgt", "trg", "translation", "translated", "reference", "ref", "output"},
-)
-_FILLERS = {"text", "sentence", "segment", "string", "content", "column", "language", "lang"}
-_KNOWN = _FILLERS.union(*_ROLES, "12")
-_WORD = re.compile(r"[^\W_]+")
 _IDENTIFIER = re.compile(r"(?=.*(\d|://))[!-~]*")  # such as doc7_s12, a date and time, or a URL
 
 
@@ -55,7 +48,9 @@ class ColumnReader:
             if not sample:
                 return
             table = _Sample(sample, width := max(width, len(keys)))
-        columns = self._given(keys, sample) if self.given else self._chosen(keys, keyed, table)
+        columns = (
+            self._given(keys, keyed, sample) if self.given else self._chosen(keys, keyed, table)
+        )
         width = max(width, max(columns) + 1)
         tags = [] if self.given or not all(map(is_tag, self.languages)) else table.tags
         if len(tags) == 2 and None in self._by_language(keys, table.candidates):
@@ -74,21 +69,20 @@ class ColumnReader:
             return None
         cells = sample[first][1]
         labels = [cells[n] for n in table.texts]
-        subjects = list(map(_subject, labels))
+        words = [label for label in labels if len(label) > 3]  # `English` says more than `en`.
         signs = (
             any(_is_text(cells[n]) for n in table.numbers),  # such as `id`
-            any(
-                len(label) > 3 and self._by_language([label], [0]) != [None] * 2 for label in labels
-            ),
-            len(labels) > 1 and all(subject == "" for subject in subjects),
-            len(labels) > 1 and all(map(_names_language, labels)),
+            any(side_of(subject(label), self.languages) is not None for label in words),
+            labels == ["0", "1"],  # as pandas names them
+            len(labels) > 1 and not any(map(subject, labels)),
+            len(labels) > 1 and all(map(names_language, labels)),
         )
         return first if any(signs) else None
 
     def _by_language(self, heading: Sequence[str], columns: Sequence[int]) -> list[int | None]:
         own = [language.lower() for language in self.languages]  # They may be no standard's tags.
         tags = [
-            "" if n not in columns else cell if cell.lower() in own else _subject(cell)
+            "" if n not in columns else cell if cell.lower() in own else subject(cell)
             for n, cell in enumerate(heading)
         ]
         return [closest(tags, self.languages, side) for side in (0, 1)]
@@ -97,16 +91,16 @@ class ColumnReader:
         """Returns each side's column, by its language or else by a word such as `source`."""
         found = self._by_language(heading, table.candidates)
         for n in table.texts:
-            words = _words(heading[n]) if heading[n:] and _subject(heading[n]) == "" else []
-            # In `translation.source`, the source's word is the one that counts.
-            side = next((side for side in (0, 1) if _ROLES[side].intersection(words)), None)
+            side = role(heading[n]) if heading[n:] else None
             if side is not None and found[side] is None and n not in found:
                 found[side] = n
         return found
 
-    def _given(self, heading: Sequence[str], sample: Sequence[Record]) -> list[int]:
+    def _given(self, heading: Sequence[str], keyed: bool, sample: Sequence[Record]) -> list[int]:
         width = max(len(heading), *(len(cells) for _, cells in sample))
-        places = {str(n + 1): n for n in range(width)} | {name: n for n, name in enumerate(heading)}
+        places = {str(n + 1): n for n in range(width)}
+        # The keys of a JSON array are its own numbers, which count the cells with no text too.
+        places |= {name: n for n, name in enumerate(heading) if keyed or name not in places}
         for name in self.given or ():
             if name not in places:
                 raise UnknownColumns(
@@ -119,12 +113,12 @@ class ColumnReader:
         named, wanted = self._named(heading, table), " and ".join(self.languages)
         rest = [n for n in table.texts if n not in named] if None in named else []
         others = [heading[n] for n in rest if heading[n:]]
-        if any(map(_names_language, others)):
+        if any(map(names_language, others)):
             raise NoPairs(f"{self._has(heading, table.width)}, and not both {wanted}")
         if len(rest) < named.count(None):
             raise UnknownColumns(f"{self.path} does not have two columns of text")
         # A record's two strings are as often a text and its topic, or a question and its answer.
-        unknown_keys = keyed and any(_subject(key) and not key.isdecimal() for key in others)
+        unknown_keys = keyed and any(subject(key) and not key.isdecimal() for key in others)
         unnamed = self.needs_heading and named == [None, None]
         if len(rest) > named.count(None) or unknown_keys or unnamed:
             raise UnknownColumns(
@@ -170,12 +164,7 @@ class _Sample:
         is_text = _is_text if any(map(_is_text, chain(*columns))) else has_letter
         worded = [sum(map(is_text, cells)) >= len(cells) / 2 for cells in columns]
         self.width = width
-        self.numbers = [
-            n
-            for n, cells in enumerate(columns)
-            if cells[1:] and not any(map(_is_text, cells))
-            if not worded[n]
-        ]
+        self.numbers = [n for n, c in enumerate(columns) if c[1:] and not any(map(is_text, c))]
         self.tags = [n for n, c in enumerate(columns) if (c[1:] or width > 3) and _are_tags(c)]
         self.candidates = [n for n in range(len(columns)) if worded[n] and n not in self.tags]
         # A topic, a licence or a rare note has far fewer different values than a side has.
@@ -196,37 +185,9 @@ def _is_text(cell: str) -> bool:
     return has_letter(cell) and not _IDENTIFIER.fullmatch(cell)
 
 
-def _is_language(cell: str) -> bool:
-    """`No`, `It` and `Run` are likelier to be words."""
-    return not (len(cell) <= 3 and cell.istitle()) and is_tag(cell)
-
-
 def _are_tags(cells: Sequence[str]) -> bool:
     """Many short words are also some language's code, but a list of words seldom repeats them."""
     counts = Counter(cells)
     if len(counts) > max(1, len(cells) / 2):
         return False
-    return sum(n for cell, n in counts.items() if _is_language(cell)) > 0.9 * len(cells)
-
-
-def _names_language(heading: str) -> bool:
-    """Only one with a two-letter code counts, since most of three letters are also words."""
-    subject = _subject(heading)
-    common = is_tag(subject) and len(standard_tag(subject).partition("-")[0]) == 2
-    return common and (len(heading) > 3 or _is_language(heading))
-
-
-def _words(heading: str) -> list[str]:
-    """Splits `sourceText` and `Sentence1` too, and gives `sentence` for `Sentences`."""
-    words = _WORD.findall(re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", heading).lower())
-    return [word[:-1] if word.endswith("s") and word[:-1] in _KNOWN else word for word in words]
-
-
-def _subject(heading: str) -> str:
-    """Returns the language in `Source (en_US)`, nothing for `Text 1`, and `?` for other text."""
-    if heading.endswith((".", "!", "?")) or not has_letter(heading):
-        return "?"
-    if not (rest := [word for word in _words(heading) if word not in _KNOWN]):
-        return ""
-    names = "-".join(rest), " ".join(rest), heading.partition(" (")[0]
-    return next(filter(is_tag, names), "?")
+    return sum(n for cell, n in counts.items() if is_language(cell)) > 0.75 * len(cells)

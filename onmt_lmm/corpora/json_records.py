@@ -17,7 +17,8 @@ from onmt_lmm.text.files import clean, raw_lines, read_bytes
 
 def looks_like_json(lines: Sequence[str]) -> bool:
     """Whether they are JSON lines."""
-    return 0 < sum(bool(_fields(_parsed(line))) for line in lines) >= len(lines) / 2
+    records = [r for r in map(_parsed, lines) if (r and isinstance(r, dict)) or _fields(r)]
+    return 0 < len(records) >= len(lines) / 2
 
 
 def _parsed(line: str) -> Any:

@@ -22,7 +22,7 @@ def is_tag(text: str) -> bool:
 def macrolanguage(code: str) -> str | None:
     """Returns `sw` for `swh`, and `zh` for `cmn`."""
     macro = Lang(code).macro() if is_language(code) else None
-    return macro and (macro.pt1 or macro.pt3)
+    return (macro.pt1 or macro.pt3) if macro else None
 
 
 @lru_cache(1000)

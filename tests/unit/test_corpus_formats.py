@@ -114,6 +114,7 @@ OPUS = {"A.en-tr.en": EN, "A.en-tr.tr": TR, "A.en-tr.ids": "a\tb\n", "README": "
         {"a.tsv": tsv(top="Sentence 1\tSentence 2\n")},
         {"a.tsv": tsv("7\t{0}\t{1}\n", "Sıra\tKaynak\tHedef\n")},
         {"a.csv": commas(PAIRS)},
+        {"a.csv": commas([(0, 1), *PAIRS])},
         {"a.csv": "\ufeff" + commas([("id", "tr", "en"), *((7, b, a) for a, b in PAIRS)])},
         {"a.csv": "sep=;\n" + commas([("Source", "Target"), *PAIRS], ";")},
         {"a.csv": commas([("", "en", "tr"), *((0, *pair) for pair in PAIRS)], "|")},
@@ -201,6 +202,9 @@ def test_prose_with_a_comma_in_every_line_is_no_table(read):
         ("Source.", "Kaynak."),
         ("Translation", "Çeviri"),
         ("cat", "kedi"),
+        ("Very good", "En iyisi"),
+        ("At most", "En çoğu"),
+        ("Least", "En az"),
     ],
 )
 def test_a_first_pair_is_not_taken_for_a_heading(read, first):
@@ -311,6 +315,7 @@ def test_two_varieties_of_a_language_stay_apart(read):
         ({"a.jsonl": json_lines(lambda a, b: {"text": a, "topic": b})}, r"\(text, topic\)"),
         ({f"a.{n}": json_lines(lambda a, b: {"text": a}) for n in LANGUAGES}, "two columns"),
         ({"a.json": '[{"en": "One",\n"tr"'}, "a.json is neither JSON nor JSON lines: .* line 2"),
+        ({"a.jsonl": json_lines(lambda a, b: {"turns": [a, b]})}, "two columns of text"),
         ({"a.xlf": '<?xml version="1.0"?>\n<xliff/>'}, "a.xlf is XML other than TMX"),
         ({"a.xlsx": zipped({"xl/workbook.xml": ""})}, "a.xlsx is a spreadsheet. .* CSV"),
         ({"a.en": EN + "\nMore\n", "a.tr": TR}, "a.en has 5, a.tr has 3"),
