@@ -45,12 +45,6 @@ def _translate_opts(original: _Original, parser: ArgumentParser) -> None:
     flags.add(parser, flags.TRANSLATION)
 
 
-def _load_checkpoint(original: _Original, ckpt_path: str) -> Any:
-    if ckpt_path:
-        storage.verify(ckpt_path)
-    return original(ckpt_path)
-
-
 def _train(original: _Original, opt: Namespace) -> None:
     init_logger(opt.log_file)
     if prepare_if_ours(opt) and opt.world_size > 1:
@@ -147,8 +141,10 @@ PATCHES = (
     Patch("onmt.utils.loss", "LossCompute.from_opts", builder.build_loss, "the seam for its loss"),
     Patch("onmt.translate.translator", "Translator.from_opt", builder.build_search,
           "the seam for its search"),
-    Patch("onmt.models.model_saver", "load_checkpoint", _load_checkpoint,
+    Patch("onmt.models.model_saver", "load_checkpoint", storage.load_for_host,
           "it would run any code in the file"),
+    Patch("onmt.modules.embeddings", "Embeddings.load_pretrained_vectors", storage.load_vectors,
+          "the same"),
     Patch("onmt.bin.train", "train", _train, "settles the options before any rank is spawned"),
     Patch("onmt.train_single", "main", _train_rank,
           "there is no seam for a vocabulary, a loader or a saver"),
