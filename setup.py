@@ -51,7 +51,7 @@ setup(
         "regex",
         "scikit-learn",
         "scipy",
-        "sentencex>=0.6",
+        "spacy",  # for its lists of abbreviations
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
         "pydantic>=2.7",
