@@ -13,14 +13,16 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from enum import IntEnum
+from functools import lru_cache, reduce
 from itertools import accumulate, chain, compress, repeat
-from typing import Any, NamedTuple
+from operator import iadd
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
 from onmt_lmm.text.inventory import Inventory, Spelling, written
 from onmt_lmm.text.memo import memoised
-from onmt_lmm.text.words import Word, split_words
+from onmt_lmm.text.words import Word, split_piece, split_words
 
 VERBATIM = re.compile(
     r"""｟[^｟｠]+｠
@@ -55,19 +57,19 @@ class Copyable(NamedTuple):
         """From a clean sentence, and the token or other text at each of the encoder's positions."""
         spans = dict.fromkeys(VERBATIM.findall(text) if _may_have_span(text) else ())
         if not (spans or inventory.unknown(text.replace(" ", ""))):
-            pieces = text.split(" ")
-            described = [*chain.from_iterable(map(_described_piece, pieces))]
-            return cls(inventory.spell_pieces(pieces), _facts(described, positions), ())
-        words, described, extra = split_around(text, [*spans]), [], []
+            described: list[Any] = reduce(iadd, map(_describer(inventory), text.split()), [])
+            return cls(described[::3], _facts(described[1::3], described[2::3], positions), ())
+        words, extra, classes = split_around(text, [*spans]), [], []
         for word in words:
             unknown = inventory.unknown(word.text)
             whole = word.text in spans or len(unknown) == len(word.text)
             extra += [word.text] if whole else unknown
-            described += _described(word.text, whole)
+            classes.append(WordClass.VERBATIM if whole else _word_class(word.text))
         own = tuple(dict.fromkeys(extra))
         spellings = [*map(inventory.extended(own).spell, words)]
+        facts = _facts(classes, [word.text.replace(" ", "").lower() for word in words], positions)
         symbols = (max(each) for each, word in zip(spellings, words) if word.text in spans)
-        return cls(spellings, _facts(described, positions), own, (*symbols,))
+        return cls(spellings, facts, own, (*symbols,))
 
     def verbatim(self) -> list[int]:
         """The extra symbol of each placeholder, tag, URL and address, in the sentence's order."""
@@ -101,18 +103,23 @@ def split_around(text: str, spans: Sequence[str]) -> list[Word]:
     return [w._replace(text=originals[w.text]) if w.text in originals else w for w in words]
 
 
-def _described(text: str, whole: bool = False) -> tuple[int, str]:
-    """A word's class, and its text as it is looked for among the positions."""
-    if whole:
-        return WordClass.VERBATIM, text.replace(" ", "").lower()
+def _word_class(text: str) -> int:
     if text[0].isdigit() or text[-1].isdigit():
-        return WordClass.NUMBER, text.lower()
-    return WordClass.CAPITALISED if text[0].isupper() else WordClass.PLAIN, text.lower()
+        return WordClass.NUMBER
+    return WordClass.CAPITALISED if text[0].isupper() else WordClass.PLAIN
 
 
-@memoised
-def _described_piece(piece: str) -> tuple[Any, ...]:
-    return (*chain.from_iterable(_described(word.text) for word in split_words(piece)),)
+@lru_cache(4)
+def _describer(inventory: Inventory) -> Callable[[str], tuple[Any, ...]]:
+    """Gives the spelling, the class and the lower case of each word between two spaces, in turn."""
+
+    def described(piece: str) -> tuple[Any, ...]:
+        found: list[Any] = []
+        for word in split_piece(piece):
+            found += inventory.spell(word), int(_word_class(word.text)), word.text.lower()
+        return (*found,)
+
+    return memoised(described)
 
 
 @memoised
@@ -120,9 +127,9 @@ def _folded(position: str) -> str:
     return written(position).lower()
 
 
-def _facts(described: Sequence[Any], positions: Sequence[str]) -> np.ndarray:
-    """From each word's class and text in turn. A transform may have changed the positions."""
-    texts, tokens = described[1::2], [*map(_folded, positions)]
+def _facts(classes: Sequence[int], texts: Sequence[str], positions: Sequence[str]) -> np.ndarray:
+    """Finds words in lower case among the positions, whose text a transform may have changed."""
+    tokens = [*map(_folded, positions)]
     ours, theirs = "".join(texts), "".join(tokens)
     offset = theirs.rfind(ours)
     edges = [*accumulate(map(len, texts), initial=max(offset, 0))]
@@ -137,5 +144,5 @@ def _facts(described: Sequence[Any], positions: Sequence[str]) -> np.ndarray:
     borders = [*accumulate(map(len, tokens[:-1]))]
     firsts = map(bisect_right, repeat(borders), starts)
     afters = map(bisect_left, repeat([-1, *borders]), ends)
-    facts = array("I", [*described[::2], *firsts, *afters])
+    facts = array("I", [*classes, *firsts, *afters])
     return np.frombuffer(facts, np.int32).reshape(3, -1).T

@@ -22,6 +22,9 @@ Spelling = tuple[int, ...]
 
 # What subword models add to a token: joiners, spacers, subword-nmt's `@@`, case markup, raw bytes.
 _MARKUP = re.compile(r"[￭▁]|@@$|｟mrk_\w+｠|^<0x[0-9A-F]{2}>$|％[0-9A-F]{4}")
+# White space, which no symbol holds, stands for the fixed symbols while ids are read.
+_END, _LEFT, _RIGHT, _OTHER = "\n\t\r\v"
+_EMPTY_WORDS = re.compile(f"{_END}[{_END}{_LEFT}{_RIGHT}{_OTHER}]*{_END}")
 
 
 class Inventory:
@@ -82,6 +85,20 @@ class Inventory:
                 words.append(word)
             start = end + 1
         return words
+
+    def text(self, ids: Iterable[int]) -> str:
+        """`join_words` of what `read` gives, with no loop over words."""
+        marked = "".join(map(self._marks.get, ids, repeat(_OTHER)))
+        text = _EMPTY_WORDS.sub(_END, _END + marked + _END)
+        for joint in (_RIGHT + _END + _LEFT, _RIGHT + _END, _END + _LEFT):
+            text = text.replace(joint, _OTHER)
+        text = text.replace(_LEFT, "").replace(_RIGHT, "").replace(_OTHER, "")
+        return text.strip(_END).replace(_END, " ")
+
+    @cached_property
+    def _marks(self) -> dict[int, str]:
+        marks = dict(enumerate(self.symbols[len(SPECIALS) :], len(SPECIALS)))
+        return marks | {END_OF_WORD: _END, JOIN_LEFT: _LEFT, JOIN_RIGHT: _RIGHT}
 
 
 def vocabulary_counts(path: PathLike) -> dict[str, float]:

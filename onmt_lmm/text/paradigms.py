@@ -218,12 +218,13 @@ class Paradigms:
         merits = [merit(stems(stem, 0), affixes(affix, 0), len(stem)) for stem, affix in analyses]
         listed = self._listed(analyses)
         place = analyses.index(listed) if listed else merits.index(max(merits))
-        own, most, rival = Analysis(*analyses[place]), -1.0, None
+        own, most, rival = analyses[place], -1.0, None
         for other, its_merit in zip(analyses, merits):
-            if its_merit > most and classes[other[1]] != classes[own.affix]:
+            if its_merit > most and classes[other[1]] != classes[own[1]]:
                 rival, most = other, its_merit
         share = most / max(merits[place], most, math.ulp(0))
-        return Reading(own, (Analysis(*rival), share) if rival and share >= _RIVAL else None)
+        second = (Analysis(*rival), share) if rival and share >= _RIVAL else None
+        return Reading(Analysis(*own), second)
 
     def analyse(self, word: str) -> Analysis:
         return self.read(word).analysis

@@ -76,9 +76,9 @@ def split_words(text: str) -> list[Word]:
     """The words of `clean(text)`, from which `join_words` gives that text back.
 
     Placeholders and words with zero-width joiners stay whole, and a word that is too long to spell
-    is cut into joined pieces. No rule looks past a space.
+    is cut into joined parts. No rule looks past a space.
     """
-    return [*chain.from_iterable(map(_words_of, clean(text).split()))]
+    return [*chain.from_iterable(map(_remembered, clean(text).split()))]
 
 
 def _split_of_format_1(text: str) -> list[Word]:
@@ -93,16 +93,18 @@ def stored_split(protect_words: bool | Split) -> Split:
     return split_words if protect_words else _split_of_format_1
 
 
-@memoised
-def _words_of(text: str) -> tuple[Word, ...]:
-    """Of what stands between two spaces."""
+def split_piece(text: str) -> tuple[Word, ...]:
+    """The words of what stands between two spaces of a clean text."""
     if not text.isascii():
         words = _cut(text, _protected(text, _stand_in(text)))
     else:
         words = [Word(text)] if text.isalpha() else _cut(text, _stand_in(text))
     if len(text) > _LONGEST_TEXT:
-        return (*chain.from_iterable(map(_pieces, words)),)
+        return (*chain.from_iterable(map(_parts, words)),)
     return (*words,)
+
+
+_remembered = memoised(split_piece)
 
 
 def _stand_in(text: str) -> str:
@@ -121,6 +123,8 @@ def _cut(text: str, stand_in: str) -> list[Word]:
 
 
 def _protected(text: str, stand_in: str) -> str:
+    if text.isalpha():
+        return stand_in
     characters = [*stand_in]
     for found in _ZERO_WIDTH.finditer(text):
         start, end = found.span()
@@ -132,7 +136,7 @@ def _protected(text: str, stand_in: str) -> str:
     return "".join(characters)
 
 
-def _pieces(word: Word) -> list[Word]:
+def _parts(word: Word) -> list[Word]:
     starts = range(0, len(word.text), _LONGEST_TEXT)
     return [
         Word(

@@ -198,3 +198,9 @@ def test_the_collector_comes_back_and_nothing_stays_frozen(count):
         made = [[] for _ in range(count)]
         raise KeyError
     assert gc.isenabled() and not {*map(id, made)} - {*map(id, gc.get_objects(2))}
+
+
+@given(st.lists(st.integers(0, 11) | st.integers(4, 7), max_size=12))
+def test_any_ids_give_the_text_of_their_words(ids):
+    inventory = Inventory.of("a.").extended(["<a b='c'>"])
+    assert inventory.text(ids) == join_words(inventory.read(ids))

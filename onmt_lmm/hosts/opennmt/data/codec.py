@@ -28,7 +28,7 @@ from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.rare import digest, is_digest
-from onmt_lmm.text.words import Word, join_words, stored_split
+from onmt_lmm.text.words import Word, stored_split
 
 _CONTROLS = (DefaultTokens.PAD, DefaultTokens.BOS, DefaultTokens.EOS)  # never text
 
@@ -122,7 +122,7 @@ class Codec:
 
     def decode(self, ids: Sequence[int], extra: Sequence[str] = ()) -> str:
         if self.inventory:
-            return self.pipeline.reverse(join_words(self.inventory.extended(extra).read(ids)))
+            return self.pipeline.reverse(self.inventory.extended(extra).text(ids))
         return self.detokenise([self.tokens[index] for index in ids])
 
     def detokenise(self, tokens: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 import regex
+from onmt.constants import DefaultTokens
 from onmt.transforms import Transform
 from onmt.transforms.tokenize import ONMTTokenizerTransform
 
@@ -39,16 +40,16 @@ def remember_words(tokeniser: Transform) -> None:
     whole, shared = tokeniser._tokenize, memoised(str)  # one string for each distinct token
 
     def of_word(side: str, word: str) -> tuple[str, ...]:
-        return (*map(shared, whole([word], side)),)
+        return (*map(shared, tokeniser.tokenize_string(word, side)),)
 
     sides = [side for side in ("src", "tgt") if _is_by_word(tokeniser, side)]
     remembered = {side: memoised(partial(of_word, side)) for side in sides}
 
     def tokens(words: list[str], side: str = "src", is_train: bool = False) -> list[str]:
         text = " ".join(words)
-        plain = text.isascii() and text.isprintable()
-        if side in remembered and (plain or not _ACROSS_A_SPACE.search(text)):
-            return [*chain.from_iterable(map(remembered[side], words))]
-        return whole(words, side, is_train)
+        across = not (text.isascii() and text.isprintable()) and _ACROSS_A_SPACE.search(text)
+        if across or side not in remembered or DefaultTokens.EOS in text:
+            return whole(words, side, is_train)
+        return [*chain.from_iterable(map(remembered[side], words))]
 
     tokeniser._tokenize = tokens
