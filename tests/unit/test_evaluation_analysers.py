@@ -159,7 +159,8 @@ def test_a_positional_tag_gives_a_unit_for_each_filled_place():
 
 
 def test_a_slow_analyser_reports_its_progress_on_standard_error(monkeypatch, capsys):
-    monkeypatch.setattr(analysers, "_REPORT_SECONDS", 0)
+    monkeypatch.setattr("onmt_lmm.log.QUIET_SECONDS", 0)
+    monkeypatch.setattr("onmt_lmm.log._SECONDS_BETWEEN_LINES", 0)
     assert analysers._analyse_all(str.split, ["a", "", "b", "c"]) == [["a"], [], ["b"], ["c"]]
     printed = capsys.readouterr()
     assert "3/4" in printed.err and not printed.out
