@@ -202,6 +202,9 @@ class TrainingConfig:
         "host", ("host", "scaled"), "The initial values of OpenNMT-py's Transformer encoder and "
         "decoder: those of -param_init and -param_init_glorot, or large embeddings under small "
         "layers, from which a subword Transformer learns much sooner.")
+    cuda_graphs: bool = option(
+        False, switch, "On a GPU, pad batches to a few shapes and replay each step from a CUDA "
+        "graph. The gradient is the same.", WORD_LEVEL)
     encoder_from: str | None = option(
         None, str, "Start the encoder from that of this checkpoint, stock or ours.")
     plateau_decay: float | None = option(

@@ -75,7 +75,7 @@ def on_cuda(request):
 @pytest.fixture
 def targets_seen(monkeypatch):
     """The target of each pair that a training in this process takes a step on, as ids."""
-    from onmt.trainer import Trainer
+    from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 
     seen, step = [], Trainer._gradient_accumulation
 

@@ -15,6 +15,9 @@ from unittest import mock
 import pyonmttok
 import torch
 import yaml
+from torch.distributions import Normal
+
+from onmt_lmm.model.hard_kuma import HardKuma
 
 FORMAT_1 = Path(__file__).parent / "data/format-1.pt"
 NOUNS = {"house": "ev", "garden": "bahçe", "city": "şehir", "lake": "göl", "Izmir": "İzmir'"}
@@ -151,3 +154,11 @@ def translate(model, folder, sources, *arguments):
 
 def stored(path):
     return torch.load(path, weights_only=False)
+
+
+@contextlib.contextmanager
+def fixed_noise():
+    """The latents' samples no longer depend on a word's place in its batch."""
+    kuma = mock.patch.object(HardKuma, "rsample", lambda d: d.icdf(torch.full_like(d.a, 0.6)))
+    with kuma, mock.patch.object(Normal, "rsample", lambda d: d.loc + d.scale):
+        yield

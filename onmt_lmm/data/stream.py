@@ -11,17 +11,24 @@ import random
 import signal
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, cycle, islice
-from multiprocessing import resource_tracker
+from multiprocessing import get_context, resource_tracker
 from typing import Any, Callable, NamedTuple, Protocol
 
-from torch import Generator
+import numpy as np
+import torch
+from torch import Generator, Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from onmt_lmm.data.batches import Batch, BatchSize, Collator, Pair
 from onmt_lmm.data.corpus import Corpus
+from onmt_lmm.data.padding import padded
+from onmt_lmm.data.shapes import BatchShape, plan
 from onmt_lmm.errors import InputError
+
+_SAMPLED_PAIRS, _SAMPLED_BATCHES = 20_000, 128  # from which the shapes are planned
 
 
 class PairEncoder(Protocol):
@@ -71,6 +78,7 @@ class BatchStream(IterableDataset):
     options: StreamOptions
     positions: Sequence[Position]  # of this rank's shards, in the order of their next turns
     build: Callable[[], tuple[Sequence[PairEncoder], Collator]]  # called in each worker
+    shapes: Callable[[], Sequence[BatchShape]] = tuple  # to pad batches to. It is called once.
 
     def __iter__(self) -> Iterator[Batch]:
         worker, options = get_worker_info(), self.options
@@ -79,7 +87,7 @@ class BatchStream(IterableDataset):
         shuffler, cursors = random.Random(), [*at.cursors]
         shuffler.setstate(at.shuffler)
         one_pass = math.ceil(sum(corpus.size for corpus in self.corpora) / options.shards)
-        lines, dropped = self._mixed(at, cursors), 0
+        lines, dropped, shapes = self._mixed(at, cursors), 0, cache(self.shapes)
         while True:
             size = options.first_bucket_size + at.buckets * options.bucket_growth
             if not (bucket := [*islice(lines, min(size, options.bucket_size, one_pass))]):
@@ -99,9 +107,27 @@ class BatchStream(IterableDataset):
             for done, group in enumerate(groups, 1):
                 batch = collate(group, shuffler)  # Even a skipped batch draws its random numbers.
                 if done > at.batches:
+                    batch = padded(batch, shapes()) if shapes() else batch
                     yield {**batch, "position": at._replace(batches=done)}
             state, read = shuffler.getstate(), at.lines + len(bucket)
             at = Position(at.shard, tuple(cursors), state, read, at.buckets + 1)
+
+    def plan_shapes(self, stepwise: bool) -> list[BatchShape]:
+        """Shapes for this stream's batches, from a bucket that is spread over the whole corpora.
+
+        It is the same wherever the stream stands, so a resumed run pads as the first did.
+        """
+        total = sum(corpus.size for corpus in self.corpora)
+        size = min(math.ceil(total / self.options.shards), self.options.bucket_size, _SAMPLED_PAIRS)
+        options = self.options._replace(shards=total // size, seed=1, single_pass=False)
+        at, chance = start_of(0, self.corpora, options, 0), random.Random(0)
+        bucket = [*islice(replace(self, options=options)._mixed(at, [*at.cursors]), size)]
+        (encoders, collate), pairs = self.build(), []
+        for number, encoder in enumerate(encoders):
+            pairs += encoder.sample([pair for owner, pair in bucket if owner == number], 1)
+        groups = [*options.batch_size.split(pairs)]
+        chosen = groups[:: -math.ceil(len(groups) / _SAMPLED_BATCHES) or 1]
+        return plan([BatchShape.of(collate(group, chance), stepwise) for group in chosen])
 
     def _mixed(self, at: Position, cursors: list[int]) -> Iterator[tuple[int, tuple[str, ...]]]:
         """Pairs with their corpus's number, `weight` from each in turn. It advances `cursors`."""
@@ -126,15 +152,18 @@ class BatchStream(IterableDataset):
     def loaded(self, workers: bool, prefetch: int) -> Iterator[Iterable[Batch]]:
         """The batches, with `workers` from a process for each shard.
 
-        Those are deaf to Ctrl-C and SIGTERM, so that the trainer can still save.
+        Those are deaf to Ctrl-C and SIGTERM, so that the trainer can still save. The shapes are
+        planned here, while they start.
         """
         if not workers:
-            yield self
+            yield replace(self, shapes=cache(self.shapes))
             return
+        mail = get_context("spawn").Queue()
+        mail.cancel_join_thread()  # A worker that has no batch never reads it.
         loader = DataLoader(
-            self,
+            replace(self, shapes=mail.get),
             batch_size=None,
-            collate_fn=dict,  # The default would turn a position's tuples into lists.
+            collate_fn=_as_arrays,
             num_workers=len(self.positions),
             prefetch_factor=prefetch,
             multiprocessing_context="spawn",
@@ -147,8 +176,20 @@ class BatchStream(IterableDataset):
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         try:
-            yield batches
+            for shapes in [self.shapes()] * len(self.positions):
+                mail.put(shapes)
+            yield map(_as_tensors, batches)
         finally:
             batches._shutdown_workers()
             for worker in batches._workers:  # Python would wait for them at exit.
                 worker.kill()
+            mail.close()
+
+
+def _as_arrays(batch: Batch) -> Batch:
+    """To hand over a tensor, a busy worker would have to answer a call for its file descriptor."""
+    return {k: v.numpy() if isinstance(v, Tensor) else v for k, v in batch.items()}
+
+
+def _as_tensors(batch: Batch) -> Batch:
+    return {k: torch.from_numpy(v) if isinstance(v, np.ndarray) else v for k, v in batch.items()}

@@ -12,21 +12,45 @@ from torch import Tensor
 _ALIGNMENT = 16  # bytes
 
 
+def _parts(buffer: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
+    spans = (buffer[start : start + t.nbytes] for start, t in zip(_starts(like), like))
+    return [span.view(tensor.dtype).view(tensor.shape) for span, tensor in zip(spans, like)]
+
+
+def _starts(tensors: Sequence[Tensor]) -> list[int]:
+    """Where each lies in the buffer, and last the buffer's size."""
+    return [*accumulate((t.nbytes + -t.nbytes % _ALIGNMENT for t in tensors), initial=0)]
+
+
+def _pinned(tensors: Sequence[Tensor]) -> Tensor:
+    buffer = torch.empty(_starts(tensors)[-1], dtype=torch.uint8, pin_memory=True)
+    for part, tensor in zip(_parts(buffer, tensors), tensors):
+        part.copy_(tensor)
+    return buffer
+
+
 def uploaded(tensors: Sequence[Tensor], device: torch.device) -> list[Tensor]:
     """Tensors from the CPU go to a GPU in one pinned buffer, which the host does not wait for."""
     if device.type != "cuda" or not all(tensor.is_cpu for tensor in tensors):
         return [tensor.to(device) for tensor in tensors]
-    sizes = [tensor.numel() * tensor.element_size() for tensor in tensors]
-    *starts, total = accumulate((size + -size % _ALIGNMENT for size in sizes), initial=0)
+    return _parts(_pinned(tensors).to(device, non_blocking=True), tensors)
 
-    def parts(buffer: Tensor) -> list[Tensor]:
-        spans = (buffer[start : start + size] for start, size in zip(starts, sizes))
-        return [span.view(tensor.dtype).view(tensor.shape) for span, tensor in zip(spans, tensors)]
 
-    pinned = torch.empty(total, dtype=torch.uint8, pin_memory=True)
-    for part, tensor in zip(parts(pinned), tensors):
-        part.copy_(tensor)
-    return parts(pinned.to(device, non_blocking=True))
+class FixedUpload:
+    """Tensors on a GPU that keep their addresses, as the inputs of a CUDA graph must."""
+
+    def __init__(self, like: Sequence[Tensor], device: torch.device) -> None:
+        self._buffer = torch.empty(_starts(like)[-1], dtype=torch.uint8, device=device)
+        self.tensors = _parts(self._buffer, like)
+
+    def refill(self, tensors: Sequence[Tensor]) -> None:
+        self._buffer.copy_(_pinned(tensors), non_blocking=True)
+
+
+def out_of_memory(error: Exception) -> bool:
+    """cuBLAS, cuDNN and the driver each say so in their own way."""
+    said = "out of memory" in str(error) or "ALLOC_FAILED" in str(error)
+    return said or isinstance(error, torch.cuda.OutOfMemoryError)
 
 
 def downloaded(*tensors: Tensor) -> list[np.ndarray]:

@@ -7,42 +7,42 @@ from collections import deque
 import torch
 from torch import Tensor
 
+from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.model.latents import LatentSample
 
 _BATCHES = 100  # a report covers at most this many of the latest batches
 
 
 class FeatureUse:
-    """Keeps its counts on the device, so that only `report` waits for it."""
+    """Keeps its samples on the device, so that only `report` waits for it or computes much."""
 
     def __init__(self) -> None:
-        self._outcomes: deque[Tensor] = deque(maxlen=_BATCHES)
-        self._sums: deque[Tensor] = deque(maxlen=_BATCHES)
+        # Each has a row for a word: whether it is real, its lemma's noise, and its features or
+        # their shapes.
+        self.batches: deque[Tensor] = deque(maxlen=_BATCHES)
         self._continuous = False
 
     @torch.no_grad()
-    def add(self, sample: LatentSample) -> None:
-        kuma = sample.kuma
-        self._continuous = kuma is not None
-        likeliest = sample.features if kuma is None else torch.stack(kuma.outcomes, -1).argmax(-1)
-        self._outcomes.append(likeliest.to(torch.int8))
-        noise = sample.scale.mean(-1).sum()
-        self._sums.append(torch.stack([kuma.outcomes.between.sum() if kuma else 0 * noise, noise]))
+    def add(self, sample: LatentSample, real: Tensor) -> None:
+        self._continuous = sample.shapes is not None
+        features = sample.features if sample.shapes is None else sample.shapes.flatten(1)
+        self.batches.append(torch.column_stack([real, sample.scale.mean(-1), features]))
 
     def report(self) -> dict[str, float]:
         """The figures since the last report, of the features that prediction would choose."""
-        if not self._outcomes:
+        if not self.batches:
             return {}
-        outcomes = torch.cat(list(self._outcomes))  # (words, K)
-        penalty, noise = (torch.stack(list(self._sums)).sum(0) / len(outcomes)).tolist()
-        zero, one, between = ((outcomes == kind).float().mean().item() for kind in range(3))
-        self._outcomes.clear()
-        self._sums.clear()
-        return {
-            **({"penalty": penalty} if self._continuous else {}),
-            "at_0": zero,
-            "at_1": one,
-            "between": between,
-            "patterns": len(outcomes.unique(dim=0)),
-            "lemma_noise": noise,
-        }
+        rows = torch.cat([*self.batches])
+        self.batches.clear()
+        rows = rows[rows[:, 0] > 0]
+        outcomes, found = rows[:, 2:], {}
+        if self._continuous:
+            a, b = outcomes.chunk(2, 1)
+            chances = HardKuma(a, b, validate_args=False).outcomes
+            outcomes = torch.stack(chances, -1).argmax(-1)
+            found["penalty"] = chances.between.sum(1).mean().item()
+        outcomes = outcomes.to(torch.int8)
+        for kind, name in enumerate(("at_0", "at_1", "between")):
+            found[name] = (outcomes == kind).float().mean().item()
+        patterns, noise = len(outcomes.unique(dim=0)), rows[:, 1].mean().item()
+        return {**found, "patterns": patterns, "lemma_noise": noise}

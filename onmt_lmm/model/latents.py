@@ -52,6 +52,7 @@ class Used(NamedTuple):
 
     patterns: Tensor  # (M,)
     shares: Tensor  # (M,)
+    real: Tensor  # (N,) 1 for each of its words, or 0 where that is padding
 
 
 def _kuma(shapes: Tensor) -> HardKuma:
@@ -115,11 +116,11 @@ class Latents(nn.Module):
         return self(sample.lemma.index_select(0, rows), features)
 
     def loss_terms(
-        self, sample: LatentSample, used: Used, objective: Objective, step: int
+        self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor
     ) -> dict[str, Tensor]:
         """What this family adds to the negative log-likelihood: weighted, and summed over words."""
         divergence = (sample.location**2 + sample.scale**2 - 1) / 2 - sample.scale.log()
-        return {"lemma_kl": objective.lemma_kl * divergence.sum(-1).sum()}
+        return {"lemma_kl": objective.lemma_kl * (divergence.sum(-1) * used.real).sum()}
 
     def forward(self, lemma: Tensor, features: Tensor) -> Tensor:
         """t = dense([z, f])."""
@@ -140,11 +141,12 @@ class KumaLatents(Latents):
         return kuma.rsample() if sample else kuma.mode, shapes, None
 
     def loss_terms(
-        self, sample: LatentSample, used: Used, objective: Objective, step: int
+        self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor
     ) -> dict[str, Tensor]:
         """Eq. 11 charges ρ for each feature that is expected to be neither 0 nor 1."""
         assert sample.kuma is not None
-        penalty = objective.rho_at(step) * sample.kuma.outcomes.between.sum(-1).sum()
+        continuous = sample.kuma.outcomes.between.sum(-1)
+        penalty = objective.rho_at(step) * (continuous * used.real).sum()
         return {"penalty": penalty, **super().loss_terms(sample, used, objective, step)}
 
 
@@ -234,7 +236,7 @@ class MixtureLatents(Latents):
         return _kuma(self.shapes()[patterns]).rsample() * self.free[patterns]
 
     def loss_terms(
-        self, sample: LatentSample, used: Used, objective: Objective, step: int
+        self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor
     ) -> dict[str, Tensor]:
         """Eq. 11 under each word's component, and a cost for lying near another component."""
         continuous = (_kuma(self.shapes()).outcomes.between * self.free).sum(-1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -86,5 +87,7 @@ class Objective:
     lemma_kl: float = 0.0
     label_smoothing: float = 0.0
 
-    def rho_at(self, step: int) -> float:
-        return self.rho * min(1.0, max(0.0, (step - self.rho_start) / max(1, self.rho_ramp)))
+    def rho_at(self, step: Any) -> Any:
+        """For a step that is a number or a tensor."""
+        share = (step - self.rho_start) / max(1, self.rho_ramp)
+        return self.rho * (min(1.0, max(0.0, share)) if type(share) is float else share.clamp(0, 1))

@@ -6,10 +6,10 @@ import signal
 
 import pytest
 import torch
-from onmt.trainer import Trainer
 
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
+from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from tests import toy
 
 LMM = ("-decoder_type", "lmm")

@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 import torch
-from onmt.trainer import Trainer
 
 from onmt_lmm import api
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.model.sizes import count_parameters
+from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms, TextSample
 from tests import toy

@@ -54,6 +54,8 @@ def build(folder):
 
 def _wait(kind):
     graphs.refuse(kind)
+    if torch.cuda.get_sync_debug_mode() == "error":
+        raise RuntimeError("called a synchronizing CUDA operation")
     frame = sys._getframe()
     while frame and not frame.f_globals["__name__"].startswith("onmt"):
         frame = frame.f_back

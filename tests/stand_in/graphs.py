@@ -33,6 +33,7 @@ class Stream:
 class _Now:
     default = stream = Stream()
     graph = None  # the one that is being captured
+    sync_debug_mode = 0
 
 
 _numbers, _pools = count(1), defaultdict(WeakSet)
@@ -167,9 +168,11 @@ API = {
     "Stream": Stream,
     "current_stream": lambda *_, **__: _Now.stream,
     "default_stream": lambda *_, **__: _Now.default,
+    "get_sync_debug_mode": lambda: _Now.sync_debug_mode,
     "graph_pool_handle": graph_pool_handle,
     "is_current_stream_capturing": lambda: _Now.graph is not None,
     "set_stream": _set_stream,
+    "set_sync_debug_mode": lambda mode: setattr(_Now, "sync_debug_mode", mode),
     "stream": _on_stream,
     "synchronize": lambda *_, **__: refuse("wait for the device"),
 }

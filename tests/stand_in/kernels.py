@@ -79,6 +79,17 @@ def _amp_update_scale_(scale, successes, overflowed, growth, backoff, interval):
     return scale.mul_(backoff if overflowed else 1 if successes else growth)
 
 
+def _fused_adam_(weights, gradients, means, squares, _, steps, *, lr, beta1, beta2, eps, **options):
+    overflowed, scale = options.get("found_inf"), options.get("grad_scale")
+    assert scale is None and not options["weight_decay"]
+    for weight, gradient, mean, square, step in zip(weights, gradients, means, squares, steps):
+        assert weight.stride() == gradient.stride() == mean.stride()
+        if not overflowed:
+            mean.lerp_(gradient, 1 - beta1), square.lerp_(gradient.square(), 1 - beta2)
+            deviation = (square / (1 - beta2 ** step.item())).sqrt() + eps
+            weight.addcdiv_(mean, deviation, value=-lr / (1 - beta1 ** step.item()))
+
+
 def run(operator, args, kwargs):
     """Runs a CUDA operator on CPU tensors. What the CPU lacks in float16 is rounded to that."""
     try:

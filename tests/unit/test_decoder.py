@@ -320,7 +320,7 @@ def test_feature_use_counts_outcomes_and_patterns():
     zero, one, between = (0.01, 5.0), (5.0, 0.01), (1.0, 1.0)
     shapes = torch.tensor([[zero, one], [zero, one], [zero, between], [zero, zero]]).mT
     use = FeatureUse()
-    use.add(LatentSample(None, None, None, torch.full((4, 3), 0.5), shapes))
+    use.add(LatentSample(None, None, None, torch.full((4, 3), 0.5), shapes), torch.ones(4))
     expected = {"at_0": 5 / 8, "at_1": 2 / 8, "between": 1 / 8, "patterns": 3, "lemma_noise": 0.5}
     assert use.report() == {**expected, "penalty": pytest.approx(10 / 12 / 4, abs=0.01)}
     assert use.report() == {}

@@ -68,6 +68,7 @@ class Decoder(DecoderBase):
     network_cls: ClassVar[type[nn.Module]]  # built from a `DecoderShape`
     loss_cls: ClassVar[type]
     translator_cls: ClassVar[type[LineTranslator]]
+    capturable: ClassVar[bool] = False  # by a CUDA graph in training. It is not inherited.
 
     def __init__(self, opt: Namespace, embeddings: Embeddings) -> None:
         super().__init__(attentional=True)
@@ -113,6 +114,7 @@ class HierarchicalDecoder(Decoder):
     network_cls = WordDecoder
     loss_cls = WordLoss
     translator_cls = WordBeamTranslator
+    capturable = True
 
     def init_state(self, *_: Any) -> None:
         """It keeps nothing between calls."""
@@ -127,6 +129,7 @@ class LMMDecoder(HierarchicalDecoder):
     """The Latent Morphology Model: each word is spelled from a lemma and features."""
 
     family = "lmm"
+    capturable = True
 
 
 @register_decoder(name="stacked_gru")

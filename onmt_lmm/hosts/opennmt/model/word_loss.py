@@ -23,7 +23,7 @@ class WordLoss:
     """
 
     def __init__(self, model: nn.Module, objective: Objective) -> None:
-        self.model, self.objective, self._use = model, objective, FeatureUse()
+        self.model, self.objective, self.feature_use = model, objective, FeatureUse()
         self.step = 0  # The trainer keeps this up to date.
 
     @classmethod
@@ -45,12 +45,13 @@ class WordLoss:
         options = LatentOptions(self.model.training)
         encoded = encoded._replace(text=batch.get("text"))
         decoded = network.teacher_force(self.model.generator, encoded, targets, options)
-        total, nll, correct = loss(decoded, targets, network, self.objective, self.step)
+        step = batch.get("step", self.step)  # A CUDA graph needs it in a tensor.
+        total, nll, correct, real = loss(decoded, targets, network, self.objective, step)
         if decoded.words.sample is not None:
-            self._use.add(decoded.words.sample)
+            self.feature_use.add(decoded.words.sample, real)
         return total, Statistics(nll.double(), 1, len(encoded.lengths), targets.size, correct)
 
     def report(self) -> dict[str, float]:
         """The features' statistics since the last report."""
-        use = self._use.report()
+        use = self.feature_use.report()
         return {"rho": self.objective.rho_at(self.step), **use} if "penalty" in use else use

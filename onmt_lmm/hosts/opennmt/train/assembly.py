@@ -5,10 +5,8 @@ from __future__ import annotations
 import multiprocessing
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Callable
 
 import torch
@@ -17,13 +15,13 @@ from onmt.trainer import build_trainer
 from onmt.utils.logging import init_logger, logger
 from onmt.utils.optimizers import Optimizer
 
-from onmt_lmm.data.batches import Batch, moved
 from onmt_lmm.errors import InputError, Interrupted, on_stop_signals
 from onmt_lmm.hosts.opennmt.checkpoint import storage
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.checkpoint.transfer import transfer
 from onmt_lmm.hosts.opennmt.data import corpora, vocabularies
 from onmt_lmm.hosts.opennmt.model.initial_values import initialise
+from onmt_lmm.hosts.opennmt.train.cuda_graphs import CudaGraphs, obstacle
 from onmt_lmm.hosts.opennmt.train.saver import Saver
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from onmt_lmm.hosts.opennmt.train.validation import CHRF, ChrfScorer, ValidationTranslator
@@ -33,17 +31,6 @@ from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training import ranks
 from onmt_lmm.training.progress import rate_factor
 from onmt_lmm.training.resumption import RankState
-
-
-@dataclass(frozen=True)
-class _OnDevice:
-    """Batches as the host's trainer takes them: on its device, each with a bucket's number."""
-
-    batches: Iterable[Batch]
-    device: torch.device
-
-    def __iter__(self) -> Iterator[tuple[Batch, int]]:
-        return ((moved(batch, self.device), 0) for batch in self.batches)
 
 
 def supervise(start_ranks: Callable[[], None]) -> None:
@@ -89,7 +76,9 @@ def train(opt: Namespace, device_id: int) -> None:
     options = corpora.stream_options(opt, ranks.count())
     state = RankState(plan.corpora, options, record.progress.pairs, device)
     saver = Saver(opt, model, vocabs, optim, state)
-    trainer = Trainer(build_trainer(opt, device_id, model, vocabs, optim, saver), opt, state)
+    built = build_trainer(opt, device_id, model, vocabs, optim, saver)
+    graphs = _graphs(opt, built) if device.type == "cuda" else None
+    trainer = Trainer(built, opt, state, graphs)
     trainer.moving_average = saver.restore(resumed)
     del stored, resumed
     if not record.model.by_word:
@@ -100,19 +89,32 @@ def train(opt: Namespace, device_id: int) -> None:
         trainer.scoring_preparator = ValidationTranslator(plan.valid, vocabs, opt)
 
     stream = corpora.training_batches(opt, vocabs, paradigms, options, state.positions)
-    valid = plan.valid and _OnDevice(corpora.validation_batches(plan.valid, opt, vocabs), device)
+    if graphs:
+        stream.shapes = partial(stream.plan_shapes, stepwise=record.model.on_gru)
+    valid = plan.valid and corpora.validation_batches(plan.valid, opt, vocabs)
     logger.info(f"Starting training on {device}")
     with ExitStack() as stack:
         if writer := trainer.report_manager.tensorboard_writer:
             stack.callback(writer.close)
         batches = stack.enter_context(stream.loaded(opt.num_workers > 0, opt.prefetch_factor))
+        if graphs:
+            stack.enter_context(graphs.running())
         trainer.train(
-            _OnDevice(batches, device),
+            batches,
             0 if opt.single_pass else opt.train_steps,
             save_checkpoint_steps=opt.save_checkpoint_steps,
             valid_iter=valid,
             valid_steps=opt.valid_steps,
         )
+
+
+def _graphs(opt: Namespace, trainer: Any) -> CudaGraphs | None:
+    if not opt.onmt_lmm.training.cuda_graphs:
+        return None
+    if reason := obstacle(trainer.model, opt):
+        note(f"training without CUDA graphs: {reason}.")
+        return None
+    return CudaGraphs(trainer.model, trainer.train_loss, trainer.optim, opt)
 
 
 def _learn_words(opt: Namespace) -> Paradigms | None:
@@ -173,10 +175,20 @@ def _optimiser(opt: Namespace, model: torch.nn.Module, resumed: dict[str, Any]) 
     """With the run's own options, which hold those of the checkpoint that were not given again."""
     optim = Optimizer.from_opt(model, opt, {"optim": resumed, "opt": opt} if resumed else None)
     if opt.optim == "adam":
-        for group in optim._optimizer.param_groups:
-            group["betas"] = (opt.adam_beta1, opt.adam_beta2)
+        optim._optimizer = _fused_adam(optim._optimizer, (opt.adam_beta1, opt.adam_beta2))
     record, stock = opt.onmt_lmm, optim._learning_rate_decay_fn
     optim._learning_rate_decay_fn = rate_factor(
         stock, record.progress, record.training.linear_decay, opt.train_steps
     )
     return optim
+
+
+def _fused_adam(adam: torch.optim.Adam, betas: tuple[float, float]) -> torch.optim.Adam:
+    """The same optimiser in one kernel, for which the loss scaler need not wait for a GPU."""
+    (group,) = adam.param_groups
+    fused = group["params"][0].is_cuda or torch.__version__ >= "2.4"  # when the CPU gained it
+    state = adam.state_dict()
+    state["param_groups"][0] |= {"betas": betas, "fused": fused}
+    adam = torch.optim.Adam(group["params"], fused=fused)
+    adam.load_state_dict(state)
+    return adam

@@ -18,9 +18,12 @@ from onmt.utils import Statistics
 from onmt.utils.logging import logger
 
 from onmt_lmm.data.batches import Batch
+from onmt_lmm.data.transfer import out_of_memory
 from onmt_lmm.errors import InputError, Interrupted, on_stop_signals
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.model.word_loss import WordLoss
+from onmt_lmm.hosts.opennmt.train.backpropagation import Backpropagation
+from onmt_lmm.hosts.opennmt.train.cuda_graphs import CudaGraphs
 from onmt_lmm.hosts.opennmt.train.saver import Average, Saver
 from onmt_lmm.hosts.opennmt.train.validation import CHRF
 from onmt_lmm.log import note, warn
@@ -42,7 +45,9 @@ class Trainer(HostTrainer):
     moving_average: Average | None
     model_saver: Saver | None
 
-    def __init__(self, built: HostTrainer, opt: Namespace, state: RankState) -> None:
+    def __init__(
+        self, built: HostTrainer, opt: Namespace, state: RankState, graphs: CudaGraphs | None
+    ) -> None:
         """Takes over a trainer that the host has built from the options."""
         self.__dict__.update(vars(built))
         record: Record = opt.onmt_lmm
@@ -52,7 +57,10 @@ class Trainer(HostTrainer):
         self._average_every, self.average_every = built.average_every, 1
         # To the host each rank is a lone one. So all validate, and stop early, together.
         self.n_gpu, self.gpu_rank = min(1, built.n_gpu), min(0, built.gpu_rank)
-        self._parameters = [p for p in self.model.parameters() if p.requires_grad]
+        self._weights = [*self.model.parameters()]
+        self._parameters = [p for p in self._weights if p.requires_grad]
+        self._graphs = graphs
+        self._backpropagate = Backpropagation(self.model, self.train_loss, self.optim, graphs)
         self._hosts_step, self.optim.step, self._failures = self.optim.step, self._step, 0
         self._signal, self._progress_written = 0, 0.0
         for start in (each + 1 for each in self.dropout_steps):
@@ -95,7 +103,7 @@ class Trainer(HostTrainer):
     def _accum_batches(self, iterator: Iterable) -> Iterator[tuple[list[Batch], int]]:
         """Each step's batches, and the size of all ranks'. It ends when any rank's do."""
         steps: Iterable[tuple[list[Batch], int]] = chain(
-            super()._accum_batches(iterator), [([], 0)]
+            super()._accum_batches((batch, 0) for batch in iterator), [([], 0)]
         )
         for taken, (batches, sentences) in enumerate(steps):
             own = sentences, sum(batch["words"] for batch in batches), self._signal
@@ -114,6 +122,29 @@ class Trainer(HostTrainer):
             if isinstance(self.train_loss, WordLoss):
                 self.train_loss.step = self.valid_loss.step = self.optim.training_step
             yield batches, sum(words if self._by_words else counts)
+
+    def _maybe_update_dropout(self, step: int) -> None:
+        super()._maybe_update_dropout(step)
+        if self._graphs and step > 1 and step - 1 in self.dropout_steps:
+            self._graphs.clear()
+
+    def _gradient_accumulation(
+        self, batches: list[Batch], normalization: int, *totals: Statistics
+    ) -> None:
+        found = self._backpropagate(batches, normalization)
+        for total in totals:
+            total.n_src_words += sum(int(batch["srclen"].sum()) for batch in batches)
+            for statistics in found:
+                total.update(statistics)
+        try:
+            self.optim.step()
+        except RuntimeError as error:
+            if not out_of_memory(error):
+                raise
+            raise InputError(
+                "the device has too little memory for the optimiser's step. Choose a smaller "
+                "model, or stop what else is using the device."
+            ) from error
 
     def _step(self) -> None:
         """The optimiser's, over all ranks, unless the gradient is not finite."""
@@ -134,11 +165,12 @@ class Trainer(HostTrainer):
             self.model.zero_grad()  # With no gradient, an optimiser leaves a weight as it is.
         self._hosts_step()
 
+    @torch.no_grad()
     def _update_average(self, step: int) -> None:
         """The host's average, but in place, and exact for a weight that does not move."""
         if (step - 1) % self._average_every:
             return
-        weights = [parameter.detach().float() for parameter in self.model.parameters()]
+        weights = [weight.float() for weight in self._weights]
         if self.moving_average is None:
             self.moving_average = [weight.clone() for weight in weights]
         torch._foreach_lerp_(self.moving_average, weights, max(self.average_decay, 9 / (step + 10)))
@@ -167,9 +199,23 @@ class Trainer(HostTrainer):
     def _report_step(self, *args: Any, train_stats: Statistics, **kwargs: Any) -> None:
         super()._report_step(*args, train_stats=_read(train_stats), **kwargs)
 
+    def _validated(self, batches: Iterable[Batch], moving_average: Average | None) -> Statistics:
+        """The host's validation, with the batches split until they fit in memory."""
+        own = [weight.data for weight in self._weights]
+
+        def attempt(parts: int) -> Statistics:
+            pieces = (p for batch in batches for p in self._backpropagate.on_device(batch, parts))
+            try:
+                return HostTrainer.validate(self, ((piece, 0) for piece in pieces), moving_average)
+            finally:  # After an error, the host leaves the average in the model.
+                for weight, data in zip(self._weights, own):
+                    weight.data = data
+
+        return self._backpropagate.within_memory(attempt)
+
     def validate(self, valid_iter: Iterable, moving_average: Average | None = None) -> Statistics:
         step = self.optim.training_step - 1
-        stats = ranks.gathered(_read(super().validate(valid_iter, moving_average)))[0]
+        stats = ranks.gathered(_read(self._validated(valid_iter, moving_average)))[0]
         validation = Validation(
             step=step,
             seconds=self._progress.seconds,

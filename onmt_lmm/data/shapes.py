@@ -1,0 +1,156 @@
+"""The few fixed shapes that batches are padded to, so that a CUDA graph can replay a step."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from onmt_lmm.data.batches import Batch
+from onmt_lmm.data.layout import Targets
+
+_CLASSES = 8  # of batches by their length. Each gives a snug shape and a roomy one.
+_MOST_SHAPES = 24
+_SNUG, _ROOMY = 1, 4  # the slack of each
+_MOST_VOLUME = 1.5  # of a shape, over that of the largest batch. This bounds the memory.
+_FEWEST_IN_TAIL = 4  # rows at each step that only a longer sequence than any seen would reach
+
+
+class BatchShape(NamedTuple):
+    """The sizes of a batch's tensors. A tuple has one for each step of a loop."""
+
+    sentences: int
+    positions: int  # of the encoder
+    source_words: int
+    source_symbols: int
+    extra: int
+    units: int
+    distinct: int
+    forward: tuple[int, ...]
+    backward: tuple[int, ...]
+    rows: int  # target sentences, with the stemmed ones
+    longest: int
+    words: int
+    word_steps: tuple[int, ...]  # empty for a backbone that has no loop over words
+    swaps: int
+    rivals: int
+    symbols: tuple[int, ...]
+
+    @classmethod
+    def of(cls, batch: Batch, stepwise: bool) -> BatchShape:
+        """The least that a batch can be padded to. That has a sentence of one word to spare."""
+        targets: Targets = batch["targets"]
+        text, words, distinct = batch.get("text"), targets.words, targets.distinct
+        return cls(
+            sentences=len(batch["srclen"]),
+            positions=int(batch["srclen"].max()),
+            source_words=text.classes.size(1) if text else 0,
+            source_symbols=text.symbols.size(1) if text else 0,
+            extra=text.extra if text else 0,
+            units=len(distinct.units),
+            distinct=len(targets.beginnings),
+            forward=tuple(distinct.forward.sizes),
+            backward=tuple(distinct.backward.sizes),
+            rows=words.sizes[0] + 1,
+            longest=len(words.sizes),
+            words=len(targets.previous) + 1,
+            word_steps=(words.sizes[0] + 1, *words.sizes[1:]) if stepwise else (),
+            swaps=len(targets.positions) - len(targets.previous) - len(targets.rivals),
+            rivals=len(targets.rivals),
+            symbols=tuple(targets.symbols.sizes),
+        )._consistent()
+
+    def _consistent(self) -> BatchShape:
+        """With the sizes that follow from the others."""
+        steps = self.word_steps
+        rows, longest = (steps[0], len(steps)) if steps else (self.rows, self.longest)
+        words = sum(steps) or min(self.words, rows * longest)
+        spellings = words + self.swaps + self.rivals
+        symbols = spellings, *(min(size, spellings) for size in self.symbols[1:])
+        return self._replace(rows=rows, longest=longest, words=words, symbols=symbols)
+
+    @property
+    def volume(self) -> float:
+        """About what a step costs, in time and in memory."""
+        return self.sentences * self.positions + self.words + sum(self.symbols) / 4
+
+    def holds(self, other: BatchShape) -> bool:
+        return all(map(_holds, self, other))
+
+    def joined(self, other: BatchShape) -> BatchShape:
+        """The least shape that holds both."""
+        return self._make(map(_larger, self, other))._consistent()
+
+    def widened(self, slack: int) -> BatchShape:
+        """With room for batches like this one. The largest of many lengths varies the most."""
+
+        def count(size: int) -> int:
+            return size and math.ceil(size + slack * (0.02 * size + math.sqrt(size) / 2))
+
+        def length(size: int) -> int:
+            return math.ceil(size * (1 + 0.15 * slack))
+
+        def steps(sizes: tuple[int, ...]) -> tuple[int, ...]:
+            longer = (*sizes, *[0] * (length(len(sizes)) - len(sizes)))
+            return tuple(max(count(size), _FEWEST_IN_TAIL) for size in longer)
+
+        wider: dict[str, Any] = {
+            name: steps(size) if isinstance(size, tuple) else count(size)
+            for name, size in self._asdict().items()
+        }
+        for name in ("source_words", "source_symbols", "longest", "units"):
+            wider[name] = length(getattr(self, name))
+        wider["extra"] = self.source_symbols and self.extra + 2 * slack
+        if slack == _SNUG:  # Batches are made by these two, so the classes leave no gap in them.
+            wider |= {"sentences": self.sentences, "positions": self.positions}
+        return BatchShape(**wider)._consistent()
+
+
+def _holds(size: Any, other: Any) -> bool:
+    if isinstance(size, tuple):
+        return len(size) >= len(other) and all(map(int.__ge__, size, other))
+    return size >= other
+
+
+def _larger(size: Any, other: Any) -> Any:
+    if isinstance(size, tuple):
+        return tuple(map(max, zip_longest(size, other, fillvalue=0)))
+    return max(size, other)
+
+
+class _Class(NamedTuple):
+    shape: BatchShape
+    batches: int
+
+    def joined(self, other: _Class) -> _Class:
+        return _Class(self.shape.joined(other.shape), self.batches + other.batches)
+
+    @property
+    def volume(self) -> float:
+        return self.shape.volume * self.batches
+
+
+def plan(sample: Sequence[BatchShape]) -> list[BatchShape]:
+    """Shapes for batches like these, the smallest first.
+
+    Classes of neighbouring lengths are joined, wherever that adds the least padding.
+    """
+    most = _MOST_VOLUME * max((shape.volume for shape in sample), default=0)
+    classes = [_Class(shape, 1) for shape in sorted(sample, key=lambda shape: shape.positions)]
+
+    def waste(place: int) -> float:
+        first, second = classes[place : place + 2]
+        both = first.joined(second)
+        return both.volume - first.volume - second.volume if both.shape.volume <= most else math.inf
+
+    wastes = [*map(waste, range(len(classes) - 1))]
+    while len(classes) > _CLASSES and min(wastes) < math.inf:
+        place = wastes.index(min(wastes))
+        classes[place : place + 2] = [classes[place].joined(classes[place + 1])]
+        del wastes[place]
+        for near in {place - 1, place}.intersection(range(len(wastes))):
+            wastes[near] = waste(near)
+    classes.sort(key=lambda each: -each.batches)
+    shapes = [each.shape.widened(slack) for slack in (_SNUG, _ROOMY) for each in classes]
+    return sorted(dict.fromkeys(shapes[:_MOST_SHAPES]), key=lambda shape: shape.volume)
