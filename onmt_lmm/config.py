@@ -15,6 +15,7 @@ from typing import Any, Callable, Literal, NamedTuple, TypeVar
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.text.units import SourceUnits
+from onmt_lmm.text.words import Split, stored_split
 
 LMM = ("lmm",)
 WORD_LEVEL = (*LMM, "hierarchical")
@@ -168,8 +169,12 @@ class ModelConfig:
         return self.lmm_init == "torch"
 
     @property
+    def split(self) -> Split:
+        return stored_split(self.protect_words)
+
+    @property
     def source(self) -> SourceUnits:
-        return SourceUnits(self.src_units, self.src_compose, self.protect_words)
+        return SourceUnits(self.src_units, self.src_compose, self.split)
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import zip_longest
+from dataclasses import dataclass
+from itertools import combinations, zip_longest
 from typing import Any, NamedTuple
 
 from onmt_lmm.data.batches import Batch
 from onmt_lmm.data.layout import Targets
 
-_CLASSES = 8  # of batches by their length. Each gives a snug shape and a roomy one.
-_MOST_SHAPES = 24
+_MOST_CLASSES = 6  # of like batches. Each gives a snug shape and a roomy one.
 _SNUG, _ROOMY = 1, 4  # the slack of each
-_MOST_VOLUME = 1.5  # of a shape, over that of the largest batch. This bounds the memory.
+_GRAPH_COST = 0.015  # Another graph has to save this share of all batches' cost.
+_MOST_COST = 1.5  # of a class, over that of the largest batch. This bounds the memory.
 _FEWEST_IN_TAIL = 4  # rows at each step that only a longer sequence than any seen would reach
 
 
@@ -71,9 +72,12 @@ class BatchShape(NamedTuple):
         return self._replace(rows=rows, longest=longest, words=words, symbols=symbols)
 
     @property
-    def volume(self) -> float:
-        """About what a step costs, in time and in memory."""
-        return self.sentences * self.positions + self.words + sum(self.symbols) / 4
+    def cost(self) -> float:
+        """A rough measure of a step's time and memory, in words of the decoder."""
+        attention = self.sentences * self.positions + self.rows * self.longest / 4
+        symbols = sum(self.symbols) * (1 + self.source_symbols / 200) / 8
+        loops = 20 * len(self.symbols) + 50 * len(self.word_steps)
+        return attention + self.words + symbols + loops
 
     def holds(self, other: BatchShape) -> bool:
         return all(map(_holds, self, other))
@@ -89,7 +93,7 @@ class BatchShape(NamedTuple):
             return size and math.ceil(size + slack * (0.02 * size + math.sqrt(size) / 2))
 
         def length(size: int) -> int:
-            return math.ceil(size * (1 + 0.15 * slack))
+            return math.ceil(size * (1 + 0.03 * slack**2))
 
         def steps(sizes: tuple[int, ...]) -> tuple[int, ...]:
             longer = (*sizes, *[0] * (length(len(sizes)) - len(sizes)))
@@ -119,7 +123,8 @@ def _larger(size: Any, other: Any) -> Any:
     return max(size, other)
 
 
-class _Class(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Class:
     shape: BatchShape
     batches: int
 
@@ -127,30 +132,34 @@ class _Class(NamedTuple):
         return _Class(self.shape.joined(other.shape), self.batches + other.batches)
 
     @property
-    def volume(self) -> float:
-        return self.shape.volume * self.batches
+    def cost(self) -> float:
+        return self.shape.cost * self.batches
 
 
 def plan(sample: Sequence[BatchShape]) -> list[BatchShape]:
-    """Shapes for batches like these, the smallest first.
+    """Shapes for batches like these, the cheapest first.
 
-    Classes of neighbouring lengths are joined, wherever that adds the least padding.
+    Each batch starts as a class, and two classes are joined wherever that adds the least padding.
     """
-    most = _MOST_VOLUME * max((shape.volume for shape in sample), default=0)
-    classes = [_Class(shape, 1) for shape in sorted(sample, key=lambda shape: shape.positions)]
+    costs = [shape.cost for shape in sample]
+    classes, most = [_Class(shape, 1) for shape in sample], max(costs, default=0)
 
-    def waste(place: int) -> float:
-        first, second = classes[place : place + 2]
+    def waste(first: _Class, second: _Class) -> float:
         both = first.joined(second)
-        return both.volume - first.volume - second.volume if both.shape.volume <= most else math.inf
+        too_large = both.shape.cost > _MOST_COST * most
+        return math.inf if too_large else both.cost - first.cost - second.cost
 
-    wastes = [*map(waste, range(len(classes) - 1))]
-    while len(classes) > _CLASSES and min(wastes) < math.inf:
-        place = wastes.index(min(wastes))
-        classes[place : place + 2] = [classes[place].joined(classes[place + 1])]
-        del wastes[place]
-        for near in {place - 1, place}.intersection(range(len(wastes))):
-            wastes[near] = waste(near)
-    classes.sort(key=lambda each: -each.batches)
-    shapes = [each.shape.widened(slack) for slack in (_SNUG, _ROOMY) for each in classes]
-    return sorted(dict.fromkeys(shapes[:_MOST_SHAPES]), key=lambda shape: shape.volume)
+    wastes = {pair: waste(*pair) for pair in combinations(classes, 2)}
+    while wastes:
+        first, second = min(wastes, key=wastes.__getitem__)
+        bearable = math.inf if len(classes) > _MOST_CLASSES else _GRAPH_COST * sum(costs)
+        if wastes[first, second] >= bearable:
+            break
+        both = first.joined(second)
+        classes = [each for each in classes if each not in (first, second)]
+        wastes = {pair: w for pair, w in wastes.items() if not (first in pair or second in pair)}
+        wastes |= {(each, both): waste(each, both) for each in classes}
+        classes.append(both)
+    common = sorted(classes, key=lambda each: -each.batches)[:_MOST_CLASSES]
+    shapes = (each.shape.widened(slack) for slack in (_SNUG, _ROOMY) for each in common)
+    return sorted(dict.fromkeys(shapes), key=lambda shape: shape.cost)

@@ -15,15 +15,26 @@ from tests import toy
 
 SMALL = {"hidden_size": 16, "word_vec_size": 16, "lmm_lemma_size": 8, "lmm_mlp_size": 8}
 # Adam would blow up the rounding of a gradient that is next to zero.
-PLAIN_SGD = {"optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0}
+PLAIN_SGD = {"optim": "sgd", "learning_rate": 0.004, "max_grad_norm": 0}
 TRANSFORMER = {"encoder_type": "transformer", "heads": 2, "transformer_ff": 16}
 TRANSFORMER |= {"position_encoding": True, "attention_dropout": [0.0]}
 ON_GPU = {**SMALL, "decoder_type": "lmm", "gpu_ranks": [0], "train_steps": 6, "report_every": 3}
 CASES = {
-    "transformer": {**TRANSFORMER, "valid_steps": 4, "label_smoothing": 0.1, "accum_count": [2]},
-    "float16": {**TRANSFORMER, "model_dtype": "fp16", "max_relative_positions": 3},
-    "rotary": {**TRANSFORMER, "position_encoding": False, "max_relative_positions": -1},
-    "gru": {"valid_steps": 4, "best_checkpoint": "chrf", "normalization": "tokens"},
+    "transformer": {
+        **TRANSFORMER,
+        "valid_steps": 4,
+        "label_smoothing": 0.1,
+        "max_relative_positions": 3,
+        "position_encoding": False,
+    },
+    "float16": {**TRANSFORMER, "model_dtype": "fp16"},
+    "rotary": {
+        **TRANSFORMER,
+        "accum_count": [2],
+        "position_encoding": False,
+        "max_relative_positions": -1,
+    },
+    "gru": {"valid_steps": 4, "normalization": "tokens"},
     "paper": {"lmm_preset": "paper", "lmm_rho": 5, "lmm_rho_start": 1, "lmm_rho_ramp": 9},
     "frozen": {"freeze_encoder": True, "freeze_word_vecs_enc": True, "lmm_lexical": False},
     "composed": {"src_units": "trigram", "src_compose": "word", "freeze_decoder": True},
@@ -62,7 +73,7 @@ def figures(log):
     return [float(value) for value in re.findall(rf"\b(?:{names}): +([\d.]+)", log)]
 
 
-def both_ways(config, folder, tolerance=1e-3):
+def both_ways(config, folder, tolerance=5e-5):
     plain_log, expected, _, none = run({**config, "cuda_graphs": False}, folder / "plain")
     log, found, *counts = run({**config, "cuda_graphs": True}, folder / "graphs")
     assert none == 0 and len(figures(log)) >= 8
@@ -73,16 +84,17 @@ def both_ways(config, folder, tolerance=1e-3):
 
 @pytest.fixture
 def config(bpe):
-    return {**bpe, **ON_GPU, **PLAIN_SGD, "batch_size": 40}
+    return {**bpe, **ON_GPU, **PLAIN_SGD, "batch_size": 20, "lmm_drills": 0}
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_graphs_give_the_weights_and_the_log_of_plain_training(on_cuda, config, tmp_path, case):
-    config = {**config, **CASES[case], "train_steps": 8}
+    config = {**config, **CASES[case]}
+    config["train_steps"] = 6 // config.get("accum_count", [1])[0]
     log, captures, replays = on_cuda(
-        both_ways, config, tmp_path, 5e-3 if case == "float16" else 1e-3
+        both_ways, config, tmp_path, 1e-3 if case == "float16" else 5e-5
     )
-    assert "without CUDA graphs" not in log and captures and replays >= 3
+    assert "without CUDA graphs" not in log and captures and replays >= 1
 
 
 def test_a_change_of_dropout_reaches_the_graphs(on_cuda, config, tmp_path):

@@ -113,7 +113,7 @@ def test_a_part_of_a_composed_source_has_only_its_own_words():
 def test_a_few_planned_shapes_hold_other_batches_of_the_same_kind(stepwise):
     batches = [batch_of(seed, 12, 2 + seed % 7) for seed in range(100)]
     shapes = plan([BatchShape.of(batch, stepwise) for batch in batches[:50]])
-    assert len(shapes) <= 16
+    assert len(shapes) <= 12
     sizes = {}
     for batch in (padded(batch, shapes) for batch in batches[50:]):
         own = [getattr(t, "shape", None) for t in vars(batch["targets"]).values()]

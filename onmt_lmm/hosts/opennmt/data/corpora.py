@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import random
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,20 +12,19 @@ from typing import NamedTuple
 
 import yaml
 from onmt.constants import CorpusName
-from onmt.utils.logging import init_logger, logger
+from onmt.utils.logging import init_logger
 from torch.utils.data import get_worker_info
 
 from onmt_lmm.config import ModelConfig
-from onmt_lmm.data.batches import Batch, BatchSize, Collator, Pair
+from onmt_lmm.data.batches import Batch, BatchSize, Collator
 from onmt_lmm.data.corpus import Corpus, survey
 from onmt_lmm.data.stream import BatchStream, Position, StreamOptions
-from onmt_lmm.data.tags import TaggedLine
 from onmt_lmm.errors import InputError
-from onmt_lmm.hosts.opennmt.data.codec import Codec, collator
-from onmt_lmm.hosts.opennmt.data.pipeline import Pipeline, retokenised
-from onmt_lmm.hosts.opennmt.data.tokenisation import CARRIED, tags_of
+from onmt_lmm.hosts.opennmt.data.codec import collator
+from onmt_lmm.hosts.opennmt.data.encoding import CorpusEncoder
+from onmt_lmm.hosts.opennmt.data.pipeline import Pipeline
+from onmt_lmm.hosts.opennmt.data.tokenisation import CARRIED
 from onmt_lmm.log import note
-from onmt_lmm.text.drills import with_copying
 from onmt_lmm.text.files import is_stream, unpacked
 from onmt_lmm.text.paradigms import Paradigms, TextSample
 
@@ -84,50 +82,15 @@ def carried_pipeline(name: str, opt: Namespace, config: ModelConfig) -> Pipeline
     return Pipeline(names, Namespace(**{**vars(opt), **_NO_SAMPLING}), config, name)
 
 
-class _CorpusEncoder:
-    def __init__(self, name: str, opt: Namespace, vocabs: dict) -> None:
-        config, entry, stock = opt.onmt_lmm.model, opt.data[name], opt.onmt_lmm_plan.stock_options
-        self._name, self._opt, self._tags = name, opt, tags_of(entry)
-        self._codec = Codec(
-            Pipeline(entry["transforms"], opt, config, name, vocabs), vocabs, config
-        )
-        self._measure = stock and carried_pipeline(name, stock, ModelConfig())
-
-    def encode(self, pairs: Sequence[tuple[str, ...]], seed: int | None = None) -> list[Pair]:
-        lines, pipeline = [TaggedLine(s, t, self._tags) for s, t in pairs], self._codec.pipeline
-        examples = pipeline.with_noise(lines, seed) if seed else pipeline(lines)
-        encoded = [pair for pair in self._codec.pairs(lines, examples) if pair.target]
-        if not self._measure:
-            return encoded
-        counted = self._measure([lines[pair.line] for pair in encoded])
-        lengths = ((len(retokenised(e["src"])), len(retokenised(e["tgt"]))) for e in counted)
-        return [pair._replace(tokens=tokens) for pair, tokens in zip(encoded, lengths)]
-
-    def sample(self, lines: Sequence[tuple[str, ...]], seed: int) -> list[Pair]:
-        most_source, most_target = self._opt.src_seq_length_trunc, self._opt.tgt_seq_length_trunc
-        record, chance = self._opt.onmt_lmm, random.Random(seed)
-        if record.model.lmm_copy:
-            share = record.training.lmm_drills
-            lines = [
-                with_copying(s, t, chance) if chance.random() < share else (s, t) for s, t in lines
-            ]
-        return [
-            pair._replace(
-                source=[ids[:most_source] for ids in pair.source],
-                target=(pair.target or [])[:most_target],
-            )
-            for pair in self.encode(lines, seed)
-        ]
-
-    def log_statistics(self) -> None:
-        if statistics := self._codec.pipeline.pipe.stats():
-            logger.info(f"Transform statistics for {self._name}:\n{statistics}")
+def _encoder(name: str, opt: Namespace, vocabs: dict) -> CorpusEncoder:
+    stock = opt.onmt_lmm_plan.stock_options
+    return CorpusEncoder(name, opt, vocabs, stock and carried_pipeline(name, stock, ModelConfig()))
 
 
 def text_sample(opt: Namespace) -> TextSample:
     corpora = opt.onmt_lmm_plan.corpora
     pairs = chain.from_iterable(corpus.pairs() for corpus in corpora)
-    return TextSample.of(pairs, sum(c.size for c in corpora), opt.onmt_lmm.model.protect_words)
+    return TextSample.of(pairs, sum(c.size for c in corpora), opt.onmt_lmm.model.split)
 
 
 def stream_options(opt: Namespace, ranks: int) -> StreamOptions:
@@ -146,10 +109,10 @@ def stream_options(opt: Namespace, ranks: int) -> StreamOptions:
 
 def _stream_parts(
     opt: Namespace, vocabs: dict, paradigms: Paradigms | None
-) -> tuple[list[_CorpusEncoder], Collator]:
+) -> tuple[list[CorpusEncoder], Collator]:
     if get_worker_info():
         init_logger()
-    encoders = [_CorpusEncoder(corpus.name, opt, vocabs) for corpus in opt.onmt_lmm_plan.corpora]
+    encoders = [_encoder(corpus.name, opt, vocabs) for corpus in opt.onmt_lmm_plan.corpora]
     return encoders, collator(replace(opt.onmt_lmm, paradigms=paradigms), vocabs)
 
 
@@ -166,7 +129,7 @@ def training_batches(
 
 def validation_batches(corpus: Corpus, opt: Namespace, vocabs: dict) -> list[Batch]:
     calm = Namespace(**{**vars(opt), **_NO_SAMPLING})
-    if not (pairs := _CorpusEncoder(corpus.name, calm, vocabs).encode([*corpus.pairs()])):
+    if not (pairs := _encoder(corpus.name, calm, vocabs).encode([*corpus.pairs()])):
         raise InputError("the transforms drop every validation pair. Check the filters.")
     size = BatchSize(opt.valid_batch_size, opt.batch_type == "tokens", opt.batch_size_multiple)
     return [*map(collator(opt.onmt_lmm, vocabs), size.split(pairs))]

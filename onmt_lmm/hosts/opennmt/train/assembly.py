@@ -13,7 +13,6 @@ import torch
 from onmt import model_builder, train_single
 from onmt.trainer import build_trainer
 from onmt.utils.logging import init_logger, logger
-from onmt.utils.optimizers import Optimizer
 
 from onmt_lmm.errors import InputError, Interrupted, on_stop_signals
 from onmt_lmm.hosts.opennmt.checkpoint import storage
@@ -22,6 +21,7 @@ from onmt_lmm.hosts.opennmt.checkpoint.transfer import transfer
 from onmt_lmm.hosts.opennmt.data import corpora, vocabularies
 from onmt_lmm.hosts.opennmt.model.initial_values import initialise
 from onmt_lmm.hosts.opennmt.train.cuda_graphs import CudaGraphs, obstacle
+from onmt_lmm.hosts.opennmt.train.optimiser import build_optimiser
 from onmt_lmm.hosts.opennmt.train.saver import Saver
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from onmt_lmm.hosts.opennmt.train.validation import CHRF, ChrfScorer, ValidationTranslator
@@ -29,7 +29,6 @@ from onmt_lmm.log import note
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training import ranks
-from onmt_lmm.training.progress import rate_factor
 from onmt_lmm.training.resumption import RankState
 
 
@@ -69,7 +68,7 @@ def train(opt: Namespace, device_id: int) -> None:
     paradigms = _learn_words(opt)
     model = _model(opt, vocabs, stored, device_id)
     resumed = stored["optim"] if stored and opt.reset_optim != "all" else {}
-    optim = _optimiser(opt, model, resumed)
+    optim = build_optimiser(opt, model, stored)
     if ranks.own():  # Its noise is to be its own.
         torch.manual_seed(torch.initial_seed() + ranks.own())
 
@@ -140,8 +139,8 @@ def _learn_words(opt: Namespace) -> Paradigms | None:
 
 def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) -> torch.nn.Module:
     record, fresh = opt.onmt_lmm, stored is None or opt.update_vocab
-    by_word = record.model.by_word  # The host's way of freezing needs its own embedding table.
-    model_opt = Namespace(**{**vars(opt), "freeze_decoder": opt.freeze_decoder and not by_word})
+    # `build_optimiser` does the freezing, since it has to know what the checkpoint froze too.
+    model_opt = Namespace(**{**vars(opt), "freeze_encoder": False, "freeze_decoder": False})
     model = model_builder.build_model(model_opt, opt, vocabs, None if fresh else stored, device_id)
     model.to(next(model.parameters()).device)  # The host's loader leaves our tables behind.
     if fresh:
@@ -153,9 +152,6 @@ def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) ->
     elif record.training.encoder_from:
         _start_encoder(model, vocabs, record.training.encoder_from)
     ranks.share_weights(model)
-    if by_word and opt.freeze_decoder:
-        model.decoder.requires_grad_(False)
-        model.decoder.network.characters.requires_grad_()
     model.count_parameters(log=logger.info)
     for side in ("src", "tgt"):
         logger.info(f" * {side} vocab size = {len(vocabs[side])}")
@@ -169,26 +165,3 @@ def _start_encoder(model: torch.nn.Module, vocabs: dict, path: str) -> None:
     except InputError as error:
         raise InputError(f"-encoder_from {path} has another encoder: {error}.") from error
     note(f"the encoder is that of {path}, which has {known:.0%} of our tokens.")
-
-
-def _optimiser(opt: Namespace, model: torch.nn.Module, resumed: dict[str, Any]) -> Optimizer:
-    """With the run's own options, which hold those of the checkpoint that were not given again."""
-    optim = Optimizer.from_opt(model, opt, {"optim": resumed, "opt": opt} if resumed else None)
-    if opt.optim == "adam":
-        optim._optimizer = _fused_adam(optim._optimizer, (opt.adam_beta1, opt.adam_beta2))
-    record, stock = opt.onmt_lmm, optim._learning_rate_decay_fn
-    optim._learning_rate_decay_fn = rate_factor(
-        stock, record.progress, record.training.linear_decay, opt.train_steps
-    )
-    return optim
-
-
-def _fused_adam(adam: torch.optim.Adam, betas: tuple[float, float]) -> torch.optim.Adam:
-    """The same optimiser in one kernel, for which the loss scaler need not wait for a GPU."""
-    (group,) = adam.param_groups
-    fused = group["params"][0].is_cuda or torch.__version__ >= "2.4"  # when the CPU gained it
-    state = adam.state_dict()
-    state["param_groups"][0] |= {"betas": betas, "fused": fused}
-    adam = torch.optim.Adam(group["params"], fused=fused)
-    adam.load_state_dict(state)
-    return adam
