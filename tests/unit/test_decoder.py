@@ -14,7 +14,7 @@ from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
 from onmt_lmm.model.characters.composer import Composer
 from onmt_lmm.model.feature_use import FeatureUse
 from onmt_lmm.model.hard_kuma import HardKuma
-from onmt_lmm.model.latents import LatentOptions, LatentSample
+from onmt_lmm.model.latents import LatentOptions, LatentSample, Used
 from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.model.recurrent.gru import GRU
 from onmt_lmm.model.shape import DecoderShape, Objective
@@ -241,7 +241,8 @@ def test_lemma_kl_and_label_smoothing_equal_their_definitions():
     (log_probs, words), targets = model(*batch)
     sample = words.sample
     expected = kl_divergence(Normal(sample.location, sample.scale), Normal(0, 1)).sum(1)
-    terms = model.decoder.latents.loss_terms(sample, None, Objective(lemma_kl=0.5), 1)
+    used = Used(None, None, torch.ones(len(sample.lemma)))
+    terms = model.decoder.latents.loss_terms(sample, used, Objective(lemma_kl=0.5), 1)
     torch.testing.assert_close(terms["lemma_kl"], 0.5 * expected.sum())
     found = model.loss(*batch, objective=Objective(label_smoothing=0.1)).total
     words = targets.symbols.owner.unique()
@@ -296,7 +297,7 @@ def test_a_stemmed_sentence_follows_its_source_with_the_last_pattern_and_is_not_
         model.loss(memory, lengths, TEXTS, objective=Objective(), **how)
         for how in ({}, {"stemmed": stemmed})
     )
-    torch.testing.assert_close(added[1:], plain[1:])
+    torch.testing.assert_close(added[1:3], plain[1:3])
     targets = Targets.of([spelt("a b")])
     decoded = model.force(memory[3:], lengths[3:], targets, features=torch.tensor(PATTERNS[-1]))
     (expected,) = sentence_log_probs(decoded, targets)

@@ -46,7 +46,8 @@ def test_the_penalty_is_the_expected_number_of_continuous_features():
 def settled(term, latents):
     """The patterns after training on one term of the loss."""
     sample = latents.draw(torch.randn(1, HIDDEN), LatentOptions())
-    optimiser, used = torch.optim.Adam([latents.moves], 0.02), Used(torch.arange(3), torch.ones(3))
+    optimiser = torch.optim.Adam([latents.moves], 0.02)
+    used = Used(torch.arange(3), torch.ones(3), torch.ones(1))
     latents.train()
     for _ in range(50):
         optimiser.zero_grad()
