@@ -29,7 +29,9 @@ from onmt_lmm.log import note
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training import ranks
+from onmt_lmm.training.induction import paradigms_for_run
 from onmt_lmm.training.resumption import RankState
+from onmt_lmm.training.rnn_dropout import run_layer_by_layer
 
 
 def supervise(start_ranks: Callable[[], None]) -> None:
@@ -127,14 +129,14 @@ def _learn_words(opt: Namespace) -> Paradigms | None:
         note(f"the lexicon has {len(record.beginnings) - 1:,} common beginnings of words.")
     if not record.model.lmm_paradigms:
         return None
+    induced = paradigms_for_run(sample(), record.model.lmm_features, record.paradigms)
     if record.paradigms is None:
-        found = ranks.gathered(Paradigms.learn(sample(), record.model.lmm_features))[0]
-        record.paradigms = found
+        found = record.paradigms = induced.common
         note(
             f"induced {len(found.stem_types):,} common stems, and {len(found.endings) - 1:,} "
             f"endings in {len(found.patterns) - 2:,} patterns of features."
         )
-    return record.paradigms.with_words(sample())
+    return induced.every
 
 
 def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) -> torch.nn.Module:
@@ -152,6 +154,8 @@ def _model(opt: Namespace, vocabs: dict, stored: dict | None, device_id: int) ->
     elif record.training.encoder_from:
         _start_encoder(model, vocabs, record.training.encoder_from)
     ranks.share_weights(model)
+    if device_id >= 0 and any(opt.dropout):
+        run_layer_by_layer(model)
     model.count_parameters(log=logger.info)
     for side in ("src", "tgt"):
         logger.info(f" * {side} vocab size = {len(vocabs[side])}")
