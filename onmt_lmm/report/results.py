@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from onmt_lmm.evaluation.records import Evaluation
 from onmt_lmm.training.progress import Validation
 
-FORMAT = 2  # of a comparison's folder and its results
+FORMAT = 2  # of results.json
 REPORT_FILES = ("results.json", "report.html", "tables.md", "tables.tex", "figures.pdf")
 
 

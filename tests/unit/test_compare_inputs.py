@@ -266,7 +266,7 @@ def test_a_folder_of_the_users_own_files_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("marker", "message"), [('{"format": 3}', "format 3"), ("[]", "damaged"), ('{"for', "damaged")]
+    ("marker", "message"), [('{"format": 4}', "format 4"), ("[]", "damaged"), ('{"for', "damaged")]
 )
 def test_a_later_format_and_a_damaged_record_are_refused(tmp_path, marker, message):
     (tmp_path / "comparison.json").write_text(marker)
