@@ -11,6 +11,7 @@ import regex
 from onmt_lmm.inference.source_words import UNKNOWN_COST, cost_of
 from onmt_lmm.text.capitals import Capitals, lower_forms, with_lower_initial
 from onmt_lmm.text.letters import folded
+from onmt_lmm.text.memo import memoised
 
 Case = Literal["ordinary", "capitals", "title", "every word"]
 
@@ -24,10 +25,12 @@ _EVERYDAY = cost_of(1000)  # In capitals, so common a word as "us" is not taken 
 _WRITERS = Capitals(), Capitals(dotted_i=True), Capitals(capital_ij=True)
 
 
+@memoised
 def _is_text(word: str) -> bool:
     return word.lower() != word.upper() and not _CODE.search(word)
 
 
+@memoised
 def _is_capitalised(word: str) -> bool:
     return (found := _FIRST_LETTER.match(word)) is not None and found[1].istitle()
 

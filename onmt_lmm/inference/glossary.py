@@ -1,127 +1,140 @@
-"""Source terms with their target lemmas, and the forms that a lemma may take."""
+"""Source terms with their target lemmas, and where they stand in a sentence."""
 
 from __future__ import annotations
 
-import csv
-from collections import Counter, defaultdict
+import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Union
+
+import regex
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.text.files import PathLike, clean, raw_lines
+from onmt_lmm.inference.sentences import masked
+from onmt_lmm.inference.term_files import Entry, read_terms
+from onmt_lmm.text.files import PathLike, clean
 from onmt_lmm.text.letters import folded
-from onmt_lmm.text.paradigms import Analysis, Paradigms, inflected
-from onmt_lmm.text.words import Word, lower_initial, split_words, with_initial_of
+from onmt_lmm.text.words import Word, split_words
+
+Terms = Union[PathLike, Mapping[str, str]]
 
 _ANY_ENDING = "*"
-_SHORTEST_STEM, _SHORT_ENDING = 3, 3
-_ANALOGIES = 2  # Two endings go together if this many stems have both.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+_RUN = rf"[\w\u00ad--{_UNSPACED}]+"
+# What a term is matched by: a word, a mark, or a letter of a script that is written without spaces.
+# A Thai or Lao vowel that is written before its consonant goes with it. An apostrophe parts words
+# (Ann's, l'eau), but for that of can't.
+_UNIT = regex.compile(
+    rf"\p{{Logical_Order_Exception}}?{_UNSPACED}\p{{M}}*"
+    rf"|{_RUN}(?:(?:[-.]|(?<=\d),(?=\d)|(?<=n)['’](?=t\b)){_RUN})*|\S",
+    regex.VERSION1,
+)
+
+_Key = tuple[
+    str, ...
+]  # a term's units, folded. If any ending may follow, the last ends in a space.
 
 
 class Match(NamedTuple):
-    start: int  # among the source's words
+    start: int  # among the source's characters
     end: int
     lemma: Sequence[Word]
 
 
+class _Casing(NamedTuple):
+    """What a term asks of the case of the source's units."""
+
+    acronyms: tuple[tuple[int, str], ...]  # each with its place. It must stand in capitals.
+    name: str  # the term, if it is one word that must have a capital
+
+    def allows(self, units: Sequence[str]) -> bool:
+        capitals = all(units[place].startswith(acronym) for place, acronym in self.acronyms)
+        return capitals and not (self.name and units[0].islower())
+
+
 class Glossary:
-    def __init__(self, entries: Iterable[tuple[str, str, str]]) -> None:
-        """From each entry's place, for an error, its term and its lemma."""
-        self._lemmas: dict[tuple[str, ...], list[Word]] = {}
-        for place, term, lemma in entries:
-            term, words = clean(term), split_words(lemma)
-            key = [folded(word.text) for word in split_words(term.removesuffix(_ANY_ENDING))]
-            if not (key and words):
-                raise InputError(f"{place}: it needs a term and a lemma.")
-            key[-1] += " " * term.endswith(_ANY_ENDING)  # No word holds a space.
-            if self._lemmas.setdefault((*key,), words) != words:
-                raise InputError(f"{place}: {term} has another lemma already.")
-        self._longest = max(map(len, self._lemmas), default=0)
+    def __init__(self, layers: Iterable[Iterable[Entry]]) -> None:
+        """A later layer's lemma replaces an earlier one's."""
+        self._lemmas: dict[_Key, dict[_Casing, list[Word]]] = defaultdict(dict)
+        for layer in layers:
+            for (key, casing), lemma in _indexed([*layer]).items():
+                self._lemmas[key][casing] = lemma
+        self._beginnings = {key[:size] for key in self._lemmas for size in range(1, len(key))}
+        self._open_sizes = sorted({len(key[-1]) - 1 for key in self._lemmas if key[-1][-1] == " "})
         self.found = 0  # matches so far
 
     @classmethod
-    def of(cls, terms: PathLike | Mapping[str, str]) -> Glossary:
-        if isinstance(terms, Mapping):
-            return cls((f"the term {term!r}", term, lemma) for term, lemma in terms.items())
-        return cls(_entries(terms))
+    def of(cls, terms: Terms | Sequence[Terms]) -> Glossary:
+        if isinstance(terms, (str, os.PathLike, Mapping)):
+            return cls([_entries(terms)])
+        return cls(map(_entries, terms))
 
-    def matches(self, source: Sequence[Word]) -> Iterator[Match]:
-        """From left to right, each the longest that starts there."""
-        words, start = [folded(word.text) for word in source], 0
-        while start < len(words):
-            for end in range(min(len(words), start + self._longest), start, -1):
-                *before, last = words[start:end]
-                lasts = (last, *(last[:cut] + " " for cut in range(len(last), 0, -1)))
-                if lemma := next(
-                    filter(None, (self._lemmas.get((*before, x)) for x in lasts)), None
-                ):
+    @property
+    def names(self) -> dict[str, str]:
+        """The words whose case matters, by their folded form."""
+        casings = (casing for each in self._lemmas.values() for casing in each)
+        words = (word for each in casings for word in (each.name, *dict(each.acronyms).values()))
+        return {folded(word): word for word in words if word}
+
+    def matches(self, source: str) -> Iterator[Match]:
+        """From left to right, each the longest that starts there. None is in a tag or address."""
+        spans, start = [*_UNIT.finditer(masked(source))], 0
+        units = [span[0] for span in spans]
+        keys = _key(units)
+        while start < len(units):
+            last = start + 1
+            while last < len(units) and (*keys[start:last],) in self._beginnings:
+                last += 1
+            for end in range(last, start, -1):
+                if lemma := self._lemma(keys[start:end], units[start:end]):
                     self.found += 1
-                    yield Match(start, end, lemma)
-                    start = end - 1
+                    yield Match(spans[start].start(), spans[end - 1].end(), lemma)
                     break
-            start += 1
+            start = end
+
+    def _lemma(self, key: Sequence[str], units: Sequence[str]) -> list[Word] | None:
+        """A whole word wins over a beginning, and a term that asks for capitals over others."""
+        *before, last = key
+        beginnings = (last[:size] + " " for size in reversed(self._open_sizes) if size <= len(last))
+        for each in (last, *beginnings):
+            lemmas = self._lemmas.get((*before, each), {})
+            if fitting := [casing for casing in lemmas if casing.allows(units)]:
+                return lemmas[max(fitting)]
+        return None
 
 
-def _entries(path: PathLike) -> Iterator[tuple[str, str, str]]:
-    for number, line in enumerate(raw_lines(path), 1):
-        row = next(csv.reader([line.replace("\r", " ")], "excel-tab"), [])
-        if cells := [cell for cell in map(clean, row) if cell]:
-            if len(cells) != 2:
-                raise InputError(f"{path}, line {number}: not a term, a tab and its lemma.")
-            yield f"{path}, line {number}", cells[0], cells[1]
+def _key(units: Sequence[str]) -> list[str]:
+    return [folded(unit).replace("’", "'") for unit in units]
 
 
-class Forms:
-    """A lemma's forms by analogy: its affix may give way to any that other stems have with it."""
+def _entries(terms: Terms) -> Iterable[Entry]:
+    if isinstance(terms, Mapping):
+        return (Entry(f"the term {t!r}", clean(t), clean(lemma)) for t, lemma in terms.items())
+    return read_terms(terms)
 
-    def __init__(self, paradigms: Paradigms) -> None:
-        self._paradigms, self._beside = paradigms, defaultdict(list)
-        for affixes in paradigms.stems.values():
-            for affix in affixes:
-                self._beside[affix].append(affixes)
-        self._partners = cache(self._partners_of)
 
-    def _partners_of(self, affix: str) -> list[str]:
-        counts = Counter(other for affixes in self._beside.get(affix, ()) for other in affixes)
-        return [other for other, count in counts.items() if count >= _ANALOGIES]
+def _indexed(entries: Sequence[Entry]) -> dict[tuple[_Key, _Casing], list[Word]]:
+    # Some glossaries start every entry with a capital, which then means nothing.
+    has_lower_case = any(entry.term[:1].islower() for entry in entries)
+    lemmas: dict[tuple[_Key, _Casing], list[Word]] = {}
+    for place, term, lemma in entries:
+        units, words = _UNIT.findall(term.removesuffix(_ANY_ENDING)), split_words(lemma)
+        if not (units and words):
+            raise InputError(f"{place}: it needs a term and a lemma.")
+        key = _key(units)
+        key[-1] += " " * term.endswith(_ANY_ENDING)
+        acronyms = (*((n, unit) for n, unit in enumerate(units) if _is_acronym(unit)),)
+        capitalised = has_lower_case and term[0].isupper() and lemma[0].isupper()
+        name = len(units) == 1 and not acronyms and (capitalised or _is_camel_case(term))
+        casing = _Casing(acronyms, units[0] if name else "")
+        if lemmas.setdefault(((*key,), casing), words) != words:
+            raise InputError(f"{place}: {term} has another lemma already.")
+    return lemmas
 
-    def _analyses(self, lemma: str) -> list[Analysis]:
-        """Its own, and any with a shorter stem and an affix which several stems have.
 
-        A lemma whose stem is very short, or unknown, may have no affix at all.
-        """
-        own, whole = self._paradigms.analyse(lemma), Analysis(lower_initial(lemma), "")
-        if len(own.stem) < _SHORTEST_STEM:
-            return [whole]
-        others = self._paradigms.possible(lemma)
-        shorter = (each for each in others if _SHORTEST_STEM <= len(each.stem) < len(own.stem))
-        found = [own, *(each for each in shorter if self._partners(each.affix))]
-        return found if self._paradigms.listed(own.stem) else [whole, *found]
+def _is_acronym(word: str) -> bool:
+    return word.isupper() and sum(map(str.isupper, word)) > 1
 
-    def __call__(self, lemma: str) -> set[str]:
-        """A stem stands bare only where the training text has it so."""
-        forms = (
-            inflected(stem, other)
-            for stem, own in (self._analyses(lemma) if lemma[-1].isalpha() else [])
-            for other in (*filter(None, self._partners(own)), *self._paradigms.listed(stem))
-        )
-        return {lemma, *(with_initial_of(lemma, form) for form in forms)}
 
-    def is_irregular(self, word: str, lemma: str) -> bool:
-        """Whether the word is the lemma's stem, changed at its end, with a short ending.
-
-        It is not if the unchanged stem is known to take that ending.
-        """
-        word, stem = folded(word), folded(self._analyses(lemma)[-1].stem)
-        size, regular = len(stem), self._paradigms.listed(lower_initial(stem))
-        # As in pes and psem, dům and domu, and kitap and kitabı.
-        changes = (
-            (word.startswith(stem[:-2] + stem[-1:]), word[size - 1 :]),
-            (word.startswith(stem[:-2]) and word[size - 1 : size] == stem[-1], word[size:]),
-            (word.startswith(stem[:-1]), word[size:]),
-        )
-        return size >= _SHORTEST_STEM and any(
-            fits and len(ending) <= _SHORT_ENDING and ending not in regular
-            for fits, ending in changes
-        )
+def _is_camel_case(word: str) -> bool:
+    return any(lower.islower() and upper.isupper() for lower, upper in zip(word, word[1:]))

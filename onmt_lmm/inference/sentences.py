@@ -74,14 +74,15 @@ def _key(word: str) -> str:
     return regex.sub(r"\d+", "0", regex.sub(r"^\p{P}+|\p{P}+$", "", word).lower())
 
 
-def _masked(text: str) -> str:
+def masked(text: str) -> str:
+    """The text with its tags, placeholders and addresses hidden, and as long as before."""
     return VERBATIM.sub(lambda found: _HIDDEN * len(found[0]), text)
 
 
 def has_words(text: str) -> bool:
     """Whether it has any letter outside tags, placeholders and addresses."""
     first = text.partition(" ")[0]
-    return first.isalpha() or _LETTER.search(_masked(text)) is not None
+    return first.isalpha() or _LETTER.search(masked(text)) is not None
 
 
 def split_paragraphs(text: str) -> list[str]:
@@ -110,8 +111,8 @@ class Splitter:
     def __call__(self, line: str) -> list[str]:
         if not _END.search(line):
             return [line]
-        masked, sentences, start = _masked(line), [], 0
-        for end in self._ends(masked):
+        sentences, start = [], 0
+        for end in self._ends(masked(line)):
             if _LETTER.search(line, start, end) and _LETTER.search(line, end):
                 sentences.append(line[start:end].strip())
                 start = end

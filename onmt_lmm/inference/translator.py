@@ -15,14 +15,15 @@ from onmt_lmm.data.batches import Batch, BatchSize, Collator, Pair, length, move
 from onmt_lmm.data.tags import TaggedLine, Tagger, Tags, without_tag
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.casing import Case, Truecaser
-from onmt_lmm.inference.glossary import Forms, Glossary
+from onmt_lmm.inference.forms import Forms
+from onmt_lmm.inference.glossary import Glossary
 from onmt_lmm.inference.searches import Attention, Limits, Search, Translation, joined
 from onmt_lmm.inference.sentences import has_words, split_paragraphs
 from onmt_lmm.inference.terms import Term
 from onmt_lmm.log import note, warn
 from onmt_lmm.text.files import clean, excess
 from onmt_lmm.text.inventory import UNKNOWN, Inventory
-from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words, split_words
+from onmt_lmm.text.words import LONGEST_SPELLING, Word, join_words
 
 _BUCKET = 4096  # lines that are sorted by length together
 _CUTS = {
@@ -45,6 +46,8 @@ class TextCodec(Protocol):
     def decode(self, ids: Sequence[int], extra: Sequence[str] = ()) -> str: ...
 
     def source_labels(self, line: TaggedLine) -> list[str]: ...
+
+    def source_costs(self, words: Sequence[str]) -> list[float]: ...
 
     def target_words(self, line: TaggedLine) -> list[Word]: ...
 
@@ -177,17 +180,25 @@ class TextTranslator:
     def _terms(self, line: TaggedLine, pair: Pair) -> list[Term]:
         if not (self.glossary and self.codec.inventory):
             return []
-        (glossary, forms), words, terms = self.glossary, split_words(line.source), []
+        (glossary, forms), source, terms = self.glossary, line.source, []
         inventory = self.codec.inventory.extended(pair.extra)
-        for start, end, lemma in glossary.matches(words):
+
+        def positions(start: int, end: int, tagged: bool = False) -> int:
+            tags = Tags(line.tags.src_prefix if tagged else "")
+            return len(self.codec.source_labels(TaggedLine(source[start:end].strip(), tags=tags)))
+
+        # No token reaches over a space, so the positions up to one need be counted only once.
+        counted = before = 0  # characters, and their positions
+        for start, end, lemma in glossary.matches(source):
             if any(UNKNOWN in inventory.spell(word) for word in lemma):
                 raise InputError(
                     f"the lemma {join_words(lemma)} has a character that the model lacks."
                 )
-            upto = TaggedLine(join_words(words[:end]), tags=Tags(line.tags.src_prefix))
-            own = TaggedLine(join_words(words[start:end]))
-            last, size = (len(self.codec.source_labels(each)) for each in (upto, own))
-            terms.append(Term(slice(max(0, last - size), last), lemma, forms))
+            if (space := source.rfind(" ", counted, start)) > counted:
+                counted, before = space, before + positions(counted, space, tagged=not counted)
+            last = before + positions(counted, end, tagged=not counted)
+            own = slice(max(0, last - positions(start, end)), last)
+            terms.append(Term(own, lemma, forms, source[start:end]))
         return terms
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> Iterator[ForcedScore | None]:

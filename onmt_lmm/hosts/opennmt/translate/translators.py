@@ -22,7 +22,8 @@ from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.data import codec
 from onmt_lmm.hosts.opennmt.options import flags, rules
 from onmt_lmm.inference.casing import Truecaser
-from onmt_lmm.inference.glossary import Forms, Glossary
+from onmt_lmm.inference.forms import Forms
+from onmt_lmm.inference.glossary import Glossary
 from onmt_lmm.inference.searches import Limits, Search, repeats
 from onmt_lmm.inference.sentences import Splitter, has_words
 from onmt_lmm.inference.source_words import SourceWords
@@ -88,14 +89,16 @@ class LineTranslator:
             self.text.split = Splitter(
                 style.abbreviations, named, words.sample, words.opens_sentences
             )
-        if own.recase:
-            turkic = {*"ıİğ"} <= {*"".join(self.codec.tokens)}
-            dotted_i = turkic if style.dotted_i is None else style.dotted_i
-            self.text.truecaser = Truecaser(words.costs, Capitals(dotted_i, style.capital_ij))
         if own.terms is not None:
             if opt.random_sampling_topk or opt.random_sampling_topp or not record.paradigms:
                 raise InputError("-terms needs a model with -lmm_paradigms, and no sampling.")
             self.text.glossary = Glossary.of(own.terms), Forms(record.paradigms)
+        if own.recase:
+            turkic = {*"ıİğ"} <= {*"".join(self.codec.tokens)}
+            dotted_i = turkic if style.dotted_i is None else style.dotted_i
+            capitals = Capitals(dotted_i, style.capital_ij)
+            names = self.text.glossary[0].names if self.text.glossary else {}
+            self.text.truecaser = Truecaser(words.costs, capitals, names)
 
     @classmethod
     def from_opt(
