@@ -27,7 +27,7 @@ from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.rare import COMMON, digest, is_digest
 from onmt_lmm.text.senses import Sentence, senses
 from onmt_lmm.text.stems import cuts, merit, stem_lengths
-from onmt_lmm.text.words import Split, lower_initial, split_words, stored_split
+from onmt_lmm.text.words import Split, lower_initial, split_words
 
 _MOST_PAIRS, _MOST_WORDS, _WORDS_WITH_SENSES = 300_000, 200_000, 30_000
 _SOURCE_WORDS = 300  # the commonest: pronouns, auxiliaries and prepositions are among them
@@ -80,7 +80,7 @@ class TextSample:
 
         @memoised
         def target_words(piece: str) -> tuple[str, ...]:
-            return (*[intern(lower_initial(word.text)) for word in stored_split(split)(piece)],)
+            return (*[intern(lower_initial(word.text)) for word in split(piece)],)
 
         flat = chain.from_iterable
         sentences = [

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onmt_lmm.text.lmvr import continues_word
-from onmt_lmm.text.words import Split, split_words, stored_split
+from onmt_lmm.text.words import Split, split_words
 
 # This joins a word's tokens into one. Cleaned text never holds it, since it is white space.
 _BOND = "\x1f"
@@ -46,7 +46,7 @@ class SourceUnits:
     def positions(self, tokens: Sequence[str], lmvr: bool = False) -> list[str]:
         """From the tokeniser's output if it has a part, and from raw text if not."""
         if not self.tokenised:
-            return [*map(str, stored_split(self.split)(" ".join(tokens)))]
+            return [*map(str, self.split(" ".join(tokens)))]
         if self.compose != "word":
             return [*tokens]
         spacers = any(token.startswith("▁") for token in tokens)

@@ -86,10 +86,8 @@ def _split_of_format_1(text: str) -> list[Word]:
     return [word for piece in clean(text).split() for word in _cut(piece, _stand_in(piece))]
 
 
-def stored_split(protect_words: bool | Split) -> Split:
+def stored_split(protect_words: bool) -> Split:
     """The split of a stored model. All other code is handed that, and knows of no other."""
-    if callable(protect_words):
-        return protect_words
     return split_words if protect_words else _split_of_format_1
 
 

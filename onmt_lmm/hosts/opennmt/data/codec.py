@@ -28,7 +28,7 @@ from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.rare import digest, is_digest
-from onmt_lmm.text.words import Word, stored_split
+from onmt_lmm.text.words import Word
 
 _CONTROLS = (DefaultTokens.PAD, DefaultTokens.BOS, DefaultTokens.EOS)  # never text
 
@@ -44,8 +44,7 @@ class Codec:
     def __init__(self, pipeline: Pipeline, vocabs: dict, config: ModelConfig) -> None:
         self.pipeline, self._config, self._target_ids = pipeline, config, vocabs["tgt"]
         self.tokens: list[str] = vocabs["tgt"].ids_to_tokens
-        self._split = stored_split(config.protect_words)
-        self.inventory = Inventory(self.tokens, self._split) if config.spelled else None
+        self.inventory = Inventory(self.tokens, config.split) if config.spelled else None
         self.unknown: int = vocabs["tgt"][DefaultTokens.UNK]
         self._unknown_source: int = vocabs["src"][DefaultTokens.UNK]
         self._lookups = [*map(_lookup, (vocabs["src"], *vocabs.get("src_feats", ())))]
@@ -87,7 +86,7 @@ class Codec:
 
     def _words(self, example: Example, extra: Sequence[str]) -> list[Word]:
         text = " ".join(example["tgt"] or ())
-        return split_around(text, extra) if extra else self._split(text)
+        return split_around(text, extra) if extra else self._config.split(text)
 
     def _target(self, example: Example, extra: Sequence[str]) -> list[Spelling]:
         if self.inventory and not extra:
