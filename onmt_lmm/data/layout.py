@@ -81,9 +81,11 @@ class Layout:
             vars(self)[name] = torch.from_numpy(value) if isinstance(value, np.ndarray) else value
 
 
-def _mapped(value: Any, change: Callable[[Tensor], Any]) -> Any:
+def map_tensors(value: Any, change: Callable[[Tensor], Any]) -> Any:
     if isinstance(value, Layout):
-        return type(value)(**{name: _mapped(part, change) for name, part in vars(value).items()})
+        return type(value)(
+            **{name: map_tensors(part, change) for name, part in vars(value).items()}
+        )
     return change(value) if isinstance(value, Tensor) else value
 
 
@@ -91,12 +93,12 @@ def to_device(device: torch.device, *values: Any) -> list[Any]:
     """Moves arrays, tensors and layouts together. Any other value stays as it is."""
     given = [torch.from_numpy(v) if isinstance(v, np.ndarray) else v for v in values]
     if device.type == "cpu":
-        return [_mapped(value, lambda tensor: tensor.to(device)) for value in given]
+        return [map_tensors(value, lambda tensor: tensor.to(device)) for value in given]
     tensors: list[Tensor] = []
     for value in given:
-        _mapped(value, tensors.append)
+        map_tensors(value, tensors.append)
     moved = iter(uploaded(tensors, device))
-    return [_mapped(value, lambda _: next(moved)) for value in given]
+    return [map_tensors(value, lambda _: next(moved)) for value in given]
 
 
 @dataclass(frozen=True)

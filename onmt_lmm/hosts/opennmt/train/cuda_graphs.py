@@ -21,7 +21,7 @@ from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
 
 from onmt_lmm.data.batches import Batch
-from onmt_lmm.data.layout import Layout, SourceText, Targets, _mapped, to_device
+from onmt_lmm.data.layout import Layout, SourceText, Targets, map_tensors, to_device
 from onmt_lmm.data.padding import PaddedSource
 from onmt_lmm.data.shapes import BatchShape
 from onmt_lmm.data.transfer import FixedUpload
@@ -58,7 +58,7 @@ class _Inputs(Layout):
 
     def tensors(self) -> list[Tensor]:
         found: list[Tensor] = []
-        _mapped(self, found.append)
+        map_tensors(self, found.append)
         return found
 
 
@@ -74,7 +74,7 @@ class _Slot:
     def __init__(self, inputs: _Inputs, device: torch.device) -> None:
         self.upload = FixedUpload(inputs.tensors(), device)
         tensors = iter(self.upload.tensors)
-        self.inputs: _Inputs = _mapped(inputs, lambda _: next(tensors))
+        self.inputs: _Inputs = map_tensors(inputs, lambda _: next(tensors))
         # The output of an encoder that runs outside the graph, and afterwards its gradient.
         self.memory: Tensor | None = None
         self.captured: tuple[torch.cuda.CUDAGraph, _Outputs] | None = None
