@@ -27,7 +27,6 @@ AVERAGE_DECAY = 1e-4
 ADAM_RATE, PAPER_RATE = 0.001, 0.0004
 # With too little cost on the lemma, nothing needs features that never see the word.
 PATTERN_KL, KUMA_KL = 0.001, 0.005
-WORD_CREDIT, CHAR_REWARD = 0.3, 0.4
 
 _Config = TypeVar("_Config", "ModelConfig", "TrainingConfig", "SearchConfig", "TextConfig")
 
@@ -229,19 +228,15 @@ class SearchConfig:
     char_beam_size: int = option(
         2, SIZE, "The beam inside a word, for each prefix. A sentence's prefixes pool their beams.",
         WORD_LEVEL)
-    word_credit: float | None = option(
-        None, SHARE, "The share of what its words cost out of context that a prefix is credited "
-        "with when it competes for the beam. It is no part of any score. By default it is "
-        f"{WORD_CREDIT}, for a model with a lexicon.", WORD_LEVEL)
-    char_reward: float | None = option(
-        None, WEIGHT, "The nats that it is credited with for each symbol. By default they are "
-        f"{CHAR_REWARD}, where there is no -word_credit.", WORD_LEVEL)
     beam_margin: float = option(
         3.0, WEIGHT, "Drop what falls this many nats behind its sentence's best, or with 0 "
         "nothing. Nothing is dropped under -n_best, -block_ngram_repeat or -coverage_penalty.",
         WORD_LEVEL)
     extra_repeats: int = option(
-        2, COUNT, "How many more times a phrase may stand in a row than any does in the source.")
+        2, COUNT, "How many more times a phrase may stand in a row than any does in the source. "
+        "Inside a word that holds for its letters, past twelve.")
+    cuda_graphs: bool = option(
+        True, switch, "On a GPU, replay the steps of search from CUDA graphs.", WORD_LEVEL)
     lmm_fix_features: Sequence[float] | None = option(
         None, shares, "Give every word these features, also under -tgt: one value for all of "
         "them, such as 0, or one for each.", LMM)

@@ -25,7 +25,7 @@ from onmt_lmm.text.inventory import END_OF_SENTENCE, PAD, START, Spelling
 FIRST_WORD: Spelling = (START,)
 LAST_WORD: Spelling = (END_OF_SENTENCE,)
 STEM_PATTERN = -1  # the last pattern, which is all zeros
-_BEGINNING = 10  # the symbols of a word that the lexicon reads back and the memory keeps
+BEGINNING = 10  # the symbols of a word that the lexicon reads back and the memory keeps
 
 _T = TypeVar("_T", bound="Layout")
 _Result = TypeVar("_Result")
@@ -54,7 +54,7 @@ def padded_rows(rows: Sequence[Sequence[int]], padding: int) -> Tensor:
 
 
 def _beginnings(symbols: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    steps, starts = np.arange(_BEGINNING), lengths.cumsum() - lengths
+    steps, starts = np.arange(BEGINNING), lengths.cumsum() - lengths
     first = symbols.take(starts[:, None] + steps, mode="clip")
     first[steps >= lengths[:, None]] = PAD
     return first
@@ -127,6 +127,21 @@ class Grid(Layout):
 
     def items(self, table: Tensor) -> Tensor:
         return table.flatten(0, 1).index_select(0, self.places)
+
+
+@dataclass(frozen=True)
+class FullGrid(Grid):
+    """One with an item in every place, so that nothing has to be moved."""
+
+    @classmethod
+    def sized(cls, rows: int, columns: int, device: torch.device) -> FullGrid:
+        return cls((rows, columns), torch.arange(rows * columns, device=device))
+
+    def padded(self, items: Tensor, padding: float = 0) -> Tensor:
+        return items.unflatten(0, self.shape)
+
+    def items(self, table: Tensor) -> Tensor:
+        return table.flatten(0, 1)
 
 
 @dataclass(frozen=True)

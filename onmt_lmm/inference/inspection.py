@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from onmt_lmm.data.batches import Batch, Pair
+from onmt_lmm.data.layout import Grid
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import WordSearch
-from onmt_lmm.model.characters.copying import Pointed, before_and_starts
-from onmt_lmm.model.characters.head import Surroundings
-from onmt_lmm.model.characters.memory import REMEMBERED, Recalled
+from onmt_lmm.model.characters.head import ByTerm
 from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.model.loss import best_patterns
-from onmt_lmm.search.character_beam import BeamState
+from onmt_lmm.model.state import map_tensors, select_rows
+from onmt_lmm.search.character_beam import CharacterBeam, Choices, Rules
+from onmt_lmm.search.goals import Beam
 from onmt_lmm.search.stepper import SpellerStepper
-from onmt_lmm.search.word_beam import Beam
-from onmt_lmm.text.inventory import PAD
-from onmt_lmm.text.words import join_words
+from onmt_lmm.text.inventory import PAD, START
+from onmt_lmm.text.words import LONGEST_SPELLING, join_words
 
 _WORDS_AT_ONCE, _BEAM = 512, 5
 _MOST_PATTERNS = 1024  # all of them, with ten features
@@ -33,14 +33,13 @@ _MOST_PATTERNS = 1024  # all of them, with ten features
 Features = tuple[float, ...]
 
 
-class Setting(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Setting:
     """What a word may copy from its source, and what the memory has of the words before it."""
 
-    source: np.ndarray = np.array([PAD])  # (C,) its symbols
-    weights: np.ndarray = np.zeros(1, np.float32)  # (C,)
+    around: ByTerm | None = None  # the surroundings of its batch's words, on the CPU
+    row: int = 0
     extra: tuple[str, ...] = ()
-    earlier: np.ndarray = np.full((1, REMEMBERED), PAD)  # (D, R) those words' first symbols
-    likeness: np.ndarray = np.zeros((2, REMEMBERED), np.float32)
 
 
 class LatentWord(NamedTuple):
@@ -102,45 +101,49 @@ class Inspector:
         sentences: list[list[tuple]] = [[] for _ in pairs]
         rows = zip(*(part.float().cpu().numpy() for part in parts))
         owners = batch["targets"].words.owner.tolist()
-        settings = _settings(states.surroundings, owners, pairs)
-        for sentence, row, setting in zip(owners, rows, settings):
-            sentences[sentence].append((*row, setting))
+        around = map_tensors(states.surroundings, Tensor.cpu)
+        for number, (sentence, row) in enumerate(zip(owners, rows)):
+            sentences[sentence].append((*row, Setting(around, number, pairs[sentence].extra)))
         return sentences
-
-    def _surroundings(self, settings: Sequence[Setting]) -> Surroundings:
-        def padded(arrays: Iterable[np.ndarray], value: int = 0) -> Tensor:
-            return pad_sequence([*map(torch.tensor, arrays)], True, value).to(self._model.device)
-
-        sources, weights, extras, earlier, likeness = zip(*settings)
-        spelt, width = padded(sources, PAD), len(self._inventory) + max(map(len, extras))
-        places = before_and_starts(spelt, self._model.decoder.head.symbols)
-        return Surroundings(
-            Pointed.of(spelt, padded(weights), width, *places),
-            Recalled(padded(earlier, PAD).transpose(0, 1), padded(likeness)),
-        )
 
     @torch.no_grad()
     def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:
-        decoder, spelled = self._model.decoder, []
-        generator = self._model.generator
-        for start in range(0, len(words), _WORDS_AT_ONCE):
-            some = words[start : start + _WORDS_AT_ONCE]
-            given = ((word.lemma, word.features, word.context) for word in some)
-            latents = (
-                torch.tensor(np.stack(part), dtype=torch.float32, device=self._model.device)
-                for part in zip(*given)
-            )
-            vectors = decoder.from_latents(*latents)
-            speller = SpellerStepper(decoder, generator)
-            best_word = Beam(size=1, char_size=_BEAM).inside_words(speller)
-            nothing = torch.zeros(len(vectors), 1, device=speller.device)
-            rows = np.arange(len(vectors))
-            state = vectors, self._surroundings([word.setting for word in some])
-            found = best_word(BeamState(state, nothing, rows, [None] * len(rows), rows < 0))
-            for word, (best,) in zip(some, found):
-                read = self._inventory.extended(word.setting.extra).read(best.word)
-                spelled.append(Spelled(join_words(read), best.score))
-        return spelled
+        speller = SpellerStepper(self._model.decoder, self._model.generator)
+        best_word, by_batch = (
+            CharacterBeam(speller, Beam(size=1, char_size=_BEAM)),
+            defaultdict(list),
+        )
+        for number, word in enumerate(words):
+            by_batch[id(word.setting.around)].append(number)
+        spelled: dict[int, Spelled] = {}
+        for numbers in by_batch.values():
+            for start in range(0, len(numbers), _WORDS_AT_ONCE):
+                some = numbers[start : start + _WORDS_AT_ONCE]
+                found = best_word(self._choices([words[n] for n in some]), LONGEST_SPELLING)
+                for n, (score,), (ids,) in zip(some, found.scores.tolist(), found.words.tolist()):
+                    inventory = self._inventory.extended(words[n].setting.extra)
+                    read = inventory.read(symbol for symbol in ids[::-1] if symbol != PAD)
+                    spelled[n] = Spelled(join_words(read), score)
+        return [spelled[number] for number in range(len(words))]
+
+    def _choices(self, words: Sequence[LatentWord]) -> Choices:
+        """Each of these words of one batch as a sentence with one prefix."""
+        device, given = self._model.device, ((w.lemma, w.features, w.context) for w in words)
+        latents = (torch.tensor(np.stack(part), device=device).float() for part in zip(*given))
+        around = select_rows(
+            words[0].setting.around or {}, torch.tensor([w.setting.row for w in words])
+        )
+        state = (
+            self._model.decoder.from_latents(*latents),
+            map_tensors(around, lambda t: t.to(device)),
+        )
+        rows = torch.arange(len(words), device=device)
+        rules = Rules(
+            torch.full_like(rows, START)[:, None], torch.full_like(rows, LONGEST_SPELLING)
+        )
+        return Choices(
+            state, Grid((len(rows), 1), rows), torch.zeros(len(rows), 1, device=device), rules
+        )
 
     def inflect(self, word: LatentWord) -> list[Form]:
         if self._patterns is None:
@@ -154,24 +157,6 @@ class Inspector:
             form = forms.get(text, Form(text, pattern, prior, log_prob, 0))
             forms[text] = form._replace(patterns=form.patterns + 1)
         return list(forms.values())
-
-
-def _settings(around: Surroundings, owners: Sequence[int], pairs: Sequence[Pair]) -> list[Setting]:
-    """Of each word, given its sentence."""
-    settings = [Setting()] * len(owners)
-    if around.pointed:
-        sources = [np.array([*chain(*pair.text.spellings)]) for pair in pairs if pair.text]
-        settings = [
-            Setting(sources[owner], weights[: len(sources[owner])], pairs[owner].extra)
-            for owner, weights in zip(owners, around.pointed.weights.cpu().numpy())
-        ]
-    if around.recalled:
-        beginnings, likeness = (part.cpu().numpy() for part in around.recalled)
-        settings = [
-            each._replace(earlier=beginnings[:, row], likeness=likeness[row])
-            for row, each in enumerate(settings)
-        ]
-    return settings
 
 
 def _likeliest_patterns(features: Iterable[list[float]]) -> list[tuple[float, Features]]:

@@ -6,7 +6,7 @@ import heapq
 import math
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import Callable, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
@@ -14,8 +14,8 @@ from onmt_lmm.data.batches import Batch, Pair
 from onmt_lmm.data.lengths import LengthLimit
 from onmt_lmm.inference.sentences import join_sentences
 from onmt_lmm.inference.terms import Term
-from onmt_lmm.search.loops import Repeats
-from onmt_lmm.search.word_beam import Cut, Goal, Words
+from onmt_lmm.search.goals import Cut, Goal
+from onmt_lmm.search.loops import Blocking, Repeats
 from onmt_lmm.text.inventory import Inventory, Spelling
 from onmt_lmm.text.words import Word
 
@@ -76,16 +76,10 @@ class Limits(NamedTuple):
         by_ratio = int(positions * self.words_a_position + 5) if self.words_a_position else math.inf
         characters = self.characters(pair.characters) if self.characters else math.inf
         repeated = Repeats.of(pair.source[0], pair.text)
-        return Goal(min(self.words, by_ratio), pair.target or (), characters, repeated)
+        return Goal(min(self.words, by_ratio), pair.target or (), characters, repeated, pair.text)
 
 
-def repeats(n: int, ignored: Iterable[str], inventory: Inventory) -> Callable[[Words], bool]:
-    """A test of whether some words end in a repeated n-gram that holds no ignored word."""
-    joins = [*product((False, True), repeat=2)]
-    free = {inventory.spell(Word(text, *sides)) for text in ignored for sides in joins}
-
-    def repeated(words: Words) -> bool:
-        earlier = (words[start : start + n] for start in range(len(words) - n))
-        return words[-n:] in earlier and free.isdisjoint(words[-n:])
-
-    return repeated
+def blocking(n: int, ignored: Iterable[str], inventory: Inventory) -> Blocking:
+    """Of repeated n-grams that hold no ignored word, whatever its joiners."""
+    words = product(ignored, (False, True), (False, True))
+    return Blocking(n, frozenset(inventory.spell(Word(*each)) for each in words))

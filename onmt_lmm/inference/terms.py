@@ -22,8 +22,7 @@ import torch
 
 from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.sentences import has_words
-from onmt_lmm.search.character_beam import OneOf
-from onmt_lmm.search.word_beam import Goal, Hypothesis
+from onmt_lmm.search.goals import Goal, Hypothesis, OneOf
 from onmt_lmm.text.capitals import Capitals
 from onmt_lmm.text.inventory import UNKNOWN, Inventory, Spelling
 from onmt_lmm.text.letters import folded

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Callable, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.config import CHAR_REWARD, WORD_CREDIT, SearchConfig
+from onmt_lmm.config import SearchConfig
 from onmt_lmm.data.batches import Batch
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.searches import Attention, Translation
-from onmt_lmm.inference.terms import Term, search_with_terms
+from onmt_lmm.inference.terms import Searcher, Term, search_with_terms
 from onmt_lmm.inference.translator import TextCodec
+from onmt_lmm.inference.verbatim import Verbatim
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.loss import sentence_log_probs
 from onmt_lmm.model.word_decoder import Decoded, Encoded, WordDecoder
-from onmt_lmm.search.credit import Credit
-from onmt_lmm.search.ensemble import Ensemble, averaged_forcing
-from onmt_lmm.search.stepper import Stepper
-from onmt_lmm.search.word_beam import Beam, Goal, Hypothesis, search
+from onmt_lmm.search.ensemble import averaged_forcing
+from onmt_lmm.search.goals import Beam, Goal, Hypothesis, no_penalty
+from onmt_lmm.search.runner import Runner, bytes_a_position
 from onmt_lmm.text.inventory import END_OF_SENTENCE, SPECIALS, Spelling
 
 
@@ -55,21 +56,21 @@ class WordSearch:
     ) -> None:
         self.models, self._codec, self._config = models, codec, config
         self._average_probs, self._features = average_probs, self._fixed_features()
-        self._beam = self._with_rewards(beam)
-        with torch.no_grad():
-            self._steppers = [Stepper(m.decoder, m.generator, self._features) for m in models]
+        self._beam, parts = beam, [(model.decoder, model.generator) for model in models]
+        self.runner = Runner(parts, self._features, average_probs, config.cuda_graphs)
 
-    def _with_rewards(self, beam: Beam) -> Beam:
-        share, reward = self._config.word_credit, self._config.char_reward
-        lexicon = next(filter(None, (model.decoder.head.lexicon for model in self.models)), None)
-        if share and not lexicon:
-            raise InputError("-word_credit needs a model with a lexicon: see -lmm_trie_size.")
-        if beam.sampling:
-            return beam
-        share = WORD_CREDIT if share is None else share
-        credit = Credit(lexicon, share) if lexicon and share else None
-        usual = 0 if credit else CHAR_REWARD
-        return replace(beam, credit=credit, reward=usual if reward is None else reward)
+    def share_runner(self, other: WordSearch) -> None:
+        """Takes over the kernels and graphs of a search of the same models, if they fit."""
+        needs = [
+            (s._config.lmm_fix_features, s._config.cuda_graphs, s._average_probs)
+            for s in (self, other)
+        ]
+        self.runner = other.runner if needs[0] == needs[1] else self.runner
+
+    @property
+    def bytes_a_position(self) -> int:
+        each = sum(bytes_a_position(model.decoder.shape, self._beam) for model in self.models)
+        return each * (self._beam.size if self._beam.sampling else 1)
 
     def _fixed_features(self) -> Tensor | None:
         values, latents = self._config.lmm_fix_features, self.models[0].decoder.shape.latents
@@ -84,35 +85,58 @@ class WordSearch:
     def translate(
         self, batch: Batch, goals: Sequence[Goal], terms: Sequence[Sequence[Term]]
     ) -> list[list[Translation]]:
-        copies = self._beam.size if self._beam.sampling else 1  # Each sample is drawn alone.
-        steppers, extras = self._steppers, batch.get("extra", [()] * len(goals))
-        beam = replace(self._beam, keep_attention=True) if any(terms) else self._beam
-
-        def search_some(
-            sentences: Sequence[int], own: Sequence[Goal], beam: Beam = beam
-        ) -> list[list[Hypothesis]]:
-            states = (*(s.start(each, sentences) for s, each in zip(steppers, encoded)),)
-            if len(steppers) == 1:
-                return search(steppers[0], states[0], own, beam)
-            return search(Ensemble(steppers, self._average_probs), states, own, beam)
-
-        def search_again(sentences: Sequence[int], own: Sequence[Goal]) -> list[list[Hypothesis]]:
-            """With no length penalty, which would add words to thin out the cost of a term."""
-            found = search_some(sentences, own, replace(beam, length_penalty=lambda length: 1.0))
-            return [[*map(self._penalised, each)] for each in found]
-
+        beam, inventory = self._beam, self._codec.inventory
+        assert inventory
+        copies = beam.size if beam.sampling else 1  # Each sample is drawn alone.
+        extras = batch.get("extra", [()] * len(goals))
+        verbatim = [Verbatim.of(goal.source, inventory) for goal in goals]
+        if any(terms) or any(each.spans for each in verbatim if each):
+            beam = replace(beam, keep_attention=True)
         with torch.inference_mode():
-            encoded = [each.encode(batch) for each in self.models]
-            if any(terms) and (inventory := self._codec.inventory):
-                inventories = [*map(inventory.extended, extras)]
-                free = search_some(range(len(goals)), goals)
-                found = search_with_terms(search_again, free, goals, terms, inventories)
-            else:
-                numbers = [number for number in range(len(goals)) for _ in range(copies)]
-                found = search_some(numbers, [goals[number] for number in numbers])
-        pooled = (chain(*found[start : start + copies]) for start in range(0, len(found), copies))
-        ranked = (sorted(each, key=lambda done: -done.score) for each in pooled)
-        return [[self._translation(h, extra) for h in best] for best, extra in zip(ranked, extras)]
+            run = partial(self.runner, [each.encode(batch) for each in self.models])
+
+            def again(sentences: Sequence[int], own: Sequence[Goal]) -> list[list[Hypothesis]]:
+                """With no length penalty, which would add words to thin out the cost of a term."""
+                found = run(sentences, own, replace(beam, length_penalty=no_penalty))
+                return [[*map(self._penalised, each)] for each in found]
+
+            numbers = [number for number in range(len(goals)) for _ in range(copies)]
+            spares = beam.size if any(verbatim) else 0
+            found = run(numbers, [goals[number] for number in numbers], beam, spares)
+            found = [[*chain(*found[at : at + copies])] for at in range(0, len(found), copies)]
+            if any(terms):
+                found = search_with_terms(
+                    again, found, goals, terms, [*map(inventory.extended, extras)]
+                )
+            forcing = replace(beam, sampling=None, n_best=1)
+            found = self._held_to(verbatim, found, goals, partial(run, beam=forcing))
+        return [[self._translation(h, extra) for h in best] for best, extra in zip(found, extras)]
+
+    def _held_to(
+        self,
+        verbatim: Sequence[Verbatim | None],
+        found: Sequence[list[Hypothesis]],
+        goals: Sequence[Goal],
+        search: Searcher,
+    ) -> list[list[Hypothesis]]:
+        """Each sentence's best translations, of those that have all that is verbatim.
+
+        One of the best that falls short is mended, and competes with the spares that do not.
+        """
+        most = self._beam.size if self._beam.sampling else self._beam.n_best
+        kept, faulty = [[*each] for each in found], []
+        for number, own in enumerate(verbatim):
+            for rank, hypothesis in enumerate(found[number] if own else ()):
+                words = own and own.mended(hypothesis, len(goals[number].start))
+                if words != hypothesis.words:
+                    kept[number] = [each for each in kept[number] if each is not hypothesis]
+                    faulty += [(number, Goal(len(words), words), hypothesis.cut)] * (rank < most)
+        if faulty:
+            numbers, forced, cuts = zip(*faulty)
+            for number, cut, best in zip(numbers, cuts, search(numbers, forced)):
+                known = () if self._beam.sampling else {each.words for each in kept[number]}
+                kept[number] += [h._replace(cut=cut) for h in best if h.words not in known]
+        return [sorted(each, key=lambda done: -done.score)[:most] for each in kept]
 
     def _penalised(self, found: Hypothesis) -> Hypothesis:
         gain = self.score(found.log_prob, found.words) - found.log_prob
@@ -131,4 +155,4 @@ class WordSearch:
         return sentence_log_probs(averaged_forcing(decoded, self._average_probs), batch["targets"])
 
     def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
-        return self._beam.score(log_prob, sum(map(len, words)))
+        return log_prob / self._beam.length_penalty(sum(map(len, words)) + 1)

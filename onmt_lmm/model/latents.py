@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal
 from torch.nn.functional import softplus
 
 from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.model.shape import LatentShape, Objective
 
 _SMALLEST_SCALE = 1e-6
-# The first shapes a and b of a feature that leans to 0, and to 1. Most samples are neither.
-_FIRST_SHAPES = (1.9, 7.0), (5.0, 2.3)
-_PACE = 5.0  # how much faster than a weight the shapes' logarithms move
-_WIDEST = 9.0  # and how far
-_SHARPNESS = 8.0  # the nats by which a component fades for each feature that differs
 
 
 class LatentOptions(NamedTuple):
@@ -25,7 +20,15 @@ class LatentOptions(NamedTuple):
 
     sample: bool = False
     features: Tensor | None = None  # (K,) to use for every word instead
-    with_scale: bool = True  # whether the lemma's scale is wanted. Search leaves it at 0
+    with_scale: bool = True  # whether the lemma's scale is wanted, which in search it is not
+
+
+@dataclass(frozen=True)
+class Components:
+    """Those of a mixture, which are computed once for a batch."""
+
+    shapes: Tensor | None  # (P, 2, K) a and b, in training
+    centres: Tensor  # (P, K)
 
 
 class LatentSample(NamedTuple):
@@ -37,10 +40,11 @@ class LatentSample(NamedTuple):
     scale: Tensor  # (..., D)
     shapes: Tensor | None = None  # (..., 2, K) a and b of HardKuma features
     pattern_log_probs: Tensor | None = None  # (..., P) where the features are one of P patterns
+    components: Components | None = None
 
     @property
     def kuma(self) -> HardKuma | None:
-        return None if self.shapes is None else _kuma(self.shapes)
+        return None if self.shapes is None else hard_kuma(self.shapes)
 
     @staticmethod
     def concatenated(samples: list[LatentSample]) -> LatentSample:
@@ -55,11 +59,11 @@ class Used(NamedTuple):
     real: Tensor  # (N,) 1 for each of its words, or 0 where that is padding
 
 
-def _kuma(shapes: Tensor) -> HardKuma:
+def hard_kuma(shapes: Tensor) -> HardKuma:
     return HardKuma(shapes[..., 0, :], shapes[..., 1, :], validate_args=False)
 
 
-def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.Tanh(), nn.Linear(hidden, outputs))
 
 
@@ -68,9 +72,9 @@ class Latents(nn.Module):
 
     def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
         super().__init__()
-        self.location = _mlp(hidden, shape.mlp, shape.lemma)
+        self.location = mlp(hidden, shape.mlp, shape.lemma)
         self.shortcut = nn.Linear(hidden, shape.lemma, bias=False) if residual else None
-        self.scale = _mlp(hidden, shape.mlp, shape.lemma)
+        self.scale = mlp(hidden, shape.mlp, shape.lemma)
         self.word = nn.Linear(shape.lemma + shape.features, hidden)
 
     @torch.no_grad()
@@ -80,40 +84,37 @@ class Latents(nn.Module):
         self.scale[-1].bias.fill_(-3.0)
         self.word.weight[:, self.scale[-1].out_features :] *= 0.2
 
-    def lemma(self, state: Tensor, with_scale: bool) -> Normal:
-        """Eq. 4."""
+    def draw(self, state: Tensor, options: LatentOptions) -> LatentSample:
+        """The lemma z by eq. 4, and then the features f, given z and the state h."""
         location = self.location(state)
         if self.shortcut is not None:
             location = location + self.shortcut(state)
-        scale = softplus(self.scale(state).float()) + _SMALLEST_SCALE if with_scale else 0
-        return Normal(location.float(), scale, validate_args=False)
-
-    def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        """`LatentSample`'s features, shapes and pattern_log_probs, from [z, h]."""
-        raise NotImplementedError
-
-    def draw(self, state: Tensor, options: LatentOptions) -> LatentSample:
-        normal = self.lemma(state, options.with_scale)
-        lemma = normal.rsample() if options.sample else normal.mean
+        lemma = location = location.float()
+        scale = location[..., :0]
+        if options.with_scale:
+            scale = softplus(self.scale(state).float()) + _SMALLEST_SCALE
+        if options.sample:
+            lemma = torch.addcmul(location, torch.randn_like(location), scale)
         both = torch.cat([lemma.to(state.dtype), state], -1)
-        features, shapes, pattern_log_probs = self._features(both, options.sample)
-        if options.features is not None:  # fixed features add nothing to the log-probability
-            features, pattern_log_probs = options.features.expand_as(features), None
-        return LatentSample(lemma, features, normal.loc, normal.scale, shapes, pattern_log_probs)
+        bare = LatentSample(lemma, lemma[..., :0], location, scale)
+        sample = self._with_features(bare, both, options.sample)
+        if options.features is None:
+            return sample
+        fixed = options.features.expand_as(sample.features)  # They add nothing to the likelihood.
+        return sample._replace(features=fixed, pattern_log_probs=None)
+
+    def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
+        """Adds the features to a sample of the lemma, given [z, h]."""
+        raise NotImplementedError
 
     def query(self, state: Tensor, options: LatentOptions, samples: list[LatentSample]) -> Tensor:
         """Draws the latents, appends them to `samples` and returns t."""
         samples.append(sample := self.draw(state, options))
         return self(sample.lemma, sample.features)
 
-    def features_for(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
-        """The features that some rows (M,) of a sample are spelled with."""
-        return sample.features.index_select(0, rows)
-
     def spelled(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
-        """Their t, with those features."""
-        features = self.features_for(sample, rows, patterns)
-        return self(sample.lemma.index_select(0, rows), features)
+        """t for some rows (M,) of a sample, with the features of their `patterns` if given."""
+        return self(sample.lemma.index_select(0, rows), sample.features.index_select(0, rows))
 
     def loss_terms(
         self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor
@@ -132,13 +133,13 @@ class KumaLatents(Latents):
 
     def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
         super().__init__(hidden, shape, residual)
-        self.a = _mlp(shape.lemma + hidden, shape.mlp, shape.features)
-        self.b = _mlp(shape.lemma + hidden, shape.mlp, shape.features)
+        self.a = mlp(shape.lemma + hidden, shape.mlp, shape.features)
+        self.b = mlp(shape.lemma + hidden, shape.mlp, shape.features)
 
-    def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, Tensor, None]:
+    def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
         shapes = softplus(torch.stack([self.a(both), self.b(both)], -2).float())
-        kuma = _kuma(shapes)
-        return kuma.rsample() if sample else kuma.mode, shapes, None
+        kuma = hard_kuma(shapes)
+        return sample._replace(features=kuma.rsample() if noisy else kuma.mode, shapes=shapes)
 
     def loss_terms(
         self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor
@@ -148,121 +149,3 @@ class KumaLatents(Latents):
         continuous = sample.kuma.outcomes.between.sum(-1)
         penalty = objective.rho_at(step) * (continuous * used.real).sum()
         return {"penalty": penalty, **super().loss_terms(sample, used, objective, step)}
-
-
-class PatternLatents(Latents):
-    """Features that are one of P fixed patterns. A word's class says which."""
-
-    patterns: Tensor  # (P, K)
-
-    def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
-        super().__init__(hidden, shape, residual)
-        self.register_buffer("patterns", torch.tensor(shape.patterns).float())
-        self.prior = _mlp(shape.lemma + hidden, shape.mlp, len(self.patterns))
-        self.embedding = nn.Embedding(len(self.patterns), hidden)
-
-    def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, None, Tensor]:
-        log_probs = self.prior(both).float().log_softmax(-1)
-        return self.patterns[log_probs.argmax(-1)].float(), None, log_probs
-
-    def features_for(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
-        return sample.features[rows] if patterns is None else self.patterns[patterns]
-
-    def nearest(self, features: Tensor) -> Tensor:
-        """The place of the pattern that is nearest to each of some features (..., K)."""
-        return ((2 * features - 1).to(self.patterns.dtype) @ self.patterns.T).argmax(-1)
-
-    def forward(self, lemma: Tensor, features: Tensor) -> Tensor:
-        """The dense layer alone would be slow to learn the letters of hundreds of endings."""
-        places = self.nearest(features)
-        return super().forward(lemma, self.patterns[places]) + self.embedding(places)
-
-
-class MixtureLatents(Latents):
-    """A mixture of P components, each K HardKuma variables. A word's class picks the component.
-
-    The speller is shown the features and never the class. So it is the features that must tell
-    classes apart, through their noise, and the prior reads them too.
-    """
-
-    start: Tensor  # (P, 2, K) the logarithms of the first shapes
-    free: Tensor  # (P, 1) 0 for the component of bare stems, whose features stay 0
-    patterns: Tensor  # (P, K) each component's features at prediction
-
-    def __init__(self, hidden: int, shape: LatentShape, residual: bool) -> None:
-        super().__init__(hidden, shape, residual)
-        bits = torch.tensor(shape.patterns)
-        self.register_buffer("start", torch.tensor(_FIRST_SHAPES).log()[bits].mT.contiguous())
-        self.register_buffer("free", bits.any(1, keepdim=True).float())
-        self.register_buffer("patterns", bits.float())
-        self.moves = nn.Parameter(torch.zeros_like(self.start))
-        self.prior = _mlp(shape.lemma + hidden, shape.mlp, len(bits) + shape.features)
-        self.embedding = nn.Embedding(len(bits), hidden)
-
-    def reset_parameters(self) -> None:
-        nn.init.zeros_(self.moves)
-
-    def train(self, mode: bool = True) -> MixtureLatents:
-        """Leaving training fixes the patterns, so that search does not compute them each word."""
-        if not mode:
-            with torch.no_grad():
-                self.patterns = _kuma(self.shapes()).mode * self.free
-        return super().train(mode)
-
-    def shapes(self) -> Tensor:
-        """(P, 2, K) a and b."""
-        return (self.start.float() + _PACE * self.moves.float()).clamp(-_WIDEST, _WIDEST).exp()
-
-    def _centres(self) -> Tensor:
-        """(P, K) the patterns, or in training the medians, which have a gradient."""
-        if not self.training:
-            return self.patterns
-        kuma = _kuma(self.shapes())
-        return kuma.icdf(torch.full_like(kuma.a, 0.5)) * self.free
-
-    def _features(self, both: Tensor, sample: bool) -> tuple[Tensor, Tensor | None, Tensor]:
-        """A sample has the shapes of the likeliest component."""
-        centres = self._centres().float()
-        own, wanted = self.prior(both).float().split(list(centres.shape), -1)
-        log_probs = (own + wanted @ (2 * centres - 1).T).log_softmax(-1)
-        likeliest = log_probs.argmax(-1)
-        return centres[likeliest], self.shapes()[likeliest] if sample else None, log_probs
-
-    def features_for(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
-        if patterns is None:
-            return sample.features[rows]
-        if sample.shapes is None:
-            return self._centres()[patterns]
-        return _kuma(self.shapes()[patterns]).rsample() * self.free[patterns]
-
-    def loss_terms(
-        self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor
-    ) -> dict[str, Tensor]:
-        """Eq. 11 under each word's component, and a cost for lying near another component."""
-        continuous = (_kuma(self.shapes()).outcomes.between * self.free).sum(-1)
-        centres = self._centres()
-        confusion = -_nearness(centres, centres).log_softmax(-1).diagonal()
-        return {
-            "penalty": objective.rho_at(step) * (continuous[used.patterns] * used.shares).sum(),
-            "confusion": (confusion[used.patterns] * used.shares).sum(),
-            **super().loss_terms(sample, used, objective, step),
-        }
-
-    def forward(self, lemma: Tensor, features: Tensor) -> Tensor:
-        """The dense layer alone would be slow to learn the letters of hundreds of affixes. So each
-        component has a row, and features read the rows of the components that lie near them."""
-        rows = self.embedding.weight
-        weights = _nearness(features, self._centres()).softmax(-1).to(rows.dtype)
-        return super().forward(lemma, features.to(lemma.dtype)) + weights @ rows
-
-
-def _nearness(features: Tensor, centres: Tensor) -> Tensor:
-    """(..., P) minus the squared distances, sharpened, but for a term that a softmax ignores."""
-    centres = centres.float()
-    return _SHARPNESS * (2 * features.float() @ centres.T - centres.square().sum(-1))
-
-
-def build_latents(hidden: int, shape: LatentShape, residual: bool) -> Latents:
-    if not shape.patterns:
-        return KumaLatents(hidden, shape, residual)
-    return (PatternLatents if shape.fixed else MixtureLatents)(hidden, shape, residual)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol
+from dataclasses import is_dataclass
+from typing import Any, Callable, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -10,17 +11,28 @@ from torch.nn.functional import pad
 
 from onmt_lmm.data.layout import Grid
 
-# A tensor with a row for each hypothesis, or a tuple of states. Any other value, such as a
+# A tensor with a row for each hypothesis, or a tuple or dict of states. Any other value, such as a
 # dataclass, is shared by all rows.
 State = Any
 
 
-def select_rows(state: State, rows: Tensor | slice) -> State:
+def map_tensors(state: State, change: Callable[[Tensor], Any], shared: bool = True) -> State:
+    """The state with each tensor changed, or unless `shared` only those that have its rows."""
     if isinstance(state, Tensor):
-        return state[rows] if isinstance(rows, slice) else state.index_select(0, rows)
+        return change(state)
     if isinstance(state, tuple):
-        return getattr(state, "_make", tuple)(select_rows(part, rows) for part in state)
+        return getattr(state, "_make", tuple)([map_tensors(x, change, shared) for x in state])
+    if isinstance(state, dict):
+        return {name: map_tensors(part, change, shared) for name, part in state.items()}
+    if shared and is_dataclass(state) and not isinstance(state, type):
+        return type(state)(**map_tensors(vars(state), change))
     return state
+
+
+def select_rows(state: State, rows: Tensor | slice) -> State:
+    if isinstance(rows, slice):
+        return map_tensors(state, lambda tensor: tensor[rows], shared=False)
+    return map_tensors(state, lambda tensor: tensor.index_select(0, rows), shared=False)
 
 
 class Past(Protocol):
@@ -56,7 +68,9 @@ class StepPast:
         self.after: tuple[Tensor, ...] = ()
 
     def total(self, values: Tensor) -> Tensor:
-        total = next(self._before, torch.zeros_like(values))
+        total = next(self._before, None)
+        if total is None:
+            total = torch.zeros_like(values)
         self.after += (total + values,)
         return total
 

@@ -13,11 +13,13 @@ from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
 from onmt_lmm.model.backbones.base import Attended, Backbone, Query
 from onmt_lmm.model.backbones.transformer import Transformer
 from onmt_lmm.model.characters.composer import Composer
-from onmt_lmm.model.characters.copying import CopySource
-from onmt_lmm.model.characters.head import OutputHead, Surroundings
+from onmt_lmm.model.characters.head import ByTerm, OutputHead
 from onmt_lmm.model.characters.speller import Speller
+from onmt_lmm.model.characters.term import NextWords, Previous
 from onmt_lmm.model.coverage import Coverage
-from onmt_lmm.model.latents import LatentOptions, LatentSample, build_latents
+from onmt_lmm.model.fixed_bits import FixedBits
+from onmt_lmm.model.latents import KumaLatents, LatentOptions, Latents, LatentSample
+from onmt_lmm.model.mixture import MixtureLatents
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import Past, State, StepPast, WholePast, select_rows
 
@@ -28,19 +30,12 @@ class Encoded(NamedTuple):
     text: SourceText | None = None  # which a decoder that copies needs
 
 
-class Previous(NamedTuple):
-    """The word before each of N words."""
-
-    vectors: Tensor  # (N, E)
-    beginnings: Tensor  # (N, D)
-
-
 class DecoderMemory(NamedTuple):
     """The source as each part of the decoder reads it, with a row for each sentence."""
 
     backbone: Source
     cross_attention: Source | None
-    copying: CopySource | None
+    terms: ByTerm
 
 
 class WordStates(NamedTuple):
@@ -50,7 +45,7 @@ class WordStates(NamedTuple):
     context: Tensor  # (N, H)
     sample: LatentSample | None
     attention: Tensor | None  # (N, L), which only a single step gives
-    surroundings: Surroundings
+    surroundings: ByTerm
 
 
 class Decoded(NamedTuple):
@@ -71,7 +66,7 @@ class WordDecoder(nn.Module):
         self.characters = nn.Embedding(shape.symbols, shape.embedding)
         self.composer = Composer(shape.embedding, shape.speller)
         self.rnn: Backbone = self.build_backbone(shape)
-        self.latents = build_latents(size, shape.latents, shape.norm) if shape.latents else None
+        self.latents = self.build_latents(shape)
         self.rereader = CrossAttention(size, shape.heads, shape.dropout) if shape.heads else None
         self.coverage = Coverage(shape) if shape.coverage and shape.heads else None
         self.merge = Merge(size, shape.speller, shape.norm) if shape.attend_first else None
@@ -82,6 +77,13 @@ class WordDecoder(nn.Module):
     def build_backbone(self, shape: DecoderShape) -> Backbone:
         return Transformer(shape, shape.transformer) if shape.transformer else AttentionalGRU(shape)
 
+    def build_latents(self, shape: DecoderShape) -> Latents | None:
+        if shape.latents is None:
+            return None
+        by_class = FixedBits if shape.latents.fixed else MixtureLatents
+        kind = by_class if shape.latents.patterns else KumaLatents
+        return kind(shape.hidden, shape.latents, shape.norm)
+
     def open_signal_path(self) -> None:
         """Initial values for the paper's deep path, from the word's state to its last letter."""
         if self.latents and not self.shape.attend_first:
@@ -90,23 +92,24 @@ class WordDecoder(nn.Module):
             nn.init.constant_(self.speller.gru.recurrent.bias.chunk(3)[1].detach(), 2.0)
 
     def read(self, encoded: Encoded) -> DecoderMemory:
-        (memory, lengths, text), pointer, copying = encoded, self.head.pointer, None
-        if pointer:
-            assert text is not None
-            source = self.rnn.read(pointer.marked(memory, text), lengths)
-            copying = pointer.read(source, text, self.head.symbols)
-        else:
-            source = self.rnn.read(memory, lengths)
-        return DecoderMemory(source, self.rereader.read(source) if self.rereader else None, copying)
+        (memory, lengths, text), pointer = encoded, self.head.pointer
+        source = self.rnn.read(
+            pointer.marked(memory, text) if pointer and text else memory, lengths
+        )
+        second = self.rereader.read(source) if self.rereader else None
+        return DecoderMemory(source, second, self.head.read(source, text))
 
     def start(self, memory: DecoderMemory) -> State:
         """The state before the first word, with a row for each sentence."""
         return self.rnn.start(memory.backbone), ()
 
+    def with_room(self, state: State, words: int) -> State:
+        return self.rnn.with_room(state[0], words), state[1]
+
     def compose(self, words: WordList, beginnings: Tensor) -> Tensor:
-        known, lexicon = self.head.symbols.known, self.head.lexicon
-        vectors = self.composer(self.characters(known(words.units)), words)
-        return vectors + lexicon.embed(beginnings) if lexicon else vectors
+        symbols, lexicon = self.head.symbols, self.head.lexicon
+        vectors = self.composer(self.characters(symbols.known(words.units)), words)
+        return vectors + lexicon.embed(beginnings, symbols) if lexicon else vectors
 
     def teacher_force(
         self, generator: nn.Module, encoded: Encoded, targets: Targets, options: LatentOptions
@@ -125,21 +128,23 @@ class WordDecoder(nn.Module):
         rows, inputs = targets.positions[order], self.head.symbols.known(targets.inputs)
         vectors = self.word_vectors(words, rows, patterns)
         outputs = self.speller(self.characters.weight, vectors, inputs, symbols)
-        log_probs = self.head.teacher_force(
-            generator, outputs, words.surroundings, rows, targets.inputs, symbols, targets.unlisted
+        spelled = self.head.symbols.before_each(rows, targets.inputs, symbols)
+        projected = self.head.projector(generator)(outputs)
+        log_probs = self.head(
+            projected, words.surroundings, spelled._replace(unlisted=targets.unlisted)
         )
         return Decoded(log_probs, words)
 
     def step(
         self,
         previous: Previous,
-        inputs: Tensor,
         state: State,
         memory: DecoderMemory,
         options: LatentOptions,
         grid: Grid,
     ) -> tuple[State, WordStates]:
-        """Advances N prefixes by a word each. `inputs` is the backbone's `project` of it."""
+        """Advances N prefixes by a word each."""
+        inputs = self.rnn.project(previous.vectors)
         query, samples = self._latent_query(options)
         backbone, attended = self.rnn.step(inputs, state[0], memory.backbone, grid, query)
         past = StepPast(state[1])
@@ -164,27 +169,23 @@ class WordDecoder(nn.Module):
         past: Past,
     ) -> WordStates:
         vector, context, head = attended.vector, attended.context, self.head
-        copying, padding = memory.copying, memory.backbone.padding
-        copied = scores = pointed = recalled = None
-        if head.pointer and copying:
-            copied = head.pointer.copied(previous.beginnings, copying, head.symbols, grid, past)
+        padding, copied, at_positions, scores = memory.backbone.padding[grid.rows], None, None, None
+        if head.pointer:
+            source = memory.terms["pointer"]
+            copied = head.pointer.copied(previous.beginnings, source, head.symbols, grid, past)
+            at_positions = source.at_positions(copied, grid) if self.coverage else None
         if self.rereader and memory.cross_attention:
             scores = self.rereader.scores(vector, memory.cross_attention, grid)
             if self.coverage:
-                at = None if copied is None or not copying else copying.at_positions(copied, grid)
-                vector, scores = self.coverage(vector, scores, padding[grid.rows], at, past)
+                vector, scores = self.coverage(vector, scores, padding, at_positions, past)
             found = self.rereader(scores, memory.cross_attention, grid)
             vector, context = vector + found, context + found
-        if head.pointer and copying and copied is not None:
-            pointed = head.pointer.point(vector, copying, padding, copied, scores, grid)
-        if head.memory:
-            recalled = head.memory.recall(*previous, vector, context, head.symbols, past)
+        words = NextWords(previous, vector, context, grid, past, padding[:, 0], scores, copied)
+        surroundings = head.prepare(words, memory.terms)
         sample = LatentSample.concatenated(samples) if samples else None
         if self.latents is not None and sample is None:
             sample = self.latents.draw(vector, options)
-        return WordStates(
-            vector, context, sample, attended.weights, Surroundings(pointed, recalled)
-        )
+        return WordStates(vector, context, sample, attended.weights, surroundings)
 
     def word_vectors(self, words: WordStates, rows: Tensor, patterns: Tensor | None) -> Tensor:
         """The speller's input for some rows (M,) of `words`, with `patterns` (M,) if given."""

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
+from onmt_lmm.data.layout import Grid
 from onmt_lmm.model.state import State
 from onmt_lmm.model.word_decoder import Decoded
 from onmt_lmm.search.interface import SymbolStep, WordModel, WordStep
-from onmt_lmm.text.inventory import Spelling
 
 
 def averaged(log_probs: Sequence[Tensor], raw: bool) -> Tensor:
@@ -35,22 +35,23 @@ class Ensemble:
     """A `WordModel` whose state is a tuple of its members' states."""
 
     def __init__(self, models: Sequence[WordModel], raw: bool) -> None:
-        self._models, self._raw, self.device = models, raw, models[0].device
+        self._models, self._raw = models, raw
 
-    def advance(
-        self,
-        state: State,
-        sentences: Sequence[int],
-        parents: Sequence[int],
-        words: Sequence[Spelling],
-    ) -> WordStep:
-        steps = (m.advance(own, sentences, parents, words) for m, own in zip(self._models, state))
-        patterns, attention, states = zip(*steps)
-        return WordStep(averaged(patterns, self._raw), torch.stack(attention).mean(0), states)
+    def with_room(self, state: State, words: int) -> State:
+        return tuple(model.with_room(own, words) for model, own in zip(self._models, state))
 
-    def begin(self, state: State, prefixes: Tensor, patterns: Tensor) -> State:
-        return tuple(m.begin(own, prefixes, patterns) for m, own in zip(self._models, state))
+    def advance(self, memory: State, state: State, words: Tensor, grid: Grid) -> WordStep:
+        steps = (m.advance(*own, words, grid) for m, *own in zip(self._models, memory, state))
+        patterns, attention, *states = zip(*steps)
+        mean = torch.stack(attention).mean(0) if attention[1:] else attention[0]
+        return WordStep(averaged(patterns, self._raw), mean, *states)
+
+    def begin(self, words: State, prefixes: Tensor, patterns: Tensor) -> SymbolStep:
+        return self._mean(m.begin(own, prefixes, patterns) for m, own in zip(self._models, words))
 
     def spell(self, state: State, symbols: Tensor) -> SymbolStep:
-        log_probs, states = zip(*(m.spell(own, symbols) for m, own in zip(self._models, state)))
+        return self._mean(m.spell(own, symbols) for m, own in zip(self._models, state))
+
+    def _mean(self, steps: Iterable[SymbolStep]) -> SymbolStep:
+        log_probs, states = zip(*steps)
         return SymbolStep(averaged(log_probs, self._raw), states)

@@ -1,245 +1,227 @@
-"""The outer search: the best sentences, a word at a time."""
+"""The outer search: the best sentences, a word at a time, with its books in tensors."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import chain, count, filterfalse
-from typing import Callable, Literal, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, to_device
-from onmt_lmm.model.state import State
-from onmt_lmm.search.character_beam import BeamState, Candidate, CharacterBeam, OneOf
-from onmt_lmm.search.credit import Credit, Credited
-from onmt_lmm.search.dense_beam import DenseBeam
-from onmt_lmm.search.interface import SpellingModel, WordModel
-from onmt_lmm.search.loops import Repeats
-from onmt_lmm.search.sampler import Sampler, Sampling
-from onmt_lmm.search.sparse_beam import SparseBeam
-from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, Spelling
-from onmt_lmm.text.words import LONGEST_SPELLING
+from onmt_lmm.data.layout import Grid, to_device
+from onmt_lmm.model import hashing
+from onmt_lmm.model.state import State, select_rows
+from onmt_lmm.search import constraints
+from onmt_lmm.search.character_beam import (
+    IMPOSSIBLE,
+    LEAST_ROOM,
+    MUST_END,
+    CharacterBeam,
+    Choices,
+    Found,
+    living,
+    row_numbers,
+    take,
+)
+from onmt_lmm.search.constraints import Limits
+from onmt_lmm.search.goals import Beam, Goal, Hypothesis
+from onmt_lmm.search.history import History, Record
+from onmt_lmm.search.interface import WordModel
+from onmt_lmm.search.loops import closing_loops
+from onmt_lmm.search.replay import Replay
+from onmt_lmm.text.inventory import END_OF_SENTENCE, JOIN_RIGHT, PAD, START
 
-Words = tuple[Spelling, ...]
-Cut = Literal["sentence", "loop", "word"]
-_NO_CHARACTERS = (END_OF_WORD, JOIN_LEFT, JOIN_RIGHT)
-_SYMBOLS_OF_GRACE = 2  # whose reward and credit a partial word may still hope for
-
-
-@dataclass(frozen=True)
-class Beam:
-    size: int = 5
-    char_size: int = 2
-    n_best: int = 1
-    min_words: int = 0
-    longest_word: int = LONGEST_SPELLING  # in symbols, with the joiners and the end
-    # Prefixes of equally many words compete, which favours short, common ones that put off the
-    # rest. So each is credited with this many nats for each symbol that it has got through.
-    reward: float = 0.0
-    # What the log-probability of a sentence is divided by, given its symbols and its end.
-    length_penalty: Callable[[int], float] = lambda length: 1.0
-    # What falls this many nats behind its sentence's best is dropped.
-    margin: float = math.inf
-    extra_repeats: float = math.inf  # of a phrase in a row, beyond those in the source
-    barred: Callable[[Words], bool] | None = None  # whether a prefix may not have its last word
-    # What is taken off a sentence's score, given the attention (L,) that its words paid in all.
-    coverage_penalty: Callable[[Tensor], float] | None = None
-    keep_attention: bool = False
-    sampling: Sampling | None = None  # of one translation for each sentence
-    credit: Credit | None = None  # does the reward's work, by how rare a prefix's words are
-
-    def score(self, log_prob: float, symbols: int) -> float:
-        return log_prob / self.length_penalty(symbols + 1)
-
-    @property
-    def prunes(self) -> bool:
-        """Pruning would leave too few for a list, a second ranking or a way round a repeat."""
-        needs_more = self.n_best > 1 or self.barred or self.coverage_penalty
-        return self.margin < math.inf and not needs_more
-
-    def inside_words(self, model: SpellingModel, constrained: bool = False) -> CharacterBeam:
-        if self.sampling:
-            return Sampler(model, 1, 1, self.longest_word, sampling=self.sampling)
-        width, margin = self.size * self.char_size, self.margin if self.prunes else math.inf
-        grace = _SYMBOLS_OF_GRACE * (self.reward + (self.credit.share if self.credit else 0))
-        rules = width, self.size, self.longest_word, self.reward, margin, grace
-        if not constrained and (compiled := getattr(model, "compiled", None)):
-            return compiled.beam(model, *rules, self.credit)
-        kind = SparseBeam if model.device.type == "cpu" or constrained else DenseBeam
-        return kind(Credited(model, self.credit) if self.credit else model, *rules)
+_LEAST_WORDS = 32  # that a graph has room for
+_FEWEST_SENTENCES = 64  # A graph for fewer would be no faster, so a batch is not shrunk below this.
+_LEFT = 7 / 8  # With no graphs, ended sentences are dropped once only this share goes on.
 
 
-class Goal(NamedTuple):
-    """What one sentence's translation is held to."""
+class _Prefixes(NamedTuple):
+    """K of each of S sentences."""
 
-    most_words: float = math.inf
-    start: Sequence[Spelling | OneOf] = ()  # it is kept even past the limits
-    most_characters: float = math.inf  # without joiners and word ends; `min_words` comes first
-    repeats: Repeats = Repeats()
+    totals: Tensor  # (S, K) their log-probabilities, or −∞ for an empty place
+    words: Tensor  # (S, K, T) each one's last, with its last symbol first
+    parents: Tensor  # (S, K) each one's row of the model's state before that word
+    hashes: Tensor  # (S, K, ·) of all its words, the latest first, and then zeros
+    counts: Tensor  # (S, K, 2 + X) of its symbols, its characters and each span
+    paid: Tensor | None  # (S, K, L) its attention in all, if that is penalised
+    length: Tensor  # (S, 1) in words
+    finished: Tensor  # (S, n) the best scores of whole translations
 
-    def forced(self, words: int) -> Spelling | OneOf | None:
-        return self.start[words] if words < len(self.start) else None
 
-    def reached(self, words: int, characters: int, min_words: int) -> bool:
-        """Whether a prefix of this size must end."""
-        full = words >= self.most_words or (
-            words >= min_words and characters >= self.most_characters
+class WordBeam:
+    def __init__(
+        self,
+        model: WordModel,
+        beam: Beam,
+        device: torch.device,
+        next_words: Callable[[Choices, int, Any], Found] | None = None,
+    ) -> None:
+        """`next_words` takes the place of the `CharacterBeam`."""
+        self._model, self._beam, self._device = model, beam, device
+        self._next_words = next_words or CharacterBeam(model, beam)
+        self._ignored = constraints.ignored_of(beam, device)
+
+    def __call__(
+        self,
+        memory: State,
+        state: State,
+        goals: Sequence[Goal],
+        replay: Replay | None = None,
+        replayed: int = 0,
+        spares: int = 0,
+    ) -> list[list[Hypothesis]]:
+        """Up to `n_best` translations of each sentence, best first, and some `spares` if found.
+
+        The model's memory and its first state have a row for each sentence. Once at most
+        `replayed` sentences are left, their steps have fixed shapes and go through `replay`.
+        """
+        limits = constraints.limits_of(goals, self._beam, self._device)
+        given, history = constraints.given_of(goals, self._device), History()
+        prefixes, sentences = self._empty(limits), np.arange(len(goals))
+        alive, longest = np.ones(len(goals), bool), max(self._beam.longest_word, given.longest)
+        graphs = None
+        while left := int(alive.sum()):
+            size, length = len(prefixes.totals), len(history)
+            wanted = left if left <= _LEFT * size else size
+            if replay and (fixed := 4 ** math.ceil(math.log2(left) / 2)) <= replayed:
+                wanted, graphs = size if graphs and size <= _FEWEST_SENTENCES else fixed, replay
+            if wanted != size:
+                rows = np.pad(alive.nonzero()[0], (0, wanted - left))
+                both = select_rows((memory, limits, prefixes), *to_device(self._device, rows))
+                (memory, limits, prefixes), sentences = both, sentences[alive]
+                prefixes.totals[left:].fill_(IMPOSSIBLE)
+            room = max(_LEAST_WORDS, 1 << length.bit_length()) if graphs else length + 1
+            prefixes = prefixes._replace(hashes=constraints.with_room(prefixes.hashes, room))
+            allowed = given.allowed if length < given.words else None
+            run = graphs or (lambda step, *arguments: step(*arguments))
+            state = self._model.with_room(state, room)
+            before, state, choices, attention = run(
+                self._advance, memory, state, prefixes, limits, allowed, bool(graphs)
+            )
+            found = self._next_words(choices, longest, graphs)
+            books = before, limits, choices.grid, attention
+            prefixes, table = run(self._close, *books, choices.rules.first, found)
+            record = Record.read(table, len(sentences))
+            if (stuck := record.stuck[:, 0]).any():
+                prefixes, table = self._close(*books, *self._ended(stuck, choices, found))
+                record = Record.read(table, len(sentences))
+            kept = attention.to("cpu", copy=True) if self._beam.keep_attention else None
+            history.add(sentences, record, stuck, kept)
+            alive = record.alive.any(1)
+        return history.best(len(goals), self._beam.n_best + spares)
+
+    def _empty(self, limits: Limits) -> _Prefixes:
+        """Each sentence has one prefix, whose word is the start symbol."""
+        shape, zeros = (len(limits.table), self._beam.prefixes), limits.table.new_zeros
+        spans = 0 if limits.spans is None else limits.spans.size(2)
+        nothing = zeros(shape[0], 1, dtype=torch.float32)
+        return _Prefixes(
+            totals=pad(nothing, (0, shape[1] - 1), value=IMPOSSIBLE),
+            words=pad(zeros(*shape, 1) + START, (0, LEAST_ROOM - 1), value=PAD),
+            parents=torch.arange(shape[0], device=self._device)[:, None].expand(shape),
+            hashes=zeros(*shape, 1),
+            counts=zeros(*shape, 2 + spans),
+            paid=None,
+            length=zeros(shape[0], 1),
+            finished=nothing.new_full((shape[0], self._beam.n_best), IMPOSSIBLE),
         )
-        return full and words >= len(self.start)
 
-
-class Hypothesis(NamedTuple):
-    words: Words
-    log_prob: float
-    score: float
-    attention: tuple[Tensor, ...]  # for each word and the end, if it is kept
-    # "sentence": a limit forced an end that the model found less likely than going on.
-    # "loop": the same, where every way to go on was a loop.
-    # "word": the limit on a word's length stopped a word that was ahead of one of these.
-    cut: Cut | None = None
-
-
-@lru_cache(1 << 14)
-def _characters(word: Spelling) -> int:
-    return len(word) - sum(map(word.count, _NO_CHARACTERS))
-
-
-class _Prefix(NamedTuple):
-    sentence: int
-    parent: int  # its place among the prefixes before
-    words: Words = (FIRST_WORD,)
-    symbols: int = 0  # in the words after that one
-    total: float = 0.0  # the log-probability, with the reward and the credit
-    credit: float = 0.0
-    attention: tuple[Tensor, ...] = ()
-    characters: int = 0
-    cut: Cut | None = None
-
-    def extended(self, found: Candidate, attention: tuple[Tensor, ...], beam: Beam) -> _Prefix:
-        parent, word, total, cut = found
-        return _Prefix(
-            self.sentence,
-            parent,
-            (*self.words, word),
-            self.symbols + len(word),
-            total,
-            self.credit + (beam.credit.of_word(word) if beam.credit else 0),
-            attention,
-            self.characters + _characters(word),
-            "word" if cut else self.cut,
+    def _advance(
+        self,
+        memory: State,
+        state: State,
+        prefixes: _Prefixes,
+        limits: Limits,
+        allowed: Tensor | None,
+        full: bool,
+    ) -> tuple[_Prefixes, State, Choices, Tensor]:
+        """Runs the model's word level. The prefixes come back as a copy that `_close` leaves be."""
+        beam, grid = self._beam, living(prefixes.totals, full)
+        state = select_rows(state, grid.items(prefixes.parents))
+        step = self._model.advance(memory, state, grid.items(prefixes.words), grid)
+        rules = constraints.next_rules(
+            limits, prefixes.length, prefixes.counts[..., 1], allowed, beam
         )
+        if beam.blocking:
+            barred = beam.blocking.barred(prefixes.hashes, self._ignored)
+            free = prefixes.length >= limits.table[:, 2:3]
+            rules = rules._replace(barred=barred * free[..., None])
+        scores = step.patterns + grid.items(prefixes.totals)[:, None]
+        attends = beam.keep_attention or beam.coverage_penalty
+        attention = grid.padded(step.attention.float()) if attends else prefixes.totals[..., None]
+        return prefixes, step.state, Choices(step.words, grid, scores, rules), attention
 
-    def ended(self, beam: Beam) -> Hypothesis:
-        log_prob = self.total - beam.reward * self.symbols - self.credit
-        score = beam.score(log_prob, self.symbols)
+    def _close(
+        self,
+        before: _Prefixes,
+        limits: Limits,
+        grid: Grid,
+        attention: Tensor,
+        first: Tensor,
+        found: Found,
+    ) -> tuple[_Prefixes, Tensor]:
+        """Makes the words that were found into prefixes and whole translations, and records them.
+
+        A sentence is settled once n translations score as well as its best prefix would if it
+        ended now. With no length penalty, going on could not find better. With one it might, but
+        mostly by growing too long.
+        """
+        beam, (totals, words, parents, stopped) = self._beam, found
+        own, earlier = hashing.of_reversed(words), take(before.hashes, parents)
+        ended, keys = words[..., 0] == END_OF_SENTENCE, own + parents
+        twins = (keys[..., None] == keys[:, None]).tril(-1).any(2)  # but for their patterns
+        possible = ~twins & (totals > totals.amax(1, keepdim=True) - beam.pruning)
+        added = torch.stack([(words != PAD).sum(2) * ~ended, (words > JOIN_RIGHT).sum(2)], 2)
+        if limits.spans is not None:
+            added = torch.cat([added, (words[..., None] == limits.spans[:, None, :1]).sum(2)], 2)
+        counts = take(before.counts, parents) + added
+        closing = closing_loops(earlier, limits.table[:, 3:4])
+        loops = (closing & (earlier[..., : closing.size(2)] == own[..., None])).any(2)
+        if limits.spans is not None:
+            loops |= ((counts[..., 2:] > limits.spans[:, 1:]) & (added[..., 2:] > 0)).any(2)
+        kept = possible & ~(
+            loops & (before.length >= limits.table[:, 2:3].clamp(min=beam.min_words))
+        )
+        stuck = possible.any(1, keepdim=True) & ~kept.any(1, keepdim=True)
+        totals = totals.where(kept, IMPOSSIBLE)
+        scores, paid = totals / beam.length_penalty(counts[..., 0] + 1.0), None
         if beam.coverage_penalty:
-            score -= beam.coverage_penalty(torch.stack(self.attention).sum(0))
-        return Hypothesis(self.words[1:], log_prob, score, self.attention, self.cut)
-
-
-def _barred(beam: Beam, prefixes: list[_Prefix], prefix: int, word: Spelling) -> bool:
-    return beam.barred is not None and beam.barred((*prefixes[prefix].words, word))
-
-
-def _without_loops(
-    next_words: CharacterBeam,
-    standing: BeamState,
-    prefixes: list[_Prefix],
-    goals: Sequence[Goal],
-    beam: Beam,
-) -> tuple[list[list[Candidate]], np.ndarray]:
-    """Each sentence's candidates, and whether each prefix had to end for want of any other."""
-
-    def loops(found: Candidate) -> bool:
-        prefix = prefixes[found.prefix]
-        goal = goals[prefix.sentence]
-        free = standing.may_end and len(prefix.words) > len(goal.start)
-        return free and goal.repeats.passed(prefix.words, found.word, beam.extra_repeats)
-
-    found = next_words(standing)
-    kept = [[*filterfalse(loops, candidates)] for candidates in found]
-    stuck = np.array([bool(some and not left) for some, left in zip(found, kept)])
-    if stuck.any():
-        ends = next_words(standing._replace(must_end=np.ones_like(standing.must_end)))
-        kept = [left or (end if own else []) for left, end, own in zip(kept, ends, stuck)]
-    return kept, stuck[standing.owners]
-
-
-def _settled(finished: list[Hypothesis], alive: list[_Prefix], beam: Beam) -> bool:
-    """Whether n finished sentences score as well as the best living prefix would if it ended now.
-
-    With no length penalty or reward, going on could not find better. With them it might, but
-    mostly by growing too long.
-    """
-    if not alive or len(finished) < beam.n_best:
-        return not alive
-    bar = alive[0].ended(beam).score
-    return sum(done.score >= bar for done in finished) >= beam.n_best
-
-
-def _filled(prefixes: list[_Prefix], sentences: int, size: int) -> list[_Prefix]:
-    """With impossible prefixes, so that every sentence has `size`, even one that has ended."""
-    own: list[list[_Prefix]] = [[] for _ in range(sentences)]
-    for prefix in prefixes:
-        own[prefix.sentence].append(prefix)
-    for sentence, some in enumerate(own):
-        parent = some[0].parent if some else sentence * size
-        some += [_Prefix(sentence, parent, total=-math.inf)] * (size - len(some))
-    return [*chain(*own)]
-
-
-def search(
-    model: WordModel, state: State, goals: Sequence[Goal], beam: Beam
-) -> list[list[Hypothesis]]:
-    """Up to `n_best` translations of each sentence, best first, from the model's first state."""
-    free, constrained = beam.inside_words(model), beam.inside_words(model, constrained=True)
-    finished: list[list[Hypothesis]] = [[] for _ in goals]
-    prefixes = [_Prefix(sentence, parent=sentence) for sentence in range(len(goals))]
-    attends = beam.keep_attention or beam.coverage_penalty
-    for length in count():
-        if not prefixes:
-            break
-        if isinstance(free, DenseBeam):  # All the words of a batch then have the same shapes.
-            prefixes = _filled(prefixes, len(goals), beam.size)
-        sentences, parents = [p.sentence for p in prefixes], [p.parent for p in prefixes]
-        words = [p.words[-1] for p in prefixes]
-        patterns, weights, state = model.advance(state, sentences, parents, words)
-        must_end = [
-            goals[p.sentence].reached(length, p.characters, beam.min_words) for p in prefixes
-        ]
-        going, owners = np.unique(sentences, return_inverse=True)
-        (totals,) = to_device(model.device, np.array([[p.total] for p in prefixes], np.float32))
-        standing = BeamState(
-            state,
-            patterns + totals,
-            owners,
-            [goals[sentence].forced(length) for sentence in going],
-            np.array(must_end),
-            may_end=length >= beam.min_words,
-            barred=partial(_barred, beam, prefixes) if beam.barred else None,
+            paid = take(attention if before.paid is None else attention + before.paid, parents)
+            scores = scores - beam.coverage_penalty(paid)
+        whole, going = scores.where(ended, IMPOSSIBLE), totals.masked_fill(ended, IMPOSSIBLE)
+        finished = torch.cat([before.finished, whole], 1).topk(beam.n_best).values
+        settled = finished[:, -1:] >= scores.gather(1, going.argmax(1, keepdim=True))
+        going = going.masked_fill(settled, IMPOSSIBLE)
+        unlikely = totals - before.totals.gather(1, parents) < math.log(0.5)
+        limited = unlikely & (first.gather(1, parents) == MUST_END)
+        flags = going > IMPOSSIBLE, stuck, stopped[:, None] > totals, limited
+        rows, hashes = (
+            row_numbers(grid).gather(1, parents),
+            torch.cat([own[..., None], earlier[..., :-1]], 2),
         )
-        next_words = constrained if beam.barred or any(standing.forced) else free
-        chosen, stuck = _without_loops(next_words, standing, prefixes, goals, beam)
-        old, prefixes, weights = prefixes, [], weights.float().cpu() if attends else weights
-        for sentence, candidates in zip(going.tolist(), chosen):
-            alive = []
-            for found in candidates:
-                parent, before = found.prefix, old[found.prefix]
-                paid = (*before.attention, weights[parent]) if attends else ()
-                if found.word != LAST_WORD:
-                    alive.append(before.extended(found, paid, beam))
-                    continue
-                cut = "word" if found.cut else before.cut
-                after = before._replace(total=found.score - beam.reward, attention=paid, cut=cut)
-                unlikely = after.total - before.total < math.log(0.5)
-                if unlikely and (must_end[parent] or stuck[parent]):
-                    after = after._replace(cut="loop" if stuck[parent] else "sentence")
-                finished[sentence].append(after.ended(beam))
-            if not _settled(finished[sentence], alive, beam):
-                prefixes += alive
-    return [sorted(found, key=lambda done: -done.score)[: beam.n_best] for found in finished]
+        after = _Prefixes(going, words, rows, hashes, counts, paid, before.length + 1, finished)
+        return after, Record.table(totals, whole, parents, *flags, words)
+
+    def _ended(self, stuck: np.ndarray, choices: Choices, found: Found) -> tuple[Tensor, Found]:
+        """The first rows of the grammar and the words, where the stuck sentences have to end."""
+        (words, grid, scores, rules), padded = (
+            choices,
+            np.pad(stuck, (0, len(found.scores) - len(stuck))),
+        )
+        (ends,) = to_device(self._device, padded[:, None])
+        (rows,) = ends[grid.rows, 0].nonzero().T
+        log_probs = self._model.begin(words, rows, torch.zeros_like(rows)).log_probs
+        totals = scores[:, 0].index_add(0, rows, log_probs[:, END_OF_SENTENCE])
+        last = pad(
+            found.words.new_full((1,), END_OF_SENTENCE), (0, found.words.size(2) - 1), value=PAD
+        )
+        return rules.first.masked_fill(ends, MUST_END), Found(
+            grid.padded(totals[:, None], IMPOSSIBLE)[..., 0].where(ends, found.scores),
+            last.where(ends[..., None], found.words),
+            torch.arange(grid.shape[1], device=self._device).where(ends, found.prefixes),
+            found.stopped.masked_fill(ends[:, 0], IMPOSSIBLE),
+        )

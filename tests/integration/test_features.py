@@ -30,7 +30,7 @@ def sensitive(request, bpe, tmp_path_factory):
 
 
 def test_own_latents_spell_what_search_spells(sensitive, tmp_path):
-    arguments = "-beam_size 1 -char_beam_size 5 -char_reward 0 -min_length 1 -max_length 1"
+    arguments = "-beam_size 1 -char_beam_size 5 -min_length 1 -max_length 1"
     (first,) = toy.translate(sensitive, tmp_path, SOURCES[:1], *arguments.split())
     model = api.load(sensitive)
     ((word, *_),) = model.features(SOURCES[:1], [first])
@@ -75,9 +75,7 @@ def test_inflect_tries_every_pattern(sensitive):
 
 def test_fixed_features_are_those_that_words_are_spelled_from(sensitive, tmp_path):
     def first_word(*features):
-        arguments = (
-            "-beam_size 1 -char_beam_size 5 -char_reward 0 -min_length 1 -max_length 1 -with_score"
-        )
+        arguments = "-beam_size 1 -char_beam_size 5 -min_length 1 -max_length 1 -with_score"
         arguments += " -lmm_fix_features"
         return toy.translate(sensitive, tmp_path, SOURCES[:1], *arguments.split(), *features)[0]
 

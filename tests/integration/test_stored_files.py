@@ -52,7 +52,7 @@ def test_a_checkpoint_of_format_2_gives_the_scores_that_it_gave(backbone):
 @BACKBONES
 def test_it_gives_the_translations_that_it_gave(backbone):
     expected = EXPECTED[backbone]["translations"]
-    found = api.load(checkpoint(backbone)).translate([*expected], word_credit=0, char_reward=0)
+    found = api.load(checkpoint(backbone)).translate([*expected])
     assert found == [*expected.values()]
 
 

@@ -100,7 +100,7 @@ def test_int8_changes_the_scores_a_little(trained, tmp_path, monkeypatch, system
 def test_the_character_beam_limits_the_words_tried(trained, tmp_path, size):
     arguments = ("-beam_size", 3, "-char_beam_size", size, "-beam_margin", 0)
     spy = mock.patch.object(Stepper, "spell", autospec=True, side_effect=Stepper.spell)
-    with spy as spell, mock.patch("onmt_lmm.search.stepper._has_kernels", return_value=False):
+    with spy as spell:
         toy.translate(trained(), tmp_path, SOURCES[:1], *arguments)
     assert max(len(call.args[-1]) for call in spell.call_args_list) == 3 * size
 

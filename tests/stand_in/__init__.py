@@ -163,7 +163,7 @@ def start(library):
         return torch.tensor(data, **{"dtype": like.dtype, "device": like.device, **options})
 
     answers = {"is_available": True, "device_count": 1, "current_device": 0}
-    answers |= {"is_bf16_supported": True}
+    answers |= {"is_bf16_supported": True, "mem_get_info": (16 << 30, 16 << 30)}
     answers |= dict.fromkeys(["_lazy_init", "set_device"])
     answers |= {"get_rng_state": torch.zeros(16, dtype=torch.uint8), "set_rng_state": None}
     for name, answer in answers.items():

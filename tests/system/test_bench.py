@@ -4,11 +4,9 @@ import os
 import re
 import signal
 from contextlib import closing
-from unittest import mock
 
 import pytest
 import torch
-from onmt.inference_engine import InferenceEnginePY
 
 from onmt_lmm import api
 from onmt_lmm.bench import worker
@@ -19,9 +17,8 @@ from onmt_lmm.bench.timings import Timing, timing_table
 from onmt_lmm.cli import main
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
-from onmt_lmm.hosts.opennmt.workloads import Task, translation
+from onmt_lmm.hosts.opennmt.workloads import Task
 from onmt_lmm.inference import word_search
-from onmt_lmm.search.word_cache import WordCache
 from tests import toy
 
 
@@ -99,24 +96,6 @@ def test_ctranslate2_and_int8_translate_as_well_as_the_host(bpe, tmp_path, capsy
     bleu = {name: float(score) for name, score in rows}
     assert [*bleu] == ["a", "ctranslate2", "a int8", "ctranslate2 int8"]
     assert bleu["ctranslate2"] == pytest.approx(bleu["a"], rel=0.25) and min(bleu.values()) > 10
-
-
-def test_no_round_finds_the_words_of_the_round_before_composed(trained, tmp_path, monkeypatch):
-    source = toy.write_lines(tmp_path / "source", [toy.DEV[0][0]])
-    spy = mock.patch.object(WordCache, "_add", autospec=True, side_effect=WordCache._add)
-    calls = []
-
-    def repeat(workload):
-        meter = worker.Meter(workload, -1)
-        with spy as compose:
-            meter.warm_up("a", Bitext.of(toy.DEV[:1]), None, False)
-            calls.append(compose.call_count)
-            meter.time_round(1.0)
-            calls.append(compose.call_count - calls[0])
-
-    monkeypatch.setattr(InferenceEnginePY, "infer_file", InferenceEnginePY.infer_file)
-    translation(Task(str(trained()), str(source), "", -1, False, {}), repeat)
-    assert calls[0] == calls[1] > 0
 
 
 def tell_device(task, repeat):

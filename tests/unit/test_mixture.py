@@ -21,8 +21,11 @@ def test_training_samples_from_the_component_of_the_words_class():
     latents, count = Tiny().train().decoder.latents, 20_000
     sample = latents.draw(torch.randn(1, HIDDEN), LatentOptions(sample=True))
     rows = torch.zeros(count, dtype=torch.long)
-    assert not latents.features_for(sample, rows, rows).any()  # bare stems
-    features, outcomes = latents.features_for(sample, rows, rows + 1), components(latents).outcomes
+    spelled = []
+    latents.register_forward_pre_hook(lambda _, given: spelled.append(given[1]))
+    latents.spelled(sample, rows, rows), latents.spelled(sample, rows, rows + 1)
+    (of_stems, features), outcomes = spelled, components(latents).outcomes
+    assert not of_stems.any()
     for value, expected in enumerate((outcomes.zero, outcomes.one)):
         found = (features == value).float().mean(0)
         torch.testing.assert_close(found, expected[1], atol=0.02, rtol=0)
@@ -45,12 +48,12 @@ def test_the_penalty_is_the_expected_number_of_continuous_features():
 
 def settled(term, latents):
     """The patterns after training on one term of the loss."""
-    sample = latents.draw(torch.randn(1, HIDDEN), LatentOptions())
     optimiser = torch.optim.Adam([latents.moves], 0.02)
     used = Used(torch.arange(3), torch.ones(3), torch.ones(1))
     latents.train()
     for _ in range(50):
         optimiser.zero_grad()
+        sample = latents.draw(torch.randn(1, HIDDEN), LatentOptions())
         latents.loss_terms(sample, used, Objective(rho=0.4), 1)[term].backward()
         optimiser.step()
     return latents.eval().patterns

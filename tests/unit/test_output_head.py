@@ -6,17 +6,30 @@ import pytest
 import torch
 
 from onmt_lmm.data.layout import LAST_WORD, Targets
-from onmt_lmm.model.characters import copying
+from onmt_lmm.model import hashing
+from onmt_lmm.model.characters.copying import Pointer
 from onmt_lmm.model.characters.lexicon import OFF_TRIE, Lexicon
-from onmt_lmm.model.characters.memory import REMEMBERED
+from onmt_lmm.model.characters.term import Term
 from onmt_lmm.model.loss import sentence_log_probs
+from onmt_lmm.model.state import select_rows
+from onmt_lmm.search.goals import Beam
 from onmt_lmm.text.beginnings import MOST_FOLLOWERS, common_beginnings
 from onmt_lmm.text.copyable import Copyable, WordClass, split_around
 from onmt_lmm.text.drills import with_copying
 from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, UNKNOWN, Inventory
 from onmt_lmm.text.words import join_words
 from tests.unit.test_decoder import gradients
-from tests.unit.tiny import BEGINNINGS, INVENTORY, TEXTS, Tiny, copyable, sources, spelt
+from tests.unit.tiny import (
+    BEGINNINGS,
+    HIDDEN,
+    INVENTORY,
+    TEXTS,
+    Tiny,
+    copyable,
+    searched,
+    sources,
+    spelt,
+)
 
 ASCII = Inventory.of(map(chr, range(33, 127)))
 
@@ -33,22 +46,54 @@ def test_a_beginning_keeps_its_commonest_followers():
 
 
 def test_the_trie_has_a_node_for_each_beginning_whatever_the_case_of_its_first_letter():
-    lexicon = Tiny().decoder.head.lexicon
+    head = Tiny().decoder.head
 
     def node(text):
-        nodes = None
-        for letter in text:
-            symbol = END_OF_WORD if letter == " " else INVENTORY.symbols.index(letter)
-            nodes = lexicon.follow(nodes, torch.tensor([symbol]))
-        return nodes.item()
+        symbols = [END_OF_WORD if x == " " else INVENTORY.symbols.index(x) for x in text]
+        said = head.symbols.with_lower_initial(torch.tensor([symbols]))
+        return head.lexicon.nodes(hashing.of_reversed(said.flip(1))).item()
 
     nodes = {text: node(text) for text in BEGINNINGS if text}
     assert len({OFF_TRIE, *nodes.values()}) == len(BEGINNINGS)
     assert node("Abc") == nodes["abc"]
     assert {node(text) for text in ("b", "ba", "a ", "abca", "aA")} == {OFF_TRIE}
-    children = lexicon.ragged(torch.tensor([nodes["ab"], OFF_TRIE, nodes["c"]]))
-    expected = [[0, 0, 2], [nodes["ab "], nodes["abc"], nodes["c "]]]
-    assert [each.tolist() for each in children] == expected
+    children = head.lexicon.padded_children[0, [nodes["ab"], OFF_TRIE, nodes["c"]], :3].tolist()
+    assert children == [[nodes["ab "], nodes["abc"], 0], [0] * 3, [nodes["c "], 0, 0]]
+
+
+def test_partial_words_are_the_same_in_closed_form_and_a_symbol_at_a_time():
+    symbols, targets = Tiny().decoder.head.symbols, Targets.of([spelt(text) for text in TEXTS])
+    partial, steps = symbols.begin(rows := targets.symbols.order * 3), []
+    for number, inputs in enumerate(targets.inputs.split(targets.symbols.sizes)):
+        partial = select_rows(partial, slice(len(inputs)))
+        steps.append(partial := symbols.extend(partial, inputs) if number else partial)
+    whole = symbols.before_each(rows, targets.inputs, targets.symbols)
+    assert whole.table.equal(torch.cat([step.table for step in steps]))
+    assert whole.starting == steps[0].starting > steps[1].starting == 0
+
+
+class Stutter(Term):
+    """Favours a word's length as its next symbol."""
+
+    def __init__(self):
+        super().__init__()
+        self.gain = torch.nn.Linear(HIDDEN, 1)
+
+    projection = property(lambda self: self.gain)
+
+    def forward(self, logits, gains, own, partial, symbols):
+        return logits.scatter_add(1, partial.lengths[:, None] % logits.size(1), 3 + gains)
+
+
+def test_a_term_of_ones_own_acts_alike_in_forcing_and_in_search():
+    model, batch = Tiny("hierarchical"), sources()
+    before = searched(model, *batch, Beam(3, min_words=2))
+    model.decoder.head.stutter = Stutter()
+    found = [best for (best,) in searched(model, *batch, Beam(3, min_words=2))]
+    assert [best.words for best in found] != [best.words for (best,) in before]
+    targets = Targets.of([best.words for best in found])
+    forced = sentence_log_probs(model.force(*batch, targets), targets)
+    assert forced.tolist() == pytest.approx([best.log_prob for best in found], abs=1e-4)
 
 
 def test_a_hidden_swap_gains_nothing_from_the_lexicon_once_it_leaves_its_word():
@@ -60,12 +105,13 @@ def test_a_hidden_swap_gains_nothing_from_the_lexicon_once_it_leaves_its_word():
     assert not targets.counted[targets.symbols.owner[changed]].any()
 
 
-def test_the_fast_paths_equal_their_plain_twins(monkeypatch):
+def test_the_cpus_sums_equal_the_gpus(monkeypatch):
     model, batch = Tiny(), (*sources(), TEXTS)
-    fast = model.loss(*batch).total
-    monkeypatch.setattr(Lexicon, "ragged", Lexicon.padded)
-    monkeypatch.setattr(copying, "add_sparse", copying.add_dense)
-    plain = model.loss(*batch).total
+    swaps = {"swap": {spelt("ab")[0]: spelt("abc")[0]}.get, "hide_swaps": True}
+    fast = model.loss(*batch, **swaps).total
+    monkeypatch.setattr(Lexicon, "add_ragged", Lexicon.add_padded)
+    monkeypatch.setattr(Pointer, "add_sparse", Pointer.add_dense)
+    plain = model.loss(*batch, **swaps).total
     torch.testing.assert_close(fast, plain)
     torch.testing.assert_close(*(gradients(x, model.parameters()) for x in (fast, plain)))
 
@@ -108,9 +154,10 @@ def test_the_head_equals_its_description_one_symbol_at_a_time():
         for place, symbol in enumerate(source):
             match = plain_match(source, place, [lower[s] for s in written])
             bonus = bonuses[0] + bonuses[match] * (match > 0)
-            mass[symbol] += around.pointed.weights[number, place] * bonus
-        every = torch.full((1, REMEMBERED), END_OF_WORD)
-        (pushes,) = head.memory(output[None], around.recalled, torch.tensor([number]), every)
+            mass[symbol] += around["pointer"].weights[number, place] * bonus
+        (pushes,) = head.memory.pushes(
+            head.memory.push(output[None]), around["memory"].weights[number]
+        )
         for push, earlier in zip(pushes, reversed(words[:number])):
             for symbol in range(len(mass)):
                 if folded((*written, symbol)) == folded(earlier)[: len(written) + 1]:

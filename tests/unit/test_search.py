@@ -1,27 +1,20 @@
 import itertools
-import math
 import zlib
-from dataclasses import replace
 from functools import cache
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Targets
-from onmt_lmm.model.characters import copying
-from onmt_lmm.model.characters.lexicon import Lexicon
+from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Targets, padded_rows
 from onmt_lmm.model.loss import sentence_log_probs
-from onmt_lmm.search import word_beam
-from onmt_lmm.search.credit import Credit
+from onmt_lmm.search.goals import Beam, Goal, OneOf
 from onmt_lmm.search.interface import SymbolStep, WordStep
-from onmt_lmm.search.loops import Repeats
-from onmt_lmm.search.sampler import Sampling
-from onmt_lmm.search.stepper import Stepper
-from onmt_lmm.search.word_beam import Beam, Goal
-from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, START, Inventory
+from onmt_lmm.search.loops import Blocking, Repeats
+from onmt_lmm.search.sampling import Sampling
+from onmt_lmm.search.word_beam import WordBeam
+from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, PAD, START, Inventory
 from onmt_lmm.text.words import LONGEST_SPELLING, Word
-from tests.unit.tiny import BEGINNINGS, INVENTORY, VARIANTS, Tiny, encoded, sources
+from tests.unit.tiny import INVENTORY, VARIANTS, Tiny, searched, sources
 
 AB = Inventory.of("ab")
 LONGEST = 4
@@ -42,28 +35,35 @@ def distribution(size, *before):
 
 
 class Fake:
-    """A prefix is (sentence, words). A partial word is its place in `partials`."""
-
-    device = torch.device("cpu")
+    """A prefix is (sentence, words). Its state, or a partial word's, is its place in `seen`."""
 
     def __init__(self, sentences, patterns=2):
-        self.first = [(sentence, ()) for sentence in sentences]
-        self.patterns, self.partials = patterns, []
+        self.patterns, self.seen = patterns, []
+        self.first = self._kept([(sentence, ()) for sentence in sentences])
 
-    def advance(self, state, sentences, parents, words):
-        prefixes = [(state[p][0], (*state[p][1], word)) for p, word in zip(parents, words)]
+    def _kept(self, some):
+        self.seen += some
+        return torch.arange(len(self.seen) - len(some), len(self.seen))
+
+    def with_room(self, state, words):
+        return state
+
+    def advance(self, memory, state, words, grid):
+        last = [(*(s for s in word[::-1] if s != PAD),) for word in words.tolist()]
+        before = (self.seen[place] for place in state.tolist())
+        prefixes = [(sentence, (*own, word)) for (sentence, own), word in zip(before, last)]
         patterns = torch.stack([distribution(self.patterns, *prefix) for prefix in prefixes])
-        return WordStep(patterns, torch.stack([attention(p[1]) for p in prefixes]), prefixes)
+        places = self._kept(prefixes)
+        return WordStep(patterns, torch.stack([attention(p[1]) for p in prefixes]), places, places)
 
-    def _kept(self, partials):
-        self.partials += partials
-        return torch.arange(len(self.partials))[-len(partials) :]
-
-    def begin(self, state, prefixes, patterns):
-        return self._kept([(*state[p], f, ()) for p, f in zip(prefixes, patterns.tolist())])
+    def begin(self, words, prefixes, patterns):
+        begun = [
+            (*self.seen[p], f, ()) for p, f in zip(words[prefixes].tolist(), patterns.tolist())
+        ]
+        return self.spell(self._kept(begun), torch.full_like(prefixes, START))
 
     def spell(self, state, symbols):
-        old = (self.partials[place] for place in state.tolist())
+        old = (self.seen[place] for place in state.tolist())
         grown = [(*each[:3], (*each[3], s)) for each, s in zip(old, symbols.tolist())]
         rows = torch.stack([distribution(len(AB), *each) for each in grown])
         return SymbolStep(rows, self._kept(grown))
@@ -73,8 +73,13 @@ def attention(prefix):
     return distribution(3, prefix).exp()
 
 
-def run(model, goals, beam):
-    return word_beam.search(model, model.first, goals, beam)
+def directly(step, *arguments):
+    """In the place of graphs. With it, search computes every place in its beams."""
+    return step(*arguments)
+
+
+def run(model, goals, beam, replay=None, replayed=64):
+    return WordBeam(model, beam, torch.device("cpu"))((), model.first, goals, replay, replayed)
 
 
 def search(model, limits, beam):
@@ -105,10 +110,10 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("min_words", [0, 1])
 @pytest.mark.parametrize("n_best", [1, 10])
-@pytest.mark.parametrize(("patterns", "reward"), [(1, 0), (2, 0), (2, 0.4)])
-def test_a_wide_beam_equals_exhaustive_search(min_words, n_best, patterns, reward):
+@pytest.mark.parametrize("patterns", [1, 2])
+def test_a_wide_beam_equals_exhaustive_search(min_words, n_best, patterns):
     limits = [2, 1, 2, 2]
-    beam = Beam(80, 10, n_best, min_words, LONGEST, reward)
+    beam = Beam(80, 10, n_best, min_words, LONGEST)
     for sentence, found in enumerate(search(Fake(range(4), patterns), limits, beam)):
         every = exhaustive(sentence, min_words, limits[sentence], patterns)
         assert_same(found, sorted(every, key=lambda each: -each[1])[:n_best])
@@ -116,20 +121,10 @@ def test_a_wide_beam_equals_exhaustive_search(min_words, n_best, patterns, rewar
 
 def test_the_length_penalty_ranks_by_symbols_and_the_end():
     every = exhaustive(0, 0, 1)
-    beam = Beam(80, 10, len(every), 0, LONGEST, 0, lambda length: length**3)
+    beam = Beam(80, 10, len(every), 0, LONGEST, lambda length: length**3)
     expected = sorted(every, key=lambda each: -each[1] / (sum(map(len, each[0])) + 1) ** 3)
     assert expected != sorted(every, key=lambda each: -each[1])
     assert_same(search(Fake([0]), [1], beam)[0], expected)
-
-
-def test_the_reward_keeps_longer_words_in_the_beam_but_not_in_the_score():
-    def symbols(reward):
-        found = search(Fake(range(8), 1), [1] * 8, Beam(1, 20, 1, 1, LONGEST, reward))
-        for sentence, (best,) in enumerate(found):
-            assert best.log_prob == pytest.approx(dict(exhaustive(sentence, 1, 1, 1))[best.words])
-        return sum(len(best.words[0]) for (best,) in found)
-
-    assert symbols(0) < symbols(10) == 8 * LONGEST
 
 
 def best_of(every, n=5, score=lambda words, log_prob: log_prob):
@@ -139,7 +134,7 @@ def best_of(every, n=5, score=lambda words, log_prob: log_prob):
 def test_barring_words_equals_exhaustive_search_without_them():
     every = exhaustive(0, 2, 2, 1)
     n, allowed = len(every), [(words, p) for words, p in every if words[0] != words[1]]
-    beam = Beam(n, 4, n, 2, LONGEST, barred=lambda words: words[-1] == words[-2], margin=1)
+    beam = Beam(n, 4, n, 2, LONGEST, blocking=Blocking(1), margin=1)
     assert_same(search(Fake([0], 1), [2], beam)[0], best_of(allowed, n))
 
 
@@ -151,16 +146,24 @@ def test_a_given_start_is_kept_even_past_the_limit():
         assert_same(found[sentence], best_of(e for e in every if [*e[0][: len(start)]] == [*start]))
 
 
+def test_a_choice_of_words_equals_exhaustive_search_among_them():
+    among = [WORDS[2], WORDS[9], WORDS[-1]]
+    (found,) = run(Fake([0]), [Goal(2, [WORDS[1], OneOf(among)])], Beam(80, 10, 5, 0, LONGEST))
+    assert_same(
+        found, best_of(e for e in exhaustive(0, 2, 2) if e[0][0] == WORDS[1] and e[0][1] in among)
+    )
+
+
 def test_the_coverage_penalty_sees_each_words_attention():
     def score(words, log_prob):
         prefixes = ((FIRST_WORD, *words[:n]) for n in range(len(words) + 1))
         return log_prob - 9 * sum(attention(prefix)[0].item() for prefix in prefixes)
 
-    beam = Beam(80, 10, 5, 1, LONGEST, coverage_penalty=lambda paid: 9 * paid[0].item())
+    beam = Beam(80, 10, 5, 1, LONGEST, coverage_penalty=lambda paid: 9 * paid[..., 0])
     (found,), every = search(Fake([0]), [1], beam), exhaustive(0, 1, 1)
     assert best_of(every, score=score) != best_of(every)
     assert_same(found, best_of(every, score=score))
-    assert found[0].score == pytest.approx(score(*found[0][:2]))
+    assert found[0].score == pytest.approx(score(*found[0][:2]), abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +177,7 @@ def test_the_coverage_penalty_sees_each_words_attention():
     ],
 )
 def test_draws_have_the_right_shares(sampling, expected):
-    drawn = sampling.draw(torch.tensor([0.05, 0.3, 0.15, 0]).log().repeat(20_000, 1).numpy())
+    drawn = sampling.draw(torch.tensor([0.05, 0.3, 0.15, 0]).log().repeat(20_000, 1)).numpy()
     assert [(drawn == n).mean() for n in range(4)] == pytest.approx(expected, abs=0.01)
 
 
@@ -186,36 +189,32 @@ def test_samples_differ_and_have_the_models_log_probability():
     assert [p for _, p in found] == pytest.approx([every[words] for words, _ in found], abs=1e-4)
 
 
-def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(word_beam, "SparseBeam", word_beam.DenseBeam)
-    monkeypatch.setattr("onmt_lmm.search.stepper._has_kernels", lambda *_: False)
-
-
+@pytest.mark.parametrize("replayed", [4, 64])
 @pytest.mark.parametrize(
     "beam",
     [
-        Beam(3, 2, 3, 2, longest_word=8),
-        Beam(3, 1, 1, 0, longest_word=8, reward=0.4, margin=3),
-        Beam(4, 3, 1, 3, longest_word=5, reward=1, margin=1),
+        Beam(3, 2, 3, 2, longest_word=8, keep_attention=True),
+        Beam(3, 1, 1, 0, longest_word=20, margin=3, extra_repeats=0),
+        Beam(4, 3, 1, 3, longest_word=5, margin=1, blocking=Blocking(2)),
     ],
 )
-def test_the_sparse_beam_equals_the_dense_one(monkeypatch, beam):
-    sparse = search(Fake(range(12)), [4, 3, 5] * 4, beam)
-    as_on_a_gpu(monkeypatch)
-    for found, expected in zip(sparse, search(Fake(range(12)), [4, 3, 5] * 4, beam)):
+def test_computing_every_place_finds_what_computing_the_living_does(beam, replayed):
+    goals = [Goal(4), Goal(1, WORDS[4:6]), Goal(5), Goal(0)] * 3
+    full = run(Fake(range(12)), goals, beam, directly, replayed)
+    for found, expected in zip(full, run(Fake(range(12)), goals, beam)):
         assert_same(found, expected)
         assert [each.cut for each in found] == [each.cut for each in expected]
+        for words, *_, paid, _ in found if beam.keep_attention else ():
+            own = [attention((FIRST_WORD, *words[:n])) for n in range(len(words) + 1)]
+            assert torch.stack(paid).equal(torch.stack(own))
 
 
 def characters(words):
     return sum(len(word.text) for word in AB.read(itertools.chain(*words)))
 
 
-@pytest.mark.parametrize("dense", [False, True])
 @pytest.mark.parametrize("min_words", [0, 2])
-def test_a_limit_in_characters_ends_each_prefix_by_itself(monkeypatch, dense, min_words):
-    if dense:
-        as_on_a_gpu(monkeypatch)
+def test_a_limit_in_characters_ends_each_prefix_by_itself(min_words):
     every = exhaustive(0, min_words, 2, 1)
     allowed = [(words, p) for words, p in every if min_words or characters(words[:-1]) < 2]
     beam = Beam(len(every), 4, len(allowed), min_words, LONGEST)
@@ -226,37 +225,43 @@ def test_a_limit_in_characters_ends_each_prefix_by_itself(monkeypatch, dense, mi
 class Scripted:
     """It is nearly sure of one translation."""
 
-    device, first = torch.device("cpu"), -1
+    def __init__(self, *words, sentences=1):
+        self.script = padded_rows([*words, LAST_WORD], END_OF_WORD)
+        self.first = torch.full((sentences,), -1)
 
-    def __init__(self, *words):
-        self.script = [*words, LAST_WORD]
+    def with_room(self, state, words):
+        return state
 
-    def advance(self, state, sentences, parents, words):
-        return WordStep(torch.zeros(len(words), 1), torch.ones(len(words), 1), state + 1)
+    def advance(self, memory, state, words, grid):
+        return WordStep(torch.zeros(len(words), 1), torch.ones(len(words), 1), state + 1, state + 1)
 
-    def begin(self, state, prefixes, patterns):
-        return min(state, len(self.script) - 1), torch.zeros_like(prefixes)
+    def begin(self, words, prefixes, patterns):
+        return self.spell((words[prefixes].clamp(max=len(self.script) - 1), patterns), None)
 
     def spell(self, state, symbols):
-        number, places = state
-        word = torch.tensor(self.script[number])
-        logits = 30.0 * torch.eye(len(AB))[word[places.clamp(max=len(word) - 1)]]
+        numbers, places = state
+        logits = (
+            30.0
+            * torch.eye(len(AB))[self.script[numbers, places.clamp(max=self.script.size(1) - 1)]]
+        )
         logits[:, END_OF_WORD] += places / 100  # the longest piece of a word is the best
-        return SymbolStep(logits.log_softmax(1), (number, places + 1))
+        return SymbolStep(logits.log_softmax(1), (numbers, places + 1))
 
 
-@pytest.fixture(params=["sparse", "dense", "sampler"])
-def any_beam(request, monkeypatch):
-    if request.param == "dense":
-        as_on_a_gpu(monkeypatch)
-    return Beam(1, sampling=Sampling() if request.param == "sampler" else None)
+@pytest.fixture(params=["living", "full", "sampling", "sampling in full"])
+def any_search(request):
+    def search(model, goals, **options):
+        beam = Beam(1, sampling=Sampling() if "sampling" in request.param else None, **options)
+        return run(model, goals, beam, directly if "full" in request.param else None)
+
+    return search
 
 
-def test_the_longest_word_is_spelled_whole_and_a_longer_one_is_reported(any_beam):
+def test_the_longest_word_is_spelled_whole_and_a_longer_one_is_reported(any_search):
     fits, too_long = (AB.spell(Word("a" * (LONGEST_SPELLING - n), True)) for n in (2, 1))
     assert len(fits) == LONGEST_SPELLING
     for word, cut in ((fits, None), (too_long, "word")):
-        ((best,),) = run(Scripted(word, WORDS[0]), [Goal()], any_beam)
+        ((best,),) = any_search(Scripted(word, WORDS[0]), [Goal()])
         assert (best.words, best.cut) == ((fits, WORDS[0]), cut)
 
 
@@ -270,9 +275,9 @@ def test_the_longest_word_is_spelled_whole_and_a_longer_one_is_reported(any_beam
         (Goal(most_characters=4), 2, "sentence"),
     ],
 )
-def test_a_sentence_is_cut_only_where_the_model_would_have_gone_on(any_beam, goal, words, cut):
+def test_a_sentence_is_cut_only_where_the_model_would_have_gone_on(any_search, goal, words, cut):
     script = [AB.spell(Word("ab", True, True))] * 3
-    ((best,),) = run(Scripted(*script), [goal], any_beam)
+    ((best,),) = any_search(Scripted(*script), [goal])
     assert (best.words, best.cut) == (tuple(script[:words]), cut)
 
 
@@ -287,11 +292,29 @@ def test_a_sentence_is_cut_only_where_the_model_would_have_gone_on(any_beam, goa
         (Goal(), 5, 5, "loop"),
     ],
 )
-def test_a_sentence_that_can_only_loop_is_ended(any_beam, goal, min_words, words, cut):
-    beam = replace(any_beam, extra_repeats=2, min_words=min_words)
-    ((best,), (other,)) = run(Scripted(*[WORDS[0]] * 6), [goal, Goal(repeats=Repeats(9))], beam)
+def test_a_sentence_that_can_only_loop_is_ended(any_search, goal, min_words, words, cut):
+    model, goals = Scripted(*[WORDS[0]] * 6, sentences=2), [goal, Goal(repeats=Repeats(9))]
+    ((best,), (other,)) = any_search(model, goals, extra_repeats=2, min_words=min_words, margin=20)
     assert (best.words, best.cut) == ((WORDS[0],) * words, cut)
     assert (other.words, other.cut) == ((WORDS[0],) * 6, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "in_source", "spelled"),
+    [
+        ("abba" * 9, 1, 15),
+        ("abba" * 9, 5, 31),
+        ("abba" * 9, 7, 36),
+        ("b" + "a" * 12, 1, 13),
+        ("a" * 30, 1, 12),
+    ],
+)
+def test_a_loop_inside_a_word_is_ruled_out_unless_it_is_given(any_search, text, in_source, spelled):
+    word, repeats = AB.spell(Word(text)), Repeats(inside_words=in_source)
+    goals = [Goal(1, repeats=repeats), Goal(1, [word], repeats=repeats)]
+    ((free,), (given,)) = any_search(Scripted(word, sentences=2), goals, extra_repeats=2)
+    assert free.words[0][:spelled] == word[:spelled] and given.words == (word,)
+    assert (free.words[0][spelled] == word[spelled]) == (spelled == len(text))
 
 
 def test_search_without_loops_equals_exhaustive_search_without_them():
@@ -306,90 +329,16 @@ def test_a_margin_spares_work_but_is_not_used_for_several_translations():
     def spelled(**options):
         model = Fake(range(8))
         assert all(search(model, [4] * 8, Beam(3, min_words=2, longest_word=8, **options)))
-        return len(model.partials)
+        return sum(bool(each[3:] and each[3]) for each in model.seen)
 
     assert spelled(margin=2) < spelled() / 2
     assert spelled(margin=2, n_best=2) == spelled(n_best=2)
 
 
-def credit(model, share):
-    lexicon = model.decoder.head.lexicon
-    return lexicon and Credit(lexicon, share)
-
-
-def test_a_words_credit_is_what_it_costs_in_the_training_text():
-    common, leaves = (INVENTORY.spell(Word(text)) for text in ("Abc", "abde"))
-    half, total = credit(Tiny(), 0.5), BEGINNINGS[""]
-    assert half.of_word(common) == pytest.approx(math.log(total / 5) / 2)
-    assert half.of_word(leaves) == pytest.approx((math.log(total / 14) + 2) / 2)
-
-
-def test_the_credit_changes_what_is_found_alike_on_a_cpu_and_a_gpu(monkeypatch):
-    model, batch = Tiny(), sources()
-    plain, beam = (Beam(3, 2, 3, 2, 6, credit=each) for each in (None, credit(model, 0.8)))
-    found = searched(model, *batch, beam)
-    assert [best[0].words for best in searched(model, *batch, plain)] != [b[0].words for b in found]
-    as_on_a_gpu(monkeypatch)
-    monkeypatch.setattr(Lexicon, "ragged", Lexicon.padded)
-    for best, expected in zip(searched(model, *batch, beam), found):
-        assert_same(best, expected)
-
-
-def searched(model, memory, lengths, beam, limit=4):
-    with torch.no_grad():
-        stepper = Stepper(model.decoder, model.generator)
-        state = stepper.start(encoded(memory, lengths))
-        return word_beam.search(stepper, state, [Goal(limit)] * len(lengths), beam)
-
-
-class Shapes(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.seen = []
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        self.seen.append((operator, *(each.shape for each in args if torch.is_tensor(each))))
-        return operator(*args, **kwargs or {})
-
-
-def test_on_a_gpu_every_word_of_a_batch_takes_steps_of_the_same_shapes(monkeypatch):
-    """Though its sentences end at different words, and the margin thins their beams."""
-    as_on_a_gpu(monkeypatch)
-    monkeypatch.setattr(Lexicon, "ragged", Lexicon.padded)
-    monkeypatch.setattr(copying, "add_sparse", copying.add_dense)
-    model, kinds, words = Tiny(), set(), []
-    step, spell = model.decoder.step, Stepper.spell
-
-    def recorded(work, *given):
-        with Shapes() as shapes:
-            found = work(*given)
-        return found, tuple(shapes.seen)
-
-    def word(*given):
-        found, seen = recorded(step, *given)
-        words.append(seen)
-        return found
-
-    def symbol(*given):
-        found, seen = recorded(spell, *given)
-        kinds.add(seen)
-        return found
-
-    monkeypatch.setattr(model.decoder, "step", word)
-    monkeypatch.setattr(Stepper, "spell", symbol)
-    with torch.no_grad():
-        stepper = Stepper(model.decoder, model.generator)
-        beam = Beam(3, 2, 1, 6, longest_word=6, reward=2, margin=1)
-        goals = [Goal(limit) for limit in (2, 6, 1, 4)]
-        word_beam.search(stepper, stepper.start(encoded(*sources())), goals, beam)
-    assert len(words) == 7 and len({*words[1:]}) == 1
-    assert len(kinds) == 3  # a word's first symbol, its second, and any later one
-
-
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_search_reports_the_log_probability_that_scoring_gives(variant):
     model, (memory, lengths) = Tiny(variant), sources()
-    beam = Beam(4, 3, n_best=3, min_words=2, reward=0.4, credit=credit(model, 0.3))
+    beam = Beam(4, 3, n_best=3, min_words=2)
     found = searched(model, memory, lengths, beam, 3)
     latents = model.decoder.shape.latents
     count = len(latents.patterns) if latents and latents.patterns else 1  # that a word may have had
@@ -426,13 +375,5 @@ def test_words_are_never_empty_and_hold_no_special_symbol():
 def test_a_model_that_never_ends_stops_at_the_limits():
     model = Tiny("kuma")
     model.generator.bias.data[END_OF_SENTENCE] -= 200
-    for (best,) in searched(model, *sources(), Beam(2, 2, longest_word=5, reward=9), limit=3):
-        assert ([*map(len, best.words)], best.cut) == ([5, 5, 5], "sentence")
-
-
-def test_each_step_of_the_dense_beam_has_the_same_shapes(monkeypatch):
-    as_on_a_gpu(monkeypatch)
-    model, shapes = Tiny(), set()
-    model.generator.register_forward_hook(lambda _, given, __: shapes.add(given[0].shape))
-    searched(model, *sources(), Beam(3, 2, min_words=3, longest_word=9, margin=1), limit=3)
-    assert shapes == {(4 * 3 * 2, 12)}
+    for (best,) in searched(model, *sources(), Beam(2, 2, longest_word=5), limit=3):
+        assert (len(best.words), best.cut) == (3, "sentence")

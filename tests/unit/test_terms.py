@@ -9,7 +9,7 @@ import torch
 from onmt_lmm.inference import terms
 from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.terms import Term, search_with_terms
-from onmt_lmm.search.word_beam import Goal, Hypothesis
+from onmt_lmm.search.goals import Goal, Hypothesis
 from onmt_lmm.text.inventory import Inventory
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.text.words import Word

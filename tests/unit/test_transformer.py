@@ -123,14 +123,14 @@ def test_steps_with_a_reordered_cache_equal_the_parallel_pass(given):
         prefixes = torch.cat([prefixes[parents], words[:, None]], 1)
         going, rows = np.unique(sentences, return_inverse=True)
         left = select_rows(source, torch.from_numpy(going))
-        state = select_rows(state, parents)
+        state = ours.with_room(select_rows(state, parents), length + length % 3)
         state, found = ours.step(ours.project(words), state, left, Grid.of(rows), None)
         own, packing = select_rows(source, torch.from_numpy(sentences)), Packing.of(prefixes)
         expected = ours(prefixes.transpose(0, 1).flatten(0, 1), own, packing)
         torch.testing.assert_close(found[:2], tuple(part[-7:] for part in expected[:2]))
         torch.testing.assert_close(found.context, (found.weights[:, None] @ own.values)[:, 0])
         torch.testing.assert_close(found.weights.sum(1), torch.ones(7))
-        assert not found.weights[own.padding[:, 0]].any() and state[0].keys.size(2) == length
+        assert not found.weights[own.padding[:, 0]].any() and (state.lengths == length).all()
 
 
 @each_config

@@ -1,6 +1,7 @@
 """Tiny decoders with random weights, and batches for them."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import nn
@@ -10,6 +11,9 @@ from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.loss import loss
 from onmt_lmm.model.shape import DecoderShape, LatentShape, Objective, TransformerShape
 from onmt_lmm.model.word_decoder import Encoded, WordDecoder
+from onmt_lmm.search.goals import Goal
+from onmt_lmm.search.stepper import Stepper
+from onmt_lmm.search.word_beam import WordBeam
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.copyable import Copyable
 from onmt_lmm.text.inventory import Inventory
@@ -88,3 +92,12 @@ def sources(lengths=(3, 5, 1, 4), device="cpu"):
     """An encoder's output, with noise in its padding too."""
     memory = torch.randn(len(lengths), max(lengths), HIDDEN)
     return memory.to(device), torch.tensor(lengths)
+
+
+@torch.no_grad()
+def searched(model, memory, lengths, beam, limit=4, goals=None, twin=None, replay=None):
+    stepper = twin.stepper if twin else Stepper(model.decoder, model.generator)
+    read = stepper.decoder.read(encoded(memory, lengths))
+    search = WordBeam(stepper, beam, memory.device, twin and partial(twin.next_words, beam))
+    goals = goals or [Goal(limit)] * len(lengths)
+    return search(read, stepper.decoder.start(read), goals, replay, 64)

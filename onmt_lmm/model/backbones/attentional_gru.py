@@ -53,6 +53,9 @@ class AttentionalGRU(nn.Module):
         hidden = torch.tanh(self.first(mean[:, 0]))
         return GRUState(hidden, torch.zeros_like(hidden))
 
+    def with_room(self, state: GRUState, words: int) -> GRUState:
+        return state
+
     def step(
         self,
         inputs: Tensor,

@@ -25,15 +25,18 @@ class Backbone(Protocol):
         """Prepares the encoder's output (B, L, H), given the sentences' lengths (B,)."""
 
     def project(self, words: Tensor) -> Tensor:
-        """The input of `step` for word vectors (N, E). It needs no state, so search caches it."""
+        """The input of `step` for word vectors (N, E)."""
 
     def start(self, source: Source) -> State:
         """The state before the first word, with a row for each sentence."""
 
+    def with_room(self, state: State, words: int) -> State:
+        """The state, ready for prefixes of up to this many words. Steps keep its shapes."""
+
     def step(
         self, inputs: Tensor, state: State, source: Source, grid: Grid | None, query: Query | None
     ) -> tuple[State, Attended]:
-        """Advances N prefixes by a word. Without a grid, each sentence has one prefix."""
+        """Advances N prefixes by a word from `project`. With no grid, each sentence has one."""
 
     def __call__(
         self, words: Tensor, source: Source, packing: Packing, query: Query | None

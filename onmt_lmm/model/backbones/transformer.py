@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
-from onmt_lmm.data.layout import Grid, Packing
+from onmt_lmm.data.layout import FullGrid, Grid, Packing
 from onmt_lmm.model.attention import Source, padding_mask
 from onmt_lmm.model.backbones.base import Attended, Query
 from onmt_lmm.model.backbones.positions import sinusoids
-from onmt_lmm.model.backbones.transformer_layer import KeysAndValues, Layer, build_norm
+from onmt_lmm.model.backbones.transformer_layer import Layer, build_norm, without_cudnn_attention
 from onmt_lmm.model.shape import DecoderShape, TransformerShape
 
-Cache = tuple[KeysAndValues, ...]  # of each layer, with a row for each prefix; empty at the start
+
+class Cache(NamedTuple):
+    """Of N prefixes, which all have the same length."""
+
+    tables: Tensor  # (N, layers, 2 × key heads, room, D) the keys, and then the values
+    lengths: Tensor  # (N,)
 
 
 class Transformer(nn.Module):
@@ -43,42 +49,62 @@ class Transformer(nn.Module):
         return self.input(self.input_norm(words))
 
     def start(self, source: Source) -> Cache:
-        return ()
+        layers, (sentences, heads, _, size) = len(self.layers), source.keys[0].keys.shape
+        tables = source.keys[0].keys.new_zeros(sentences, layers, 2 * heads, 0, size)
+        return Cache(tables, tables.new_zeros(sentences, dtype=torch.long))
+
+    def with_room(self, state: Cache, words: int) -> Cache:
+        more = words - state.tables.size(3)
+        return state._replace(tables=pad(state.tables, (0, 0, 0, more))) if more > 0 else state
 
     def step(
         self, inputs: Tensor, state: Cache, source: Source, grid: Grid | None, query: Query | None
     ) -> tuple[Cache, Attended]:
+        """It writes into the cache's room."""
         assert query is None  # The paper's latents need a loop over words.
-        prefixes = Grid((len(inputs), 1), torch.arange(len(inputs), device=inputs.device))
-        return self._run(inputs, state, source, prefixes, grid or prefixes)
+        prefixes, place = FullGrid.sized(len(inputs), 1, inputs.device), state.lengths[:1]
+        found = self._run(inputs, source, prefixes, grid or prefixes, place, state.tables)
+        return Cache(state.tables, state.lengths + 1), found
 
     def forward(
         self, words: Tensor, source: Source, packing: Packing, query: Query | None = None
     ) -> Attended:
         assert query is None
-        attended = self._run(self.project(words), (), source, packing.grid, packing.grid)[1]
-        return attended._replace(weights=None)
+        grid = packing.grid
+        places = torch.arange(grid.shape[1], device=words.device)
+        return self._run(self.project(words), source, grid, grid, places)._replace(weights=None)
 
+    @without_cudnn_attention()
     def _run(
-        self, vectors: Tensor, cache: Cache, source: Source, prefixes: Grid, sentences: Grid
-    ) -> tuple[Cache, Attended]:
-        """The two grids lay out the same N words, with a row for each prefix or each sentence."""
-        first, columns = cache[0].keys.size(2) if cache else 0, prefixes.shape[1]
-        places = torch.arange(first, first + columns, device=vectors.device)
+        self,
+        vectors: Tensor,
+        source: Source,
+        prefixes: Grid,
+        sentences: Grid,
+        places: Tensor,
+        cache: Tensor | None = None,
+    ) -> Attended:
+        """The two grids lay out the same N words, with a row for each prefix or each sentence.
+        The first has a column for each of the places (T,)."""
         if self.shape.sinusoids:
-            table = sinusoids(places, vectors.size(1), self.shape.sinusoids)
-            vectors = vectors + table.to(vectors.dtype)[prefixes.places % columns]
-        vectors, after = self.dropout(vectors), []
-        before: Sequence[KeysAndValues | None] = cache or [None] * len(self.layers)
-        for layer, own, memory in zip(self.layers, before, source.keys):
-            found, own = layer.self_attention(vectors, prefixes, places, own)
-            vectors = vectors + self.dropout(found)
-            after.append(own)
-            last = len(after) == len(before)
-            found, weights = layer.source_attention(
-                vectors, sentences, memory, source.padding, last
-            )
+            table = sinusoids(places, vectors.size(1), self.shape.sinusoids).to(vectors.dtype)
+            vectors = vectors + prefixes.items(table.expand(prefixes.shape[0], -1, -1))
+        vectors, later = self.dropout(vectors), None
+        if cache is not None:
+            hidden = torch.arange(cache.size(3), device=places.device) > places[:, None]
+            later = _as_bias(hidden, vectors)
+        padding = _as_bias(source.padding[:, None], source.keys[0].keys)
+        for number, (layer, memory) in enumerate(zip(self.layers, source.keys)):
+            own = None if cache is None else cache[:, number]
+            found = layer.self_attention(vectors, prefixes, places, own, later)
+            vectors, last = vectors + self.dropout(found), number + 1 == len(self.layers)
+            found, weights = layer.source_attention(vectors, sentences, memory, padding, last)
             vectors = vectors + self.dropout(found)
             vectors = vectors + self.dropout(layer.feed_forward(vectors))
         context = sentences.items(weights @ source.values)
-        return tuple(after), Attended(self.norm(vectors), context, sentences.items(weights))
+        return Attended(self.norm(vectors), context, sentences.items(weights))
+
+
+def _as_bias(hidden: Tensor, like: Tensor) -> Tensor:
+    """A mask as what is added to attention's scores, which each layer would otherwise make anew."""
+    return like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -11,6 +13,20 @@ from torch.nn import functional
 from onmt_lmm.data.layout import Grid
 from onmt_lmm.model.backbones.positions import BucketBias, LinearBias, rotated
 from onmt_lmm.model.shape import DecoderShape, TransformerShape
+
+
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """cuDNN builds a plan for each new shape, which takes longer than a whole step of training."""
+    backends = vars(torch.backends.cuda)  # torch has this switch from 2.3 on.
+    if not backends.get("cudnn_sdp_enabled", bool)():
+        yield
+        return
+    backends["enable_cudnn_sdp"](False)
+    try:
+        yield
+    finally:
+        backends["enable_cudnn_sdp"](True)
 
 
 class AttentionDropout(nn.Dropout):
@@ -61,8 +77,8 @@ class _Attention(nn.Module):
         rate = self.dropout.p if self.training else 0.0
         return functional.scaled_dot_product_attention(queries, *memory, mask, rate, causal)
 
-    def _weights(self, scores: Tensor, hidden: Tensor) -> Tensor:
-        return (scores * self.head_size**-0.5).masked_fill(hidden, -torch.inf).softmax(3)
+    def _weights(self, scores: Tensor, bias: Tensor) -> Tensor:
+        return torch.add(bias, scores, alpha=self.head_size**-0.5).softmax(3)
 
     def _joined(self, found: Tensor, grid: Grid) -> Tensor:
         return self.output(grid.items(found.transpose(1, 2).flatten(2)))
@@ -81,35 +97,44 @@ class SelfAttention(_Attention):
             self.distance_bias = LinearBias(shape.heads)
 
     def forward(
-        self, vectors: Tensor, grid: Grid, places: Tensor, cache: KeysAndValues | None
-    ) -> tuple[Tensor, KeysAndValues]:
-        """Returns what the words (N, H) find, and the cache with them added.
+        self,
+        vectors: Tensor,
+        grid: Grid,
+        places: Tensor,
+        cache: Tensor | None,
+        later: Tensor | None,
+    ) -> Tensor:
+        """Returns what the words (N, H) find.
 
-        The grid has a row for each prefix, and a column for each of the places (T,). With a cache
-        there is one column. Padding comes last in its row, so no word attends to it.
+        The grid has a row for each prefix, and a column for each of the places (T,). Padding comes
+        last in its row, so no word attends to it. With a cache there is one column, which is
+        written into it, and `later` (1, room) is −∞ for the places after that.
         """
         normed = self.norm(vectors)
         queries = self._heads(grid.padded(self.query(normed)))
-        keys, values = self._heads(grid.padded(self.memory(normed))).chunk(2, 1)
+        both = self._heads(grid.padded(self.memory(normed)))
         if self.shape.relative == "rotary":
+            keys, values = both.chunk(2, 1)
             queries, keys = (rotated(each, places, self.shape) for each in (queries, keys))
+            both = torch.cat([keys, values], 1)
         if cache is not None:
-            keys, values = torch.cat([cache.keys, keys], 2), torch.cat([cache.values, values], 2)
-        seen = KeysAndValues(keys, values)
-        memory = self._for_each_head(seen)
+            both = cache.index_copy_(2, places, both)
+        memory = self._for_each_head(KeysAndValues(*both.chunk(2, 1)))
         if self.relations is None and self.distance_bias is None:
-            found = self._fused(queries, memory, None, causal=cache is None)
+            found = self._fused(queries, memory, later, causal=cache is None)
         else:
-            distances = places[:, None] - torch.arange(keys.size(2), device=places.device)
-            found = self._by_distance(queries, memory, distances.clamp(min=0), distances < 0)
-        return self._joined(found, grid), seen
+            distances = places[:, None] - torch.arange(both.size(2), device=places.device)
+            later = torch.zeros_like(distances, dtype=both.dtype)
+            later.masked_fill_(distances < 0, -torch.inf)
+            found = self._by_distance(queries, memory, distances.clamp(min=0), later)
+        return self._joined(found, grid)
 
     def _by_distance(
         self, queries: Tensor, memory: KeysAndValues, distances: Tensor, later: Tensor
     ) -> Tensor:
         if self.distance_bias is not None:
             bias = self.distance_bias(distances).to(queries.dtype)
-            return self._fused(queries, memory, bias.masked_fill(later, -torch.inf)[None])
+            return self._fused(queries, memory, (bias + later)[None])
         assert self.relations is not None
         relations = self.relations(distances.clamp(max=self.shape.farthest))  # (T, S, D)
         scores = queries @ memory.keys.mT + torch.einsum("bhtd,tsd->bhts", queries, relations)
@@ -128,11 +153,12 @@ class SourceAttention(_Attention):
         """Returns what the words (N, H) find, and if `weighed` the heads' mean weights (B, T, L).
 
         The grid has a row for each sentence, so a beam's prefixes share its keys and values.
+        `padding` (B, 1, 1, L) is added to the scores.
         """
         queries = self._heads(grid.padded(self.query(self.norm(vectors))))
-        memory, padding = self._for_each_head(memory), padding[:, None]
+        memory = self._for_each_head(memory)
         if not weighed:
-            return self._joined(self._fused(queries, memory, ~padding), grid), None
+            return self._joined(self._fused(queries, memory, padding), grid), None
         weights = self._weights(queries @ memory.keys.mT, padding)
         return self._joined(self.dropout(weights) @ memory.values, grid), weights.mean(1)
 

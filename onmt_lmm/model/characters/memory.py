@@ -12,10 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from onmt_lmm.model.characters.symbols import Symbols
+from onmt_lmm.model import hashing
+from onmt_lmm.model.characters.symbols import PartialWords, Symbols
+from onmt_lmm.model.characters.term import NextWords, Term
 from onmt_lmm.model.shape import DecoderShape
-from onmt_lmm.model.state import Past
-from onmt_lmm.text.inventory import PAD, START
+from onmt_lmm.model.state import State
+from onmt_lmm.text.inventory import START
 
 REMEMBERED = 16  # words
 _KEY_SIZE = 32
@@ -24,11 +26,11 @@ _KEY_SIZE = 32
 class Recalled(NamedTuple):
     """The R words before each of N words, the latest first."""
 
-    beginnings: Tensor  # (D + 1, N, R) with the first symbol in lower case, and then padding
-    likeness: Tensor  # (N, 2, R) of their contexts to this word's, and of them to its vector
+    said: Tensor  # (N, D, 2, R) their symbols, and the hash of those before each, or −1 for none
+    weights: Tensor  # (N, 3, R) of the gates: a constant, and two kinds of likeness
 
 
-class WordMemory(nn.Module):
+class WordMemory(Term):
     def __init__(self, shape: DecoderShape) -> None:
         super().__init__()
         self.context = nn.Linear(shape.hidden, _KEY_SIZE)
@@ -36,35 +38,38 @@ class WordMemory(nn.Module):
         self.query = nn.Linear(shape.hidden, _KEY_SIZE)
         self.push = nn.Linear(shape.speller, 3 * REMEMBERED + 3)
 
-    def recall(
-        self,
-        previous: Tensor,
-        beginnings: Tensor,
-        vectors: Tensor,
-        contexts: Tensor,
-        symbols: Symbols,
-        past: Past,
-    ) -> Recalled:
-        """From the words just written, as vectors (N, E) and as their first symbols (N, D)."""
-        said = torch.cat([symbols.folded(beginnings[:, :1]), beginnings[:, 1:]], 1)
-        said = past.window(said, REMEMBERED)
-        said = pad(said.masked_fill(said[..., :1] <= START, PAD), (0, 1), value=PAD)
-        places = past.window(normalize(self.context(contexts).float(), dim=1), REMEMBERED + 1)
-        keys = past.window(normalize(self.key(previous).float(), dim=1), REMEMBERED)
-        queries = normalize(self.query(vectors).float(), dim=1)
-        likeness = (places[:, 1:] * places[:, :1]).sum(2), (keys * queries[:, None]).sum(2)
-        return Recalled(said.permute(2, 0, 1).contiguous(), torch.stack(likeness, 1))
+    @property
+    def projection(self) -> nn.Module:
+        return self.push
 
-    def follow(
-        self, nexts: Tensor | None, recalled: Recalled, words: Tensor, symbols: Tensor, depth: int
+    def prepare(self, words: NextWords, read: State, symbols: Symbols) -> Recalled:
+        """A word is like this one if its context is like this context, or it like this vector."""
+        last = symbols.with_lower_initial(words.previous.beginnings)
+        said = words.past.window(torch.cat([last, hashing.before_each(last)], 1), REMEMBERED)
+        said = said.unflatten(2, (2, -1)).permute(0, 3, 2, 1).contiguous()
+        said[:, :, 1].masked_fill_(said[:, :1, 0] <= START, -1)
+        projected = self.context(words.contexts), self.key(words.previous.vectors)
+        units = normalize(torch.stack([*projected, self.query(words.vectors)], 1).float(), dim=2)
+        earlier = words.past.window(units[:, :2].flatten(1), REMEMBERED + 1)
+        contexts, keys = earlier.chunk(2, 2)
+        likeness = torch.stack([contexts[:, 1:], keys[:, :-1]], 1) * units[:, ::2, None]
+        return Recalled(said, pad(likeness.sum(3) / 2, (0, 0, 1, 0), value=1 / 4))
+
+    def pushes(self, gates: Tensor, weights: Tensor) -> Tensor:
+        """(M, R) for each remembered word. It has three gates of its own, and shares three."""
+        own = torch.add(gates[:, 3:].unflatten(1, (3, -1)), gates[:, :3, None], alpha=2)
+        return (own * weights).sum(1)
+
+    def forward(
+        self, logits: Tensor, gates: Tensor, own: Recalled, partial: PartialWords, symbols: Symbols
     ) -> Tensor:
-        """Each remembered word's next symbol (M, R), or padding once the two have parted."""
-        following = recalled.beginnings[min(depth, len(recalled.beginnings) - 1)][words]
-        return following if nexts is None else following.masked_fill(nexts != symbols[:, None], PAD)
-
-    def forward(self, outputs: Tensor, recalled: Recalled, words: Tensor, nexts: Tensor) -> Tensor:
-        """The push (M, R) on each of those symbols."""
-        gates = self.push(outputs).float()
-        gates = gates[:, 3:].unflatten(1, (3, -1)) / 4 + gates[:, :3, None] / 2
-        likeness = recalled.likeness.index_select(0, words)
-        return (gates[:, 0] + 2 * (gates[:, 1:] * likeness).sum(1)) * (nexts != PAD)
+        words, starting = partial.words, partial.starting
+        nexts, hashes = own.said[words, partial.lengths.clamp(max=own.said.size(1) - 1)].unbind(1)
+        pushes = self.pushes(gates, own.weights.index_select(0, words))
+        pushes = pushes * (hashes == partial.hashes[:, None])
+        if not starting:
+            return logits.scatter_add(1, nexts, pushes)
+        pushed = torch.zeros_like(logits).scatter_add_(1, nexts, pushes)
+        # A first letter is pushed in both cases.
+        first = pushed[:starting].index_select(1, symbols.lower[: logits.size(1)])
+        return logits + torch.cat([first, pushed[starting:]])

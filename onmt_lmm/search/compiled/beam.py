@@ -1,4 +1,4 @@
-"""The twin of `SparseBeam` over a `SpellerStepper`: from words' vectors to their spellings."""
+"""The twin of `CharacterBeam`, from the first moves' vectors to their spellings."""
 
 from __future__ import annotations
 
@@ -6,43 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onmt_lmm.model.characters.lexicon import ROOT
-from onmt_lmm.search.compiled import gru, head
-from onmt_lmm.search.compiled.arithmetic import (
-    IMPOSSIBLE,
-    f32,
-    inner,
-    kernel,
-    layer_norm,
-    log_sum_exp,
-    squashed,
-)
-from onmt_lmm.search.compiled.products import Matrix, product
-from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, SPECIALS, START, UNKNOWN
-
-_CHARACTER = len(SPECIALS)
-
-
-class Speller(NamedTuple):
-    table: np.ndarray  # (V, 3H) each symbol's gates
-    feed: Matrix
-    recurrent: Matrix
-    norm: np.ndarray  # (2, H) the gain and the bias, or (0, H)
-    generator: Matrix
-    lower: np.ndarray  # (V,)
+from onmt_lmm.model.hashing import MULTIPLIER
+from onmt_lmm.search.character_beam import CHARACTER
+from onmt_lmm.search.compiled.arithmetic import IMPOSSIBLE, log_sum_exp, tanh
+from onmt_lmm.search.compiled.head import Copying, Memory, find
+from onmt_lmm.search.compiled.kernels import f32, inner, kernel
+from onmt_lmm.search.compiled.products import product
+from onmt_lmm.search.compiled.speller import Speller, gru_step, logits, outputs
+from onmt_lmm.search.loops import LONGEST_PHRASE, LONGEST_RUN
+from onmt_lmm.text.inventory import END_OF_SENTENCE, END_OF_WORD, PAD, START
 
 
 class Rules(NamedTuple):
-    """Those of `CharacterBeam`, for W symbols with the extra ones."""
+    """The last four are those of `character_beam.Rules`, and are empty where that has none."""
 
     width: int
     longest: int
-    reward: f32
     margin: f32
-    grace: f32
-    transitions: np.ndarray  # (·, W)
-    credits: np.ndarray  # (W,) of a symbol that leaves the trie
-    costs: np.ndarray  # (nodes,) the credit of one that leads to each node
+    grammar: np.ndarray
+    in_a_row: np.ndarray
+    seeds: np.ndarray
+    allowed: np.ndarray
+    barred: np.ndarray
 
 
 class Begun(NamedTuple):
@@ -50,17 +35,18 @@ class Begun(NamedTuple):
 
     vectors: np.ndarray  # (M, H)
     scores: np.ndarray
-    prefixes: np.ndarray
-    owners: np.ndarray
-    may_end: np.ndarray  # whether each may be the end of the sentence
-    must_end: np.ndarray
+    owners: np.ndarray  # each one's sentence
+    prefixes: np.ndarray  # its prefix's place in that
+    rows: np.ndarray  # and among the living ones
+    first: np.ndarray  # its row of the grammar
 
 
 class Found(NamedTuple):
-    """Each of S sentences' best words, best first."""
+    """Each of S sentences' K best words, best first."""
 
-    scores: np.ndarray  # (S, keep), which start at −∞
-    words: np.ndarray  # (S, keep, 2 + longest) the prefix, the length and the symbols
+    scores: np.ndarray  # (S, K), which start at −∞
+    words: np.ndarray  # (S, K, longest) with the last symbol first
+    facts: np.ndarray  # (S, K, 2) the prefix and the length
     stopped: np.ndarray  # (S,) the best score of those that ran into the limit
 
 
@@ -92,135 +78,96 @@ def _best(
     return rows[:end], columns[:end], values[:end]
 
 
-@kernel
-def first_moves(
-    scores: np.ndarray, owners: np.ndarray, must_end: np.ndarray, width: int, margin: f32
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each sentence's best prefixes and patterns, and their scores, from those (N, P) of all."""
-    table = scores.copy()
-    for row in range(len(table)):
-        for pattern in range(1, table.shape[1] * must_end[row]):
-            table[row, pattern] = IMPOSSIBLE
-    return _best(table, owners, np.full(owners[-1] + 1, IMPOSSIBLE), width, margin)
-
-
 @inner
-def _outputs(
-    speller: Speller, hidden: np.ndarray, vectors: np.ndarray, words: np.ndarray
-) -> np.ndarray:
-    if not len(speller.norm):
-        return hidden
-    outputs, residual = np.empty_like(hidden), f32(len(speller.feed.bias) > 0)
-    for row, word in enumerate(words):
-        for i in range(hidden.shape[1]):
-            outputs[row, i] = hidden[row, i] + residual * vectors[word, i]
-    return layer_norm(outputs, speller.norm)
-
-
-@inner
-def _keep(found: Found, owner: int, score: f32, prefix: int, spelt: np.ndarray, end: int) -> None:
-    scores, words = found.scores[owner], found.words[owner]
+def _keep(found: Found, owner: int, score: f32, prefix: int, text: np.ndarray, end: int) -> None:
+    scores, words, facts = found.scores[owner], found.words[owner], found.facts[owner]
     place = len(scores) - 1
     while place and scores[place - 1] < score:
-        if scores[place - 1] > IMPOSSIBLE:
-            scores[place] = scores[place - 1]
-            for i in range(2 + words[place - 1, 1]):
-                words[place, i] = words[place - 1, i]
+        scores[place], facts[place, 0] = scores[place - 1], facts[place - 1, 0]
+        facts[place, 1] = facts[place - 1, 1]
+        for i in range(facts[place, 1]):
+            words[place, i] = words[place - 1, i]
         place -= 1
-    scores[place], words[place, 0], words[place, 1] = score, prefix, len(spelt) + 1
-    for i in range(len(spelt)):
-        words[place, 2 + i] = spelt[i]
-    words[place, 2 + len(spelt)] = end
+    scores[place], facts[place, 0], facts[place, 1] = score, prefix, len(text) + 1
+    words[place, 0] = end
+    for i in range(len(text)):
+        words[place, 1 + i] = text[i]
 
 
 @inner
-def _rows(table: np.ndarray, rows: np.ndarray, spare: int) -> np.ndarray:
-    """Some rows of a table, with columns to spare."""
-    found = np.empty((len(rows), table.shape[1] + spare), table.dtype)
-    for new, old in enumerate(rows):
-        for i in range(table.shape[1]):
-            found[new, i] = table[old, i]
-    return found
-
-
-@inner
-def _items(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    found = np.empty_like(places)
-    for new, old in enumerate(places):
-        found[new] = values[old]
-    return found
+def _rule_out(totals: np.ndarray, text: np.ndarray, rules: Rules, owner: int, prefix: int) -> None:
+    """For one partial word, whose text has its latest symbol first."""
+    for period in range(1, LONGEST_PHRASE + 1 if len(text) >= LONGEST_RUN else 0):
+        needed, same = max(period * rules.in_a_row[owner] - 1, LONGEST_RUN - period), 0
+        while same + period < len(text) and text[same] == text[same + period]:
+            same += 1
+        if same >= needed:
+            totals[text[period - 1]] = IMPOSSIBLE
+    if rules.seeds[owner] or rules.barred.size:
+        own = 0
+        for i in range(len(text)):
+            own = (own + text[len(text) - 1 - i] - PAD) * MULTIPLIER
+        for i in range(rules.barred.shape[2]):
+            if rules.barred[owner, prefix, i] == (own + END_OF_WORD - PAD) * MULTIPLIER:
+                totals[END_OF_WORD] = IMPOSSIBLE
+        for symbol in range(len(totals) if rules.seeds[owner] else 0):
+            if find((own + symbol - PAD) * MULTIPLIER + rules.seeds[owner], rules.allowed) % 2 == 0:
+                totals[symbol] = IMPOSSIBLE
 
 
 @kernel
 def spell(
-    speller: Speller,
-    trie: head.Trie,
-    copying: head.Copying,
-    memory: head.Memory,
-    rules: Rules,
-    begun: Begun,
-    found: Found,
+    speller: Speller, copying: Copying, memory: Memory, rules: Rules, begun: Begun, found: Found
 ) -> None:
     """Fills in `found` for the sentences of these words. Each partial word is a row."""
-    lower, known, size = speller.lower, len(speller.lower), len(rules.credits)
-    _, scores, prefixes, owners, may_end, must_end = begun
-    fed = np.zeros((len(scores), speller.table.shape[1]), f32)
+    vectors, scores, owners, size = begun.vectors, begun.scores, begun.owners, len(begun.scores)
+    fed, hidden = np.zeros((size, speller.gates.shape[1]), f32), np.empty_like(vectors)
     if len(speller.feed.bias):
-        fed = product(begun.vectors, speller.feed)
-    hidden = squashed(begun.vectors) if len(speller.norm) else begun.vectors
-    words, parents = np.arange(len(scores)), np.arange(len(scores))
-    symbols, nodes = np.full(len(scores), START), np.full(len(scores), ROOT)
-    spelt = nexts = np.empty((len(scores), 0), np.int64)
-    matches = _rows(copying.starts, prefixes, np.int64(0))
-    bars = np.full(len(found.scores), IMPOSSIBLE)  # for a finished word to beat
-    hopes = bars.copy()  # and for a partial word
+        fed = product(vectors, speller.feed)
+    words, symbols, table = (
+        np.empty(size, np.int64),
+        np.full(size, START),
+        np.zeros((size, 5), np.int64),
+    )
+    for row in range(size):
+        words[row], table[row, 0] = row, begun.rows[row]
+        for i in range(vectors.shape[1]):
+            hidden[row, i] = tanh(vectors[row, i]) if len(speller.norm) else vectors[row, i]
+    parents, text = words, np.empty((size, 0), np.int64)
+    bars = np.zeros(len(found.scores), f32)  # for a word to beat
+    bars[:] = IMPOSSIBLE
     for length in range(rules.longest):
-        inputs = np.empty_like(symbols)
-        for row, symbol in enumerate(symbols):
-            inputs[row] = symbol if symbol < known else UNKNOWN
-        hidden = gru.step(speller.table, inputs, fed, words, speller.recurrent, hidden, parents)
-        outputs = _outputs(speller, hidden, begun.vectors, words)
-        generated = product(outputs, speller.generator)
-        totals, credits = np.zeros((len(words), size), f32), np.empty((len(words), size), f32)
-        for row in range(len(words)):
-            for i in range(known):
-                totals[row, i] = generated[row, i]
-            for i in range(size):
-                credits[row, i] = rules.credits[i]
-        if len(trie.initial):
-            if length:
-                nodes = _items(nodes, parents)
-                for row, symbol in enumerate(symbols):
-                    nodes[row] = head.child(trie, nodes[row], symbol)
-            head.add_lexicon(totals, credits, outputs, trie, rules.costs, nodes)
-        if matches.shape[1]:
-            if length:
-                matches = head.follow_copying(copying, matches, parents, prefixes, symbols, lower)
-            head.add_copying(totals, known, outputs, copying, prefixes, matches)
-        if len(memory.beginnings):
-            nexts = head.follow_memory(memory, nexts, parents, prefixes, symbols, lower, length)
-            head.add_memory(totals, outputs, memory, prefixes, nexts, lower, length)
-
+        hidden = gru_step(speller, symbols, fed, words, hidden, parents)
+        given = outputs(speller, hidden, vectors, words)
+        totals = logits(speller, given, copying, memory, table, rules.grammar.shape[1])
         end = END_OF_WORD if length else END_OF_SENTENCE
         for row, owner in enumerate(owners):
-            total, allowed = totals[row], rules.transitions[min(symbols[row], _CHARACTER)]
-            offset = scores[row] + rules.reward - log_sum_exp(total)
-            ending = total[end] + offset + credits[row, end]
-            if (allowed[end] == 0 if length else may_end[row]) and ending > bars[owner]:
-                _keep(found, owner, ending, prefixes[row], spelt[row], end)
+            total, prefix = totals[row], begun.prefixes[words[row]]
+            allowed = rules.grammar[min(symbols[row], CHARACTER) if length else begun.first[row]]
+            offset = scores[row] - log_sum_exp(total)
+            for i in range(len(total)):
+                total[i] += offset + allowed[i]
+            _rule_out(total, text[row], rules, owner, prefix)
+            if total[end] > bars[owner]:
+                _keep(found, owner, total[end], prefix, text[row], end)
                 bars[owner] = max(found.scores[owner, -1], found.scores[owner, 0] - rules.margin)
-                hopes[owner] = bars[owner] - rules.grace
-            offset = IMPOSSIBLE if length == 0 and must_end[row] else offset
-            for i in range(size):
-                total[i] += offset + credits[row, i] + allowed[i]
             total[end] = IMPOSSIBLE
-
-        parents, symbols, scores = _best(totals, owners, hopes, rules.width, rules.margin)
-        if not len(parents):
+        parents, symbols, scores = _best(totals, owners, bars, rules.width, rules.margin)
+        size, before = len(parents), (words, owners, table, text)
+        if not size:
             return
-        words, prefixes = _items(words, parents), _items(prefixes, parents)
-        owners, spelt = _items(owners, parents), _rows(spelt, parents, np.int64(1))
-        for row, symbol in enumerate(symbols):
-            spelt[row, length] = symbol
+        words, owners = np.empty(size, np.int64), np.empty(size, np.int64)
+        table, text = np.empty((size, 5), np.int64), np.empty((size, length + 1), np.int64)
+        for row, parent in enumerate(parents):
+            words[row], owners[row], text[row, 0] = (
+                before[0][parent],
+                before[1][parent],
+                symbols[row],
+            )
+            for i in range(5):
+                table[row, i] = (before[2][parent, i] >> speller.shifts[i]) * speller.factors[i]
+                table[row, i] += speller.rows[min(length, 1), symbols[row], i]
+            for i in range(length):
+                text[row, 1 + i] = before[3][parent, i]
     for row, owner in enumerate(owners):
         found.stopped[owner] = max(found.stopped[owner], scores[row])

@@ -1,7 +1,6 @@
-"""The twin of the output head in `model/characters`, and of `search/credit.py`.
+"""The twin of the terms in `model/characters`. Each changes the logits of M partial words in place.
 
-Each `follow_` function moves M partial words on by a symbol, from their `parents` among those of
-the step before. Each `add_` function changes their logits in place.
+Their `table` is that of `PartialWords`, and `projected` has the term's own columns first.
 """
 
 from __future__ import annotations
@@ -11,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from onmt_lmm.model.characters.copying import MATCHES, WHOLE
-from onmt_lmm.model.characters.lexicon import OFF_TRIE, ROOT
-from onmt_lmm.search.compiled.arithmetic import TWO, exp, f32, inner, largest, log
-from onmt_lmm.search.compiled.products import Matrix, product
-from onmt_lmm.text.inventory import PAD
+from onmt_lmm.model.characters.symbols import SYMBOL_BITS, TAIL
+from onmt_lmm.search.compiled.arithmetic import TWO, exp, largest, log
+from onmt_lmm.search.compiled.kernels import f32, inner
+
+_WORD, _LENGTH, _HASH, _FOLDED, _TAIL = range(5)
 
 
 class Trie(NamedTuple):
@@ -24,156 +24,98 @@ class Trie(NamedTuple):
     symbol: np.ndarray
     first_child: np.ndarray
     child_count: np.ndarray
+    edges: np.ndarray
+    at_edge: np.ndarray
     rows: np.ndarray
     priors: np.ndarray
-    query: Matrix
 
 
 class Copying(NamedTuple):
-    """`Pointed` and the pointer's bonuses. Without them there are no `symbols`."""
+    """`Pointed`. A model that does not copy has no `sentences`."""
 
-    symbols: np.ndarray
+    sentences: np.ndarray
     weights: np.ndarray
-    bag: np.ndarray
+    symbols: np.ndarray
     before: np.ndarray
-    starts: np.ndarray
-    bonus: Matrix
 
 
 class Memory(NamedTuple):
-    """`Recalled` and the memory's gates. Without them there are no `beginnings`."""
+    """`Recalled`. A model with no memory has nothing `said`."""
 
-    beginnings: np.ndarray  # (N, D + 1, R)
-    likeness: np.ndarray
-    push: Matrix
-
-
-@inner
-def folded(lower: np.ndarray, symbol: int) -> int:
-    return lower[symbol] if symbol < len(lower) else symbol
+    said: np.ndarray
+    weights: np.ndarray
 
 
 @inner
-def child(trie: Trie, node: int, symbol: int) -> int:
-    if node == ROOT:
-        return trie.initial[symbol] if symbol < len(trie.initial) else OFF_TRIE
-    for each in range(trie.first_child[node], trie.first_child[node] + trie.child_count[node]):
-        if trie.symbol[each] == symbol >= PAD:
-            return each
-    return OFF_TRIE
+def find(value: int, table: np.ndarray) -> int:
+    """As `hashing.find`."""
+    low, high = 0, len(table)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if table[middle] <= value else (low, middle)
+    return low
 
 
 @inner
-def add_lexicon(
-    logits: np.ndarray,
-    credits: np.ndarray,
-    outputs: np.ndarray,
-    trie: Trie,
-    costs: np.ndarray,
-    nodes: np.ndarray,
-) -> None:
-    """It also sets the credits of the symbols that stay on the trie."""
-    queries, (initial, symbols, first_child, child_count, rows, priors, _) = (
-        product(outputs, trie.query),
-        trie,
-    )
-    for row, node in enumerate(nodes):
-        for n in range(len(initial) if node == ROOT else child_count[node]):
-            each = initial[n] if node == ROOT else first_child[node] + n
-            if each != OFF_TRIE:
-                symbol, gain = n if node == ROOT else symbols[each], priors[each]
-                for i in range(rows.shape[1]):
-                    gain += rows[each, i] * queries[row, i]
-                logits[row, symbol] += gain
-                credits[row, symbol] = costs[each]
-
-
-@inner
-def follow_copying(
-    copying: Copying,
-    matches: np.ndarray,
-    parents: np.ndarray,
-    prefixes: np.ndarray,
-    symbols: np.ndarray,
-    lower: np.ndarray,
-) -> np.ndarray:
-    longer = np.empty((len(parents), matches.shape[1]), np.uint8)
-    for row in range(len(parents)):
-        old, new, before = matches[parents[row]], longer[row], copying.before[prefixes[row]]
-        symbol = np.int32(folded(lower, symbols[row]))
-        new[0] = before[0] == symbol
-        new, before = new[1:], before[1:]
-        for i in range(len(new)):
-            grows = (old[i] != WHOLE - 1) & (old[i] != MATCHES - 1)
-            new[i] = (old[i] + grows) * (before[i] == symbol)
-    return longer
+def add_lexicon(logits: np.ndarray, queries: np.ndarray, trie: Trie, table: np.ndarray) -> None:
+    initial, symbols, first_child, child_count, edges, at_edge, rows, priors = trie
+    for row in range(len(table)):
+        starting, node = table[row, _LENGTH] == 0, at_edge[find(table[row, _HASH], edges)]
+        for n in range(len(initial) if starting else child_count[node]):
+            child = initial[n] if starting else first_child[node] + n
+            gain = priors[child]
+            for i in range(rows.shape[1]):
+                gain += rows[child, i] * queries[row, i]
+            logits[row, n if starting else symbols[child]] += gain
 
 
 @inner
 def add_copying(
-    logits: np.ndarray,
-    known: int,
-    outputs: np.ndarray,
-    copying: Copying,
-    prefixes: np.ndarray,
-    matches: np.ndarray,
+    logits: np.ndarray, known: int, bonuses: np.ndarray, copying: Copying, table: np.ndarray
 ) -> None:
-    bonuses = product(outputs, copying.bonus)
-    for row, prefix in enumerate(prefixes):
-        mass, bonus, bag = logits[row], bonuses[row, :MATCHES], copying.bag[prefix]
-        shift = max(largest(mass[:known]), largest(bonus))
+    sentences, weights, symbols, before = copying
+    bag, last_word = np.empty(logits.shape[1], f32), -1
+    for row in range(len(table)):
+        word, mass, bonus = table[row, _WORD], logits[row], bonuses[row]
+        own, sentence, starting = weights[word], sentences[word], table[row, _LENGTH] == 0
+        if word != last_word:
+            bag[:], last_word = 0, word
+            for i in range(len(own)):
+                bag[symbols[sentence, i]] += own[i]
+        shift = max(largest(mass, known), largest(bonus, np.int64(MATCHES)))
         for i in range(MATCHES):
             bonus[i] = exp(bonus[i] - shift)
-        unmatched = bonus[0]
         for i in range(len(mass)):
-            mass[i] = bag[i] * unmatched + exp(mass[i] - shift) * f32(i < known)
-        for i in range(matches.shape[1]):
-            match = matches[row, i]
-            if match:
-                mass[copying.symbols[prefix, i]] += copying.weights[prefix, i] * bonus[match]
+            mass[i] = bag[i] * bonus[0] + exp(mass[i] - shift) * f32(i < known)
+        tails, tail, folded = before[sentence, 2], table[row, _TAIL], table[row, _FOLDED]
+        for i in range(len(own)):
+            unlike = tails[i] ^ tail
+            if starting or unlike >> SYMBOL_BITS * (TAIL - 1) == 0:
+                match = WHOLE * (
+                    before[sentence, 0, i] == folded or before[sentence, 1, i] == folded
+                )
+                for back in range(TAIL):
+                    match += unlike >> SYMBOL_BITS * back == 0
+                mass[symbols[sentence, i]] += own[i] * bonus[match] * f32(match > 0)
         for i in range(len(mass)):
             mass[i] = log(mass[i] + f32(1e-30))
 
 
 @inner
-def follow_memory(
-    memory: Memory,
-    nexts: np.ndarray,
-    parents: np.ndarray,
-    prefixes: np.ndarray,
-    symbols: np.ndarray,
-    lower: np.ndarray,
-    length: int,
-) -> np.ndarray:
-    _, depth, remembered = memory.beginnings.shape
-    found = np.empty((len(parents), remembered), np.int64)
-    for row in range(len(parents)):
-        following = memory.beginnings[prefixes[row], min(length, depth - 1)]
-        written = folded(lower, symbols[row]) if length == 1 else symbols[row]
-        for i in range(remembered):
-            same = length == 0 or nexts[parents[row], i] == written
-            found[row, i] = following[i] if same else PAD
-    return found
-
-
-@inner
 def add_memory(
-    logits: np.ndarray,
-    outputs: np.ndarray,
-    memory: Memory,
-    prefixes: np.ndarray,
-    nexts: np.ndarray,
-    lower: np.ndarray,
-    length: int,
+    logits: np.ndarray, gates: np.ndarray, memory: Memory, table: np.ndarray, lower: np.ndarray
 ) -> None:
-    gates, remembered = product(outputs, memory.push), nexts.shape[1]
-    for row, prefix in enumerate(prefixes):
-        pushes = np.zeros(logits.shape[1], f32) if length == 0 else logits[row]
+    (said, weights), first = memory, np.zeros(logits.shape[1], f32)
+    _, depth, _, remembered = said.shape
+    for row in range(len(table)):
+        word, length = table[row, _WORD], min(table[row, _LENGTH], depth - 1)
+        pushes = logits[row] if length else first
         for i in range(remembered):
-            if nexts[row, i] != PAD:
+            if said[word, length, 1, i] == table[row, _HASH]:
                 for k in range(3):
-                    gate = gates[row, 3 + k * remembered + i] / f32(4) + gates[row, k] / TWO
-                    weight = TWO * memory.likeness[prefix, k - 1, i] if k else f32(1)
-                    pushes[nexts[row, i]] += gate * weight
-        for symbol in range(logits.shape[1] * (length == 0)):  # in both cases
-            logits[row, symbol] += pushes[folded(lower, symbol)]
+                    gate = gates[row, 3 + k * remembered + i] + TWO * gates[row, k]
+                    pushes[said[word, length, 0, i]] += gate * weights[word, k, i]
+        if not length:  # A first letter is pushed in both cases.
+            for symbol in range(len(first)):
+                logits[row, symbol] += first[lower[symbol]]
+            first[:] = 0

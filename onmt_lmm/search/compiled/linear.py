@@ -6,17 +6,17 @@ import copy
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+from torch import Tensor, from_numpy, nn
 
-from onmt_lmm.search.compiled.arithmetic import array, by_rows, kernel
-from onmt_lmm.search.compiled.products import Matrix, exact_product, row_scales
+from onmt_lmm.search.compiled.kernels import array, in_threads, kernel
+from onmt_lmm.search.compiled.products import Matrix, product, row_scales
 
 _WORTH_QUANTISING = 2**15  # weights
 
 
 @kernel
-def linear(matrix: Matrix, x: np.ndarray) -> tuple[np.ndarray]:
-    return (exact_product(x, matrix),)
+def linear(matrix: Matrix, x: np.ndarray) -> np.ndarray:
+    return product(x, matrix)
 
 
 class PackedLinear(nn.Linear):
@@ -35,13 +35,16 @@ class PackedLinear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         rows, size = array(x).reshape(-1, self.in_features), self.out_features
-        (found,) = by_rows(linear, (self.matrix,), (rows,), self.in_features * size)
-        return found.view(*x.shape[:-1], size)
+        parts = in_threads(
+            lambda some: linear(self.matrix, rows[some]), len(rows), rows.size * size
+        )
+        found = np.concatenate(parts) if parts[1:] else parts[0]
+        return from_numpy(np.ascontiguousarray(found[:, :size]).reshape(*x.shape[:-1], size))
 
 
 def for_search(module: Any) -> Any:
     """A float32 module's copy for prediction, with its linear layers packed."""
-    if type(module) is nn.Linear:
+    if type(module) is nn.Linear and not (module._forward_hooks or module._forward_pre_hooks):
         return PackedLinear(module)
     twin = copy.copy(module)
     twin.training = False

@@ -12,17 +12,15 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from onmt_lmm.search.compiled import TALLY
-from onmt_lmm.search.compiled.arithmetic import array, f32, inner
+from onmt_lmm.search.compiled.kernels import CPU, array, f32, inner
 
 # Six rows of this many columns take twelve vector registers, of AVX-512 or else of AVX2.
-# Numba keeps its compiled code under the same description of the CPU.
-_PANEL = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
+_PANEL = 32 if "+avx512f" in CPU else 16
 _LARGEST_WEIGHT, _LARGEST_INPUT, _LARGEST_SUM = 2**7 - 1, 2**15 - 1, 2**31 - 1
 
 
@@ -38,6 +36,7 @@ class Matrix(NamedTuple):
     integers: np.ndarray  # (panels, K / 2, 2 columns), with a column's two weights side by side
     scales: np.ndarray  # (N,) of the integers
     bias: np.ndarray  # (N,)
+    inputs: int
     tally: np.ndarray
 
     @classmethod
@@ -60,7 +59,7 @@ class Matrix(NamedTuple):
         offsets = array(torch.zeros(outputs) if bias is None else bias)
         # torch aligns its memory with the cache's lines, and NumPy does not.
         panels = array(floats.contiguous()), array(integers.to(torch.int8).contiguous(), np.int8)
-        return cls(*panels, array(scales), offsets, TALLY)
+        return cls(*panels, array(scales), offsets, inputs, TALLY)
 
 
 def _tile(rows: int) -> Any:
@@ -155,22 +154,11 @@ def _quantised(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inner
-def exact_product(x: np.ndarray, matrix: Matrix) -> np.ndarray:
-    """(M, K) to (M, N), as the input of another product has to be."""
-    whole, size = product(x, matrix), len(matrix.bias)
-    if whole.shape[1] == size:
-        return whole
-    found = np.empty((len(x), size), f32)
-    for row in range(len(x)):
-        for i in range(size):
-            found[row, i] = whole[row, i]
-    return found
-
-
-@inner
 def product(x: np.ndarray, matrix: Matrix) -> np.ndarray:
     """(M, K) to (M, N), and on to a whole panel with columns that mean nothing."""
     bias, scales = matrix.bias, matrix.scales
+    if x.shape[1] != matrix.inputs:
+        raise ValueError("a layer has another size than its input")
     matrix.tally[0] += x.size * len(bias)
     if len(matrix.integers):
         integers, own = _quantised(x)

@@ -15,9 +15,9 @@ from torch import Tensor
 from onmt_lmm.data.batches import Batch, ComposedSource
 from onmt_lmm.data.layout import to_device
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
-from onmt_lmm.inference.searches import Attention, Search, Translation, repeats
-from onmt_lmm.search.loops import LONGEST_PHRASE, closing_loops
-from onmt_lmm.search.word_beam import Goal, Words
+from onmt_lmm.inference.searches import Attention, Search, Translation, blocking
+from onmt_lmm.search.goals import Goal
+from onmt_lmm.search.loops import LONGEST_PHRASE, Blocking, closing_loops
 from onmt_lmm.text.inventory import (
     END_OF_SENTENCE,
     END_OF_WORD,
@@ -49,40 +49,53 @@ class _LimitedTranslator(Translator):
 
     spelled: bool
     widths: Tensor  # (V,) the characters that each token writes
-    repeats: Callable[[Words], bool] | None = None  # for spelled words
+    blocking: Blocking | None = None  # of spelled words
     extra_repeats: int
-    ends_phrase: np.ndarray  # (V,) whether a loop is broken off at each token
+    ends_phrase: Tensor  # (V,) whether a loop is broken off at each token
 
     def aim(self, goals: Sequence[Goal]) -> None:
         """Sets the goals of the next batch."""
-
-        def column(values: Any) -> Tensor:
-            return torch.tensor([*values], dtype=torch.float32, device=self.widths.device)
-
-        self._most_words = column(goal.most_words for goal in goals)
-        self._most_characters = column(goal.most_characters for goal in goals)
-        self._times = np.array([goal.repeats.in_a_row + self.extra_repeats + 1 for goal in goals])
-        self._given = np.array([sum(map(len, goal.start)) for goal in goals])
-        self._start = column(self._given.tolist())
-        per_word = _STEPS_A_WORD if self.spelled else 1
-        by_characters = self._most_characters * _STEPS_A_CHARACTER + self.min_length * per_word
-        self._most_steps = by_characters.minimum(self._most_words * per_word).clamp(
-            max=_LONGEST_FLAT
+        table = np.array(
+            [
+                (
+                    g.most_words,
+                    g.most_characters,
+                    sum(map(len, g.start)),
+                    g.repeats.in_a_row + self.extra_repeats,
+                )
+                for g in goals
+            ],
+            np.float32,
         )
+        per_word = _STEPS_A_WORD if self.spelled else 1
+        by_characters = table[:, 1] * _STEPS_A_CHARACTER + self.min_length * per_word
+        steps = np.minimum(by_characters, table[:, 0] * per_word).clip(max=_LONGEST_FLAT)
+        self._longest = math.ceil(np.maximum(steps, table[:, 2]).max())
+        self._most_in_a_row = int(table[:, 3].max())
+        (self._goals,) = to_device(self.widths.device, np.c_[table, steps])
 
     def _words(self, emitted: Tensor) -> Tensor:
         return (emitted == END_OF_WORD if self.spelled else emitted >= 0).sum(1)
 
-    def is_full(self, emitted: Tensor, sentences: Tensor | int) -> Tensor:
-        """Whether each row of ids (N, T) has reached a limit of its sentence."""
+    def _is_full(self, emitted: Tensor, goals: Tensor) -> Tensor:
+        """Whether each row of ids (N, T) has reached a limit of its goal."""
+        most_words, most_characters, given, _, most_steps = goals.T
         words, steps = self._words(emitted), emitted.size(1)
-        full = self.widths[emitted].sum(1) >= self._most_characters[sentences]
-        full &= words >= self.min_length
-        full |= (words >= self._most_words[sentences]) | (steps >= self._most_steps[sentences])
-        return full & (steps >= self._start[sentences])
+        full = (self.widths[emitted].sum(1) >= most_characters) & (words >= self.min_length)
+        return (full | (words >= most_words) | (steps >= most_steps)) & (steps >= given)
+
+    def were_cut(self, predictions: Sequence[Sequence[Tensor]]) -> list[list[bool]]:
+        """Whether each of each sentence's translations had reached a limit before its end."""
+        flags = [
+            self._is_full(ids[None, :-1], goal[None])
+            for goal, best in zip(self._goals, predictions)
+            for ids in best
+        ]
+        found = iter(torch.cat(flags).tolist())
+        return [[next(found) for _ in best] for best in predictions]
 
     def _translate_batch_with_strategy(self, batch: Batch, strategy: Any) -> dict:
-        strategy.max_length = math.ceil(self._most_steps.max()) + 1
+        strategy.max_length = self._longest + 1
         strategy.ensure_min_length = partial(self._constrain, strategy)
         if strategy.return_attention and isinstance(strategy, BeamSearch):
             finish = strategy.beams_non_finished
@@ -96,34 +109,37 @@ class _LimitedTranslator(Translator):
             sentences = strategy._batch_offset.repeat_interleave(strategy.beam_size)
         else:
             sentences = strategy.original_batch_idx
-        full = self.is_full(emitted, sentences.to(emitted.device))
-        self._break_loops(emitted.cpu().numpy(), sentences.cpu().numpy(), log_probs)
+        goals = self._goals[to_device(emitted.device, sentences)[0]]
+        full = self._is_full(emitted, goals)
+        self._break_loops(emitted, goals, log_probs)
         if self.spelled:
             log_probs[:, :END_OF_SENTENCE] = _RULED_OUT
             last = strategy.alive_seq[:, -1]
             empty = (last < len(SPECIALS)) & (last != JOIN_RIGHT)
             log_probs[:, END_OF_WORD].masked_fill_(empty, _RULED_OUT)
-            if self.repeats:
+            if self.blocking:
                 self._block_words(emitted, log_probs)
         may_end = full | (self._words(emitted) >= self.min_length)
         ending = log_probs[:, end].where(may_end, _RULED_OUT)
         log_probs.masked_fill_(full[:, None], _RULED_OUT)
         log_probs[:, end] = ending
 
-    def _break_loops(self, emitted: np.ndarray, sentences: np.ndarray, log_probs: Tensor) -> None:
-        longest = LONGEST_PHRASE * (_USUAL_SYMBOLS if self.spelled else _USUAL_TOKENS)
-        rows, ids = closing_loops(emitted, self._times[sentences], longest)
-        barred = self.ends_phrase[ids] & (emitted.shape[1] >= self._given[sentences[rows]])
-        if barred.any():
-            log_probs[(*to_device(log_probs.device, rows[barred], ids[barred]),)] = _RULED_OUT
+    def _break_loops(self, emitted: Tensor, goals: Tensor, log_probs: Tensor) -> None:
+        periods = LONGEST_PHRASE * (_USUAL_SYMBOLS if self.spelled else _USUAL_TOKENS)
+        latest = emitted[:, -periods * self._most_in_a_row - periods :].flip(1)
+        longest = min(periods, (emitted.size(1) + 1) // (self.extra_repeats + 2))
+        if longest:
+            ids, free = latest[:, :longest], emitted.size(1) >= goals[:, 2:3]
+            loops = closing_loops(latest, goals[:, 3], longest) & self.ends_phrase[ids] & free
+            log_probs.scatter_(1, ids.where(loops, self._tgt_pad_idx), _RULED_OUT)
 
     def _block_words(self, emitted: Tensor, log_probs: Tensor) -> None:
         """A word that would make a repeat cannot end."""
-        assert self.repeats
+        assert self.blocking
         for row, symbols in enumerate(emitted.tolist()):
             ends = [place for place, s in enumerate([*symbols, END_OF_WORD], 1) if s == END_OF_WORD]
             words = ((*symbols[a : b - 1], END_OF_WORD) for a, b in zip([0, *ends], ends))
-            if self.repeats((*words,)):
+            if self.blocking.ends_in_repeat([*words]):
                 log_probs[row, [END_OF_WORD, self._tgt_eos_idx]] = _RULED_OUT
 
 
@@ -150,10 +166,10 @@ class _FlatSearch:
             n == END_OF_WORD if codec.inventory else not written(token).isdigit()
             for n, token in enumerate(codec.tokens)
         )
-        host.ends_phrase = np.fromiter(ends, bool)
+        host.ends_phrase = torch.tensor([*ends], device=host.widths.device)
         if codec.inventory and opt.block_ngram_repeat:  # The host would count characters.
             host.block_ngram_repeat = 0
-            host.repeats = repeats(
+            host.blocking = blocking(
                 opt.block_ngram_repeat, opt.ignore_when_blocking, codec.inventory
             )
         self._builder = TranslationBuilder(vocabs, opt.n_best, opt.replace_unk, opt.phrase_table)
@@ -175,18 +191,19 @@ class _FlatSearch:
             found["batch"] = {**batch, "src": source, "ind_in_bucket": range(len(goals))}
             built = self._builder.from_batch(found)
             texts = [[*map(self._codec.detokenise, each.pred_sents)] for each in built]
-        sentences = zip(texts, found["scores"], found["predictions"], found["attention"])
+        cuts = self._host.were_cut(found["predictions"])
+        sentences = zip(texts, found["scores"], found["predictions"], found["attention"], cuts)
         return [
             [
                 Translation(
                     text=text,
                     score=float(score),
                     attention=self._attention(ids, weights),
-                    cut="sentence" if self._host.is_full(ids[None, :-1], sentence) else None,
+                    cut="sentence" if cut else None,
                 )
-                for text, score, ids, weights in zip(*best)
+                for text, score, ids, weights, cut in zip(*best)
             ]
-            for sentence, best in enumerate(sentences)
+            for best in sentences
         ]
 
     def _attention(self, ids: Tensor, weights: Tensor) -> Attention | None:

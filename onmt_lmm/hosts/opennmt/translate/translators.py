@@ -6,11 +6,14 @@ import math
 import re
 from argparse import Namespace
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import chain
-from typing import Any
+from typing import Any, Callable
 
+import torch
 from onmt.translate import GNMTGlobalScorer
+from onmt.translate.penalties import PenaltyBuilder
 from torch import Tensor, nn
 
 from onmt_lmm import config
@@ -24,19 +27,22 @@ from onmt_lmm.hosts.opennmt.options import flags, rules
 from onmt_lmm.inference.casing import Truecaser
 from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.glossary import Glossary
-from onmt_lmm.inference.searches import Limits, Search, repeats
+from onmt_lmm.inference.searches import Limits, Search, blocking
 from onmt_lmm.inference.sentences import Splitter, has_words
 from onmt_lmm.inference.source_words import SourceWords
 from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import EncoderDecoder, WordSearch
 from onmt_lmm.log import warn
 from onmt_lmm.model.word_decoder import Encoded
-from onmt_lmm.search.sampler import Sampling
-from onmt_lmm.search.word_beam import Beam
+from onmt_lmm.search.goals import Beam
+from onmt_lmm.search.sampling import Sampling
 from onmt_lmm.text.capitals import Capitals
 from onmt_lmm.text.files import clean
 
 _MOST_PADDED = 32_768  # tokens in a batch of sentences, so that very long ones fit in memory
+# On a CPU, larger batches no longer fit in the caches.
+_CPU_SENTENCES, _CPU_TOKENS = 256, 8192
+_GPU_SHARE = 0.5  # of its free memory
 
 
 class TextVocabs(dict):
@@ -62,14 +68,15 @@ class LineTranslator:
         given = flags.given(opt, flags.translation_defaults())
         _check(opt, record.model.family)
         self.codec = codec.restore(record.tokenisation, opt, vocabs, record.model)
+        search = self.build_search()
         self.text = TextTranslator(
             model=model,
             codec=self.codec,
             collate=codec.collator(record, vocabs),
-            search=self.build_search(),
+            search=search,
             tagger=_tagger(record, given),
             limits=_limits(record, opt, given),
-            batch_size=BatchSize(opt.batch_size, opt.batch_type == "tokens", area=_MOST_PADDED),
+            batch_size=self.build_batch_size(search, given),
             n_best=opt.n_best,
         )
         self._read_text_as(config.build(TextConfig, record.model.family, vars(opt)), record)
@@ -115,6 +122,9 @@ class LineTranslator:
     def build_search(self) -> Search:
         raise NotImplementedError
 
+    def build_batch_size(self, search: Search, given: dict[str, Any]) -> BatchSize:
+        return BatchSize(self.opt.batch_size, self.opt.batch_type == "tokens", area=_MOST_PADDED)
+
     def with_options(self, **changes: Any) -> LineTranslator:
         opt = flags.changed(self.opt, **changes)
         rules.enforce(
@@ -142,34 +152,53 @@ class WordBeamTranslator(LineTranslator):
         ]
         return WordSearch(models, self.codec, self.build_beam(own), own, opt.avg_raw_probs)
 
+    def build_batch_size(self, search: Search, given: dict[str, Any]) -> BatchSize:
+        """A translation does not depend on its batch, so by default that suits the device."""
+        assert isinstance(search, WordSearch)
+        device, typed = search.models[0].device, super().build_batch_size(search, given)
+        chosen = given.keys() & {"batch_size", "batch_type"}
+        if device.type != "cuda":
+            return typed if chosen else BatchSize(_CPU_SENTENCES, False, area=_CPU_TOKENS)
+        area = int(_GPU_SHARE * torch.cuda.mem_get_info(device)[0] / search.bytes_a_position)
+        return replace(typed, area=area) if chosen else BatchSize(area, True)
+
+    def with_options(self, **changes: Any) -> LineTranslator:
+        changed = super().with_options(**changes)
+        ours, theirs = self.text.search, changed.text.search
+        if isinstance(ours, WordSearch) and isinstance(theirs, WordSearch):
+            theirs.share_runner(ours)
+        return changed
+
     def build_beam(self, own: SearchConfig) -> Beam:
         opt, inventory, scorer = self.opt, self.codec.inventory, GNMTGlobalScorer.from_opt(self.opt)
         assert inventory
-        top_k, top_p, n_gram = (
-            opt.random_sampling_topk,
-            opt.random_sampling_topp,
-            opt.block_ngram_repeat,
-        )
+        top_k, top_p = opt.random_sampling_topk, opt.random_sampling_topp
         sampling = Sampling(top_k, top_p, opt.random_sampling_temp) if top_k or top_p else None
-
-        def coverage_penalty(paid: Tensor) -> float:
-            return scorer.cov_penalty(
-                paid[None, paid > 0], opt.beta
-            ).item()  # Padding is paid none.
-
+        n_gram = opt.block_ngram_repeat
+        length, coverage = _penalties(opt.alpha, opt.beta, opt.length_penalty, opt.coverage_penalty)
         return Beam(
             size=opt.beam_size,
             char_size=own.char_beam_size,
             n_best=1 if sampling else opt.n_best,
             min_words=opt.min_length,
-            length_penalty=partial(scorer.length_penalty, alpha=opt.alpha),
+            length_penalty=length,
             margin=own.beam_margin or math.inf,
             extra_repeats=own.extra_repeats,
-            barred=repeats(n_gram, opt.ignore_when_blocking, inventory) if n_gram else None,
-            coverage_penalty=coverage_penalty if scorer.has_cov_pen else None,
+            blocking=blocking(n_gram, opt.ignore_when_blocking, inventory) if n_gram else None,
+            coverage_penalty=coverage if scorer.has_cov_pen else None,
             keep_attention=opt.attn_debug,
             sampling=sampling,
         )
+
+
+@cache  # Equal beams then compare equal, and share their graphs.
+def _penalties(alpha: float, beta: float, length: str, coverage: str) -> tuple[Callable, Callable]:
+    host = PenaltyBuilder(coverage, length)
+
+    def of_coverage(paid: Tensor) -> Tensor:
+        return host.coverage_penalty(paid.where(paid > 0, 1.0), beta)  # Padding is paid nothing.
+
+    return partial(host.length_penalty, alpha=alpha), of_coverage
 
 
 def _encode(model: nn.Module, batch: Batch) -> Encoded:
