@@ -127,7 +127,8 @@ class WordSearch:
         kept, faulty = [[*each] for each in found], []
         for number, own in enumerate(verbatim):
             for rank, hypothesis in enumerate(found[number] if own else ()):
-                words = own and own.mended(hypothesis, len(goals[number].start))
+                assert own
+                words = own.mended(hypothesis, len(goals[number].start))
                 if words != hypothesis.words:
                     kept[number] = [each for each in kept[number] if each is not hypothesis]
                     faulty += [(number, Goal(len(words), words), hypothesis.cut)] * (rank < most)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -37,7 +37,7 @@ class Given(NamedTuple):
     longest: int  # in symbols
 
 
-def _seed(sentence: int) -> int:
+def _seed(sentence: Any) -> Any:
     return 1 + sentence * _NO_LIMIT
 
 

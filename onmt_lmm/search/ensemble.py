@@ -41,7 +41,7 @@ class Ensemble:
         return tuple(model.with_room(own, words) for model, own in zip(self._models, state))
 
     def advance(self, memory: State, state: State, words: Tensor, grid: Grid) -> WordStep:
-        steps = (m.advance(*own, words, grid) for m, *own in zip(self._models, memory, state))
+        steps = (m.advance(a, b, words, grid) for m, a, b in zip(self._models, memory, state))
         patterns, attention, *states = zip(*steps)
         mean = torch.stack(attention).mean(0) if attention[1:] else attention[0]
         return WordStep(averaged(patterns, self._raw), mean, *states)

@@ -60,7 +60,7 @@ class Replay:
                 if own is not given:
                     by_type[own.dtype, own.stride() == given.stride()].append((own, given))
             for pairs in by_type.values():
-                torch._foreach_copy_(*zip(*pairs))
+                torch._foreach_copy_([own for own, _ in pairs], [given for _, given in pairs])
         else:
             self._forget()
             known = self._graphs[key] = self._captured(step, arguments)

@@ -141,7 +141,8 @@ class Pointer(Term):
         """Every character has the first bonus, and one with a match that of its match too."""
         width = own.source.width
         extra = logits.new_full((1,), -torch.inf).expand(len(logits), width - logits.size(1))
-        shares = torch.cat([logits, extra, bonuses + self.first_bonuses], 1).softmax(1)
+        scores = torch.cat([logits, extra, bonuses + self.first_bonuses], 1)
+        shares = (scores - scores.detach().amax(1, keepdim=True)).exp()
         mass, bonuses = shares.split([width, MATCHES], 1)
         add = self.add_sparse if logits.is_cpu else self.add_dense
         return (add(mass, bonuses.flip(1), own, partial) + 1e-30).log()

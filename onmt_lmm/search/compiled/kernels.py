@@ -73,7 +73,7 @@ class _Cache(FunctionCache):
 def kernel(function: Callable) -> Any:
     """Compiles a function at its first call, and keeps the code on disk if it can."""
     function.__qualname__ += f"_{_VERSION:08x}"
-    compiled = njit(function, nogil=True, **_OPTIONS)
+    compiled: Any = njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # No folder can be written to.
         compiled._cache = _Cache(function)
     return compiled

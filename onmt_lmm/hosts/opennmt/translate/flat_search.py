@@ -60,7 +60,7 @@ class _LimitedTranslator(Translator):
                 (
                     g.most_words,
                     g.most_characters,
-                    sum(map(len, g.start)),
+                    sum(len(word) for word in g.start if isinstance(word, tuple)),
                     g.repeats.in_a_row + self.extra_repeats,
                 )
                 for g in goals
