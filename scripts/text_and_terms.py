@@ -107,6 +107,9 @@ def measure_terms(chosen):
             f"{name}: of {len(wanted)} terms, the lemma {lemmas / len(wanted):.1%}, the very form "
             f"{forms / len(wanted):.1%}; BLEU {corpus_bleu(lines, [references]).score:.2f}"
         )
+    right = [n for n, form in wanted.items() if form in words(plain[n])]
+    lost = sum(wanted[n] not in words(with_terms[n]) for n in right)
+    print(f"of {len(right)} forms that were right with no terms, {lost} are lost")
 
 
 def measure_overruling(chosen):

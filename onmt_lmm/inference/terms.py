@@ -198,15 +198,16 @@ class _Sentence:
         return [_Trial(self._goal._replace(start=start), len(start))] if added else []
 
     def _choices(self, term: int, place: int) -> list[OneOf]:
-        first = not any(map(_is_word, self._best.words[:place]))
-        _, lemma, forms, _ = self._terms[term]
-        return [self._one_of(word, forms, first and not n) for n, word in enumerate(lemma)]
+        words, (_, lemma, forms, _) = self._best.words, self._terms[term]
+        first = next((at for at, word in enumerate(words) if _is_word(word)), len(words))
+        capital = place <= first < len(words) and words[first][0].istitle()
+        return [self._one_of(word, forms, capital and not n) for n, word in enumerate(lemma)]
 
-    def _spellings(self, lemma: Word, forms: Forms, first: bool) -> OneOf:
+    def _spellings(self, lemma: Word, forms: Forms, capital: bool) -> OneOf:
         texts = forms.regular(lemma.text)
-        if first:  # The model decides whether a sentence has a capital.
+        if capital:  # The model decides between I and İ.
             writers = Capitals(), Capitals(dotted_i=True)
-            texts = texts | {each.capitalised(text) for text in texts for each in writers}
+            texts = {each.capitalised(text) for text in texts for each in writers}
         spelled = (self._inventory.spell(lemma._replace(text=text)) for text in sorted(texts))
         return OneOf(each for each in spelled if UNKNOWN not in each)
 

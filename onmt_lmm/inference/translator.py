@@ -13,6 +13,7 @@ import torch
 
 from onmt_lmm.data.batches import Batch, BatchSize, Collator, Pair, length, moved
 from onmt_lmm.data.tags import TaggedLine, Tagger, Tags, without_tag
+from onmt_lmm.data.transfer import out_of_memory
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.casing import Case, Truecaser
 from onmt_lmm.inference.forms import Forms
@@ -233,7 +234,9 @@ class TextTranslator:
             try:
                 with torch.no_grad():
                     found = work(moved(self.collate(batched), device), batched)
-            except torch.cuda.OutOfMemoryError:
+            except RuntimeError as error:
+                if not out_of_memory(error):
+                    raise
                 self._halve_batches(batched)
                 batches = self.batch_size.split([*batched, *chain(*batches)])
             else:

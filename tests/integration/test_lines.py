@@ -7,6 +7,7 @@ import torch
 
 from onmt_lmm import api, log
 from onmt_lmm.errors import InputError
+from onmt_lmm.text.inventory import written
 from tests import toy
 
 SOURCES, TARGETS = map(list, zip(*toy.DEV))
@@ -72,6 +73,17 @@ def test_an_old_checkpoint_splits_by_the_language_that_its_config_names(tmp_path
     assert [len(english.split(line)), len(german.split(line))] == [2, 1]
 
 
+def test_each_term_is_given_its_own_positions_of_the_source():
+    terms = {"the house": "ev", "lake": "göl", "湖": "göl"}
+    text = api.load(toy.FORMAT_1)._translator.with_options(terms=terms).text
+    (line,) = text.tagged([("lake, we wait in the house from lake (lake) in 大 湖 the house", "")])
+    labels, found = text.codec.source_labels(line), text._terms(line, *text.codec.encode([line]))
+    assert ["".join(map(written, labels[term.positions])) for term in found] == [
+        *("lake", "thehouse", "lake", "lake", "湖", "thehouse")
+    ]
+    assert all(a.positions.stop <= b.positions.start for a, b in zip(found, found[1:]))
+
+
 def with_room_for(model, most, monkeypatch):
     """Makes a batch of over `most` sentences run out of memory, and lists each batch's size."""
     sizes, search = [], model._translator.text.search
@@ -112,6 +124,13 @@ def test_one_sentence_that_does_not_fit_is_an_error(monkeypatch):
     model = api.load(toy.FORMAT_1)
     with_room_for(model, 0, monkeypatch)
     with pytest.raises(InputError, match="too little free memory for one sentence"):
+        model.translate(SOURCES)
+
+
+def test_any_other_error_is_not_taken_for_a_full_device(monkeypatch):
+    model = api.load(toy.FORMAT_1)
+    monkeypatch.setattr(model._translator.text, "collate", lambda pairs: torch.ones(2).view(3))
+    with pytest.raises(RuntimeError, match="invalid for input of size 2"):
         model.translate(SOURCES)
 
 

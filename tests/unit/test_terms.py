@@ -14,7 +14,7 @@ from onmt_lmm.text.inventory import Inventory
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.text.words import Word
 
-INVENTORY = Inventory.of("abcdefghijklmnopqrstuvwxyz")
+INVENTORY = Inventory.of("abcdefghijklmnopqrstuvwxyzCP")
 
 
 TERM = Term(slice(1, 2), [Word("chrt")], Forms(Paradigms({}, {"": "1"}, {}, {"": 1})))
@@ -96,6 +96,10 @@ def test_a_copy_of_the_source_is_replaced_however_like_the_lemma_it_is():
     assert searched("to doctor", {1: "doktor"})[1] == []
     assert searched("to doctor", {1: "doktor"}, source="Doctor")[0] == "to doktor"
     assert searched("to je doctor", {0: "doktor"}, source="Doctor")[0] == "to je doktor"
+
+
+def test_a_term_that_starts_the_sentence_takes_its_capital():
+    assert searched("Pes a pes", {0: "chrt", 2: "chrt"})[0] == "Chrt a chrt"
 
 
 def test_each_use_of_a_term_needs_its_own_word():

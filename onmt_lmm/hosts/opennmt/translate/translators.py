@@ -92,7 +92,8 @@ class LineTranslator:
         if not words.is_language:
             self.text.has_words = bool
         if not style.several_sentences if own.split_sentences is None else own.split_sentences:
-            named = {corpus.get("src_lang") for corpus in self.model_opt.data.values()} - {None}
+            tags = (corpus.get("src_lang") for corpus in self.model_opt.data.values())
+            named = {tag for tag in tags if isinstance(tag, str)}  # YAML reads `no` as false.
             self.text.split = Splitter(
                 style.abbreviations, named, words.sample, words.opens_sentences
             )
