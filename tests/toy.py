@@ -1,6 +1,7 @@
 """A small invented language pair, configs for it, and ways to run the stock commands."""
 
 import contextlib
+import functools
 import importlib
 import io
 import itertools
@@ -162,3 +163,9 @@ def fixed_noise():
     kuma = mock.patch.object(HardKuma, "rsample", lambda d: d.icdf(torch.full_like(d.a, 0.6)))
     with kuma, mock.patch.object(Normal, "rsample", lambda d: d.loc + d.scale):
         yield
+
+
+def low_loss_scale():
+    """The usual first scale would skip most steps of a short run. This one doubles every third."""
+    scaler = functools.partial(torch.cuda.amp.GradScaler, init_scale=8, growth_interval=3)
+    return mock.patch("torch.cuda.amp.GradScaler", scaler)

@@ -23,9 +23,12 @@ def _starts(tensors: Sequence[Tensor]) -> list[int]:
 
 
 def _pinned(tensors: Sequence[Tensor]) -> Tensor:
-    buffer = torch.empty(_starts(tensors)[-1], dtype=torch.uint8, pin_memory=True)
-    for part, tensor in zip(_parts(buffer, tensors), tensors):
-        part.copy_(tensor)
+    """NumPy fills it several times as fast as torch's views would."""
+    *starts, size = _starts(tensors)
+    buffer = torch.empty(size, dtype=torch.uint8, pin_memory=True)
+    memory = buffer.numpy()
+    for start, array in zip(starts, (tensor.numpy() for tensor in tensors)):
+        np.ndarray(array.shape, array.dtype, memory, start)[...] = array
     return buffer
 
 

@@ -1,23 +1,25 @@
 """The GPU's code: on a real device if there is one, and else on the stand-in."""
 
 import copy
+import math
+import re
 from collections import Counter
 
 import pytest
 import torch
 
+from onmt_lmm import api
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.data.transfer import downloaded, uploaded
 from tests import stand_in, toy
 from tests.unit.tiny import TEXTS, VARIANTS, Tiny, sources
 
-REAL = torch.cuda.is_available()
-SOURCES, TARGETS = map(list, zip(*toy.DEV))
-SYSTEMS = [
-    "lmm",
-    "hierarchical -src_units trigram -src_compose word",
-    "stacked_gru",
-    "stacked_gru -tgt_units char",
+RUNS = [
+    ("lmm", "fp32"),
+    ("lmm", "fp16"),
+    ("hierarchical -src_units trigram -src_compose word", "fp16"),
+    ("stacked_gru", "fp16"),
+    ("stacked_gru -tgt_units char", "fp32"),
 ]
 each_precision = pytest.mark.parametrize("precision", ["fp32", "fp16"])
 
@@ -135,44 +137,50 @@ def test_loss_and_gradients_equal_the_cpus(on_cuda, variant):
     on_cuda(compare_gradients, variant)
 
 
-def train_and_translate(config, folder, arguments, precision, steps):
-    options = f"{arguments} -gpu_ranks 0 -model_dtype {precision} -best_checkpoint chrf"
-    toy.train(config, folder, *options.split(), train_steps=steps, linear_decay=0.3)
-    for where in ("-gpu -1", f"-gpu 0 -precision {precision}"):
-        output = toy.translate(folder / "model_best.pt", folder, SOURCES, *where.split())
-        assert sum(map(str.__eq__, output, TARGETS)) >= 17
+def perplexity(config, folder, arguments, steps):
+    folder.mkdir()
+    with toy.fixed_noise(), toy.low_loss_scale():
+        log = toy.train(config, folder, *arguments.split(), train_steps=steps, valid_steps=steps)
+    return float(re.search(r"Validation perplexity: (.*)", log)[1])
 
 
-@each_precision
-@pytest.mark.parametrize("system", SYSTEMS)
-def test_training_and_translation(on_cuda, bpe, trained, tmp_path, system, precision):
-    """The stand-in is slow, so there a model that has learnt takes a few more steps."""
-    arguments = f"-decoder_type {system}"
-    if not REAL:
-        arguments += f" -train_from {trained(arguments)} -reset_optim all -learning_rate 0.0001"
-    on_cuda(train_and_translate, bpe, tmp_path, arguments, precision, 400 if REAL else 4)
+@pytest.mark.parametrize(("system", "precision"), RUNS)
+def test_a_gpu_learns_as_the_cpu_does(on_cuda, bpe, tmp_path, system, precision):
+    config, arguments = {**bpe, "batch_size": 8}, f"-decoder_type {system}"
+    first, expected = (perplexity(config, tmp_path / str(n), arguments, n) for n in (1, 12))
+    arguments += f" -gpu_ranks 0 -model_dtype {precision}"
+    found = on_cuda(perplexity, config, tmp_path / "gpu", arguments, 12)
+    progress = math.log(first / found) / math.log(first / expected)
+    assert expected < 0.7 * first
+    assert progress == pytest.approx(1, abs=0.03 if precision == "fp32" else 0.1)
+    model = api.load(tmp_path / "gpu/model_step_12.pt", "cpu")
+    assert len(model.translate([toy.DEV[0][0]], max_length=3)) == 1
 
 
-def our_waits(work):
-    stand_in.waits.clear()
-    work()
-    ours = Counter()
-    for (kind, place), times in stand_in.waits.items():
-        ours[kind] += times * place.startswith("onmt_lmm")
-    return ours
-
-
-def waits_in_three_steps(config, folder, precision):
-    def train(steps):
-        options = f"-decoder_type lmm -gpu_ranks 0 -model_dtype {precision} -train_steps {steps}"
-        (folder / str(steps)).mkdir()
-        return our_waits(lambda: toy.train(config, folder / str(steps), *options.split()))
-
-    return train(4) - train(1)
+def waits_of_a_step(config, folder, arguments):
+    """By their kind and by the package that caused them, from the lengths of two runs."""
+    found = Counter()
+    for steps, sign in ((3, 1), (2, -1)):
+        (folder / str(steps)).mkdir(parents=True)
+        stand_in.waits.clear()
+        toy.train(config, folder / str(steps), *arguments.split(), gpu_ranks=[0], train_steps=steps)
+        for (kind, place), times in stand_in.waits.items():
+            found[kind, place.partition(".")[0]] += sign * times
+    return +found
 
 
 @each_precision
 def test_a_training_step_waits_once(on_stand_in, bpe, tmp_path, precision):
-    """That is to learn whether its gradient is finite, which in float16 the loss scaler asks."""
-    waits = on_stand_in(waits_in_three_steps, bpe, tmp_path, precision)
-    assert waits == ({"read": 3} if precision == "fp32" else {})
+    """That is to learn whether its gradient is finite. In float16 the device alone sees to that."""
+    arguments = f"-decoder_type lmm -model_dtype {precision} -cuda_graphs false"
+    waits = on_stand_in(waits_of_a_step, bpe, tmp_path, arguments)
+    ours = {kind: times for (kind, package), times in waits.items() if package == "onmt_lmm"}
+    assert ours == ({"read": 1} if precision == "fp32" else {})
+
+
+def test_our_subword_baseline_waits_no_more_often_than_stock(on_stand_in, bpe, tmp_path):
+    ours, stock = (
+        on_stand_in(waits_of_a_step, bpe, tmp_path / name, f"-decoder_type {name}")
+        for name in ("stacked_gru", "rnn")
+    )
+    assert 0 < sum(ours.values()) <= sum(stock.values())

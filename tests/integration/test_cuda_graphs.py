@@ -45,6 +45,7 @@ def run(config, folder, noise=False):
     """The log, the last weights, and how many graphs were captured and replayed."""
     folder.mkdir()
     with ExitStack() as stack:
+        stack.enter_context(toy.low_loss_scale())
         if not noise:  # Padding would shift the random numbers.
             stack.enter_context(toy.fixed_noise())
         captures, replays = (

@@ -12,7 +12,7 @@ from onmt_lmm.errors import InputError
 from tests import toy
 
 SMALL = {"hidden_size": 16, "word_vec_size": 16, "train_steps": 3, "valid_steps": 3}
-SMALL |= {"optim": "sgd", "learning_rate": 0.1, "accum_count": [2], "report_every": 3}
+SMALL |= {"optim": "sgd", "learning_rate": 0.02, "accum_count": [2], "report_every": 3}
 
 
 def run_out(*_):

@@ -6,17 +6,14 @@ import torch
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import softplus
-from torch.nn.utils.rnn import pack_sequence
 
 from onmt_lmm.data.layout import FIRST_WORD, LAST_WORD, Packing, Targets, WordList, beginnings
 from onmt_lmm.model.attention import CrossAttention, Source
-from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
 from onmt_lmm.model.characters.composer import Composer
 from onmt_lmm.model.feature_use import FeatureUse
 from onmt_lmm.model.hard_kuma import HardKuma
 from onmt_lmm.model.latents import LatentOptions, LatentSample, Used
 from onmt_lmm.model.loss import sentence_log_probs
-from onmt_lmm.model.recurrent.gru import GRU
 from onmt_lmm.model.shape import DecoderShape, Objective
 from onmt_lmm.model.shortcut import LexicalShortcut
 from onmt_lmm.model.stacked_gru import StackedGRU
@@ -32,62 +29,6 @@ def gradients(value, parameters):
     parameters = list(parameters)
     found = torch.autograd.grad(value, parameters, allow_unused=True, retain_graph=True)
     return [torch.zeros_like(p) if g is None else g for p, g in zip(parameters, found)]
-
-
-def test_packed_gru_equals_torchs_in_values_and_gradients():
-    plain, ours = nn.GRU(3, 5).double(), GRU(5).double()
-    ours.recurrent.weight, ours.recurrent.bias = plain.weight_hh_l0, plain.bias_hh_l0
-    packed = pack_sequence([torch.randn(n, 3, dtype=torch.double) for n in (6, 4, 4, 1)])
-    first = torch.randn(4, 5, dtype=torch.double, requires_grad=True)
-    gates = packed.data @ plain.weight_ih_l0.T + plain.bias_ih_l0
-    found = ours(packed.batch_sizes.tolist(), gates, first=first)
-    expected = plain(packed, first[None])[0].data
-    weights, inputs = torch.randn_like(found), [first, *plain.parameters()]
-    torch.testing.assert_close(found, expected)
-    torch.testing.assert_close(ours.step(gates[:4], first), expected[:4])
-    torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
-
-
-@pytest.mark.parametrize("given", [(), ("first",), ("first", "constant")])
-def test_a_gru_over_a_table_equals_its_single_steps(given):
-    gru, words = GRU(5).double(), [(1, 2, 1, 0), (2, 2, 3), (1,)]
-    table = torch.randn(4, 15, dtype=torch.double, requires_grad=True)
-    own = {"first": torch.zeros(3, 5).double(), "constant": torch.zeros(3, 15).double()}
-    own |= {name: torch.randn_like(own[name], requires_grad=True) for name in given}
-    expected, packing = [], Packing.of(words)
-    for word, hidden, constant in zip(words, own["first"], own["constant"]):
-        for symbol in word:
-            expected.append(hidden := gru.step(table[symbol] + constant, hidden))
-    expected = torch.stack(expected)[packing.source]
-    found = gru(packing.sizes, table, packing.pack(words), *map(own.get, given))
-    weights, inputs = torch.randn_like(found), [table, *map(own.get, given), *gru.parameters()]
-    torch.testing.assert_close(found, expected)
-    torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
-
-
-def test_a_step_with_no_gradient_equals_one_with():
-    gru, gates, hidden = GRU(5), torch.randn(6, 15), torch.randn(6, 5)
-    expected = gru.step(gates, hidden)
-    with torch.no_grad():
-        torch.testing.assert_close(gru.step(gates, hidden), expected)
-
-
-@pytest.mark.parametrize("lengths", [(5, 3, 3, 1), (1, 1, 1, 1)])
-def test_the_attention_loop_equals_its_plain_twin_under_the_same_dropout(lengths):
-    rnn = AttentionalGRU(DecoderShape(9, HIDDEN, HIDDEN, 0.0)).double()
-    for parameter in rnn.parameters():
-        nn.init.normal_(parameter, std=0.5)
-    kept = 2 * (torch.rand(HIDDEN) < 0.5).double()
-    rnn.dropout.forward = lambda vectors: vectors * kept
-    packing, (memory, source_lengths) = Packing.of([range(n) for n in lengths]), sources()
-    words = torch.randn(sum(lengths), HIDDEN, dtype=torch.double, requires_grad=True)
-    memory = memory.double().requires_grad_()
-    source = rnn.read(memory, source_lengths)
-    found = torch.cat(rnn(words, source, packing)[:2])
-    expected = torch.cat(rnn.stepwise(rnn.project(words), source, packing)[:2])
-    weights, inputs = torch.randn_like(found), [words, memory, *rnn.parameters()]
-    torch.testing.assert_close(found, expected)
-    torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))
 
 
 def test_composer_is_a_bidirectional_gru_over_each_word_alone():

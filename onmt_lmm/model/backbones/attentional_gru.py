@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from onmt_lmm.model.attention import Merge, Source, layer_norm, padding_mask
 from onmt_lmm.model.backbones.attention_loop import AttentionLoop
 from onmt_lmm.model.backbones.base import Attended, Query
 from onmt_lmm.model.recurrent.gru import GRU
+from onmt_lmm.model.recurrent.probe import Probed, Random
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import select_rows
 
@@ -21,7 +23,7 @@ class GRUState(NamedTuple):
     fed: Tensor  # (N, H) the last attentional vector
 
 
-class AttentionalGRU(nn.Module):
+class AttentionalGRU(Probed):
     """A `Backbone`."""
 
     def __init__(self, shape: DecoderShape) -> None:
@@ -82,8 +84,16 @@ class AttentionalGRU(nn.Module):
         self, words: Tensor, source: Source, packing: Packing, query: Query | None = None
     ) -> Attended:
         inputs = self.project(words)
-        if query or self.merge.norm is None:
+        if query or not self.may_go_fast():
             return self.stepwise(inputs, source, packing, query)
+        return self._by_hand(inputs, source, packing)
+
+    def probe(self, random: Random) -> Sequence[Tensor]:
+        size, packing = self.gru.size, Packing.of([range(3), range(2)])
+        given = random(5, 3 * size), self.read(random(2, 3, size), torch.tensor([2, 3])), packing
+        return [torch.cat(way(*given)[:2]) for way in (self._by_hand, self.stepwise)]
+
+    def _by_hand(self, inputs: Tensor, source: Source, packing: Packing) -> Attended:
         layers = (self.feed, self.gru, self.query_norm, self.merge)
         weights = (weight for layer in layers for weight in layer.parameters())
         given = (inputs, self.start(source).hidden, source.keys, source.values, *weights)
@@ -95,7 +105,7 @@ class AttentionalGRU(nn.Module):
     def stepwise(
         self, inputs: Tensor, source: Source, packing: Packing, query: Query | None = None
     ) -> Attended:
-        """The plain twin of `AttentionLoop`. It also works with a query, and with no norms."""
+        """The definition, which `AttentionLoop` takes the place of where it gives the same."""
         state, steps = self.start(source), []
         for step in inputs.split(packing.sizes):
             if len(step) < len(state.hidden):  # the sentences that have ended come last

@@ -16,8 +16,8 @@ class _Direction(nn.Module):
         self.gru = GRU(size)
 
     def forward(self, table: Tensor, trie: Trie) -> Tensor:
-        states = self.gru(trie.sizes, self.input(table), trie.symbols, parents=trie.parents)
-        return states.index_select(0, trie.ends)
+        gates = nn.functional.embedding(trie.symbols, self.input(table))
+        return self.gru(trie.sizes, gates, parents=trie.parents).index_select(0, trie.ends)
 
 
 class Composer(nn.Module):

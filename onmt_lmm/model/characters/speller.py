@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 from onmt_lmm.data.layout import Packing
 from onmt_lmm.model.recurrent.gru import GRU
@@ -56,5 +57,9 @@ class Speller(nn.Module):
         """Spell all words at once: (symbols, H), from their vectors in the packing's order and
         each symbol's predecessor."""
         given = self.prepare(vectors)
-        hidden = self.gru(packing.sizes, self.input(table), inputs, given.first, given.gates)
+        # An embedding's gradient sums the rows of each symbol at once, with no atomic adds.
+        gates = embedding(inputs, self.input(table))
+        if given.gates is not None:
+            gates += embedding(packing.rank, given.gates)
+        hidden = self.gru(packing.sizes, gates, given.first)
         return self.output(hidden, given, packing.rank)

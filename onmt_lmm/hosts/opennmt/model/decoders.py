@@ -9,14 +9,13 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any, Callable, ClassVar
 
-import torch
 from onmt.decoders import register_decoder
 from onmt.decoders.decoder import DecoderBase
 from onmt.modules import Embeddings
 from onmt.utils.loss import LossCompute
 from torch import Tensor, nn
 
-from onmt_lmm.data.layout import STEM_PATTERN, Packing
+from onmt_lmm.data.layout import STEM_PATTERN, Packing, to_device
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record
 from onmt_lmm.hosts.opennmt.model.composition import embedded
 from onmt_lmm.hosts.opennmt.model.transformer_options import transformer_shape
@@ -169,13 +168,10 @@ class StackedGRUDecoder(Decoder):
 
     def _teacher_force(self, tokens: Tensor, source: Source) -> Tensor:
         """(B, T, H), with nothing computed on the padding that ends a row."""
-        places = torch.arange(tokens.numel()).view_as(tokens)
         real = (tokens != self.embeddings.word_padding_idx).cpu()
-        lengths = tokens.size(1) - real.flip(1).int().argmax(1)
-        rows = [row[:length] for row, length in zip(places.tolist(), lengths.tolist())]
-        packing = Packing.of(rows)
-        packed = packing.pack(rows).to(tokens.device)
-        inputs = self.embeddings.word_lut(tokens.flatten()[packed])
-        output = self.network(inputs, source, packing.to(tokens.device))
+        packing = Packing.of_lengths((tokens.size(1) - real.flip(1).int().argmax(1)).numpy())
+        packed = packing.owner * tokens.size(1) + packing.grid.places % len(packing.sizes)
+        packing, packed = to_device(tokens.device, packing, packed)
+        output = self.network(self.embeddings.word_lut(tokens.flatten()[packed]), source, packing)
         padded = output.new_zeros(tokens.numel(), output.size(1)).index_copy(0, packed, output)
         return padded.unflatten(0, tokens.shape)
