@@ -16,7 +16,6 @@ from unittest import mock
 import pyonmttok
 import torch
 import yaml
-from torch.distributions import Normal
 
 from onmt_lmm.model.hard_kuma import HardKuma
 
@@ -161,7 +160,7 @@ def stored(path):
 def fixed_noise():
     """The latents' samples no longer depend on a word's place in its batch."""
     kuma = mock.patch.object(HardKuma, "rsample", lambda d: d.icdf(torch.full_like(d.a, 0.6)))
-    with kuma, mock.patch.object(Normal, "rsample", lambda d: d.loc + d.scale):
+    with kuma, mock.patch("torch.randn_like", torch.ones_like):
         yield
 
 

@@ -33,7 +33,7 @@ def recorded(self, batches, *rest, step=Trainer._gradient_accumulation, steps=[]
     torch.save(steps, f"rank-{ranks.own()}-of-{ranks.count()}.pt")
 
 Trainer._gradient_accumulation = recorded
-torch.distributions.Normal.rsample = lambda self: self.loc + self.scale  # fixed noise
+torch.randn_like = torch.ones_like  # fixed noise
 HardKuma.rsample = lambda self: self.icdf(torch.full_like(self.a, 0.6))
 if __name__ == "__main__":
     main()
