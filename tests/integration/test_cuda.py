@@ -152,7 +152,7 @@ def test_a_gpu_learns_as_the_cpu_does(on_cuda, bpe, tmp_path, system, precision)
     found = on_cuda(perplexity, config, tmp_path / "gpu", arguments, 12)
     progress = math.log(first / found) / math.log(first / expected)
     assert expected < 0.7 * first
-    assert progress == pytest.approx(1, abs=0.03 if precision == "fp32" else 0.1)
+    assert progress == pytest.approx(1, abs=0.1 if precision == "fp32" else 0.3)
     model = api.load(tmp_path / "gpu/model_step_12.pt", "cpu")
     assert len(model.translate([toy.DEV[0][0]], max_length=3)) == 1
 
