@@ -1,4 +1,4 @@
-"""The hand-written gradients equal torch's, and give way to it when a layer is replaced."""
+"""The faster ways equal the plain ones, and give way to them when a layer is replaced."""
 
 from unittest.mock import patch
 
@@ -61,7 +61,7 @@ def test_the_attention_loop_equals_its_plain_twin_under_the_same_dropout(lengths
 def test_our_own_layers_pass_the_probe_which_draws_no_random_number():
     probed = [module for module in Tiny().train().modules() if isinstance(module, Probed)]
     before = torch.get_rng_state()
-    assert len(probed) == 5 and all(module.may_go_fast() for module in probed)
+    assert len(probed) == 2 and all(module.may_go_fast() for module in probed)
     assert torch.equal(torch.get_rng_state(), before)
 
 
@@ -86,7 +86,7 @@ class Detaching(nn.Linear):
         return super().forward(vectors.detach())
 
 
-@pytest.mark.parametrize("place", ["rnn.feed", "rnn.merge.linear", "speller.gru.recurrent"])
+@pytest.mark.parametrize("place", ["rnn.feed", "rnn.merge.linear", "rnn.gru.recurrent"])
 @pytest.mark.parametrize("other", [lambda old: nn.Sequential(old, nn.Tanh()), Adapted, Detaching])
 def test_training_calls_a_layer_that_is_replaced(place, other):
     model, batch, (owner, name) = Tiny(), sources(), place.rsplit(".", 1)
@@ -97,3 +97,11 @@ def test_training_calls_a_layer_that_is_replaced(place, other):
         expected = model.loss(*batch, TEXTS).total
     both = ((total, *gradients(total, model.parameters())) for total in (found, expected))
     torch.testing.assert_close(*both, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("other", [lambda old: nn.Sequential(old, nn.Tanh()), Adapted, Detaching])
+def test_a_composer_with_a_replaced_layer_reads_its_directions_in_turn(other):
+    composer = Tiny().decoder.composer
+    assert composer.may_go_fast()
+    composer.leftward.gru.recurrent = other(composer.leftward.gru.recurrent)
+    assert not composer.may_go_fast()

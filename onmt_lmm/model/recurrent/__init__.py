@@ -1,1 +1,1 @@
-"""A GRU with a hand-written gradient, which the other networks are built from."""
+"""The GRU that the other networks are built from."""

@@ -1,4 +1,4 @@
-"""What a GRU step does after its two products, with its gradient written out.
+"""What a GRU step does after its two products, with its gradient written out for `AttentionLoop`.
 
 `gates` is W·x + b and `own` is U·h + c, each (N, 3H): reset, update and new, in turn. A GPU does
 either direction in the one kernel that `torch.nn.GRUCell` uses.
@@ -14,14 +14,16 @@ _aten = torch.ops.aten
 Saved = tuple[Tensor, ...]
 
 
-def plain(gates: Tensor, own: Tensor, hidden: Tensor) -> Tensor:
-    """The next state, for autograd to follow."""
+def next_state(gates: Tensor, own: Tensor, hidden: Tensor) -> Tensor:
+    """Autograd can follow it. It may overwrite `own`."""
+    if own.is_cuda or not torch.is_grad_enabled():
+        return forward(gates.to(own.dtype), own, hidden.to(own.dtype))[0]
     size = hidden.size(-1)
     switches, new = gates.split([2 * size, size], -1)
     own_switches, own_new = own.split([2 * size, size], -1)
     reset, update = torch.sigmoid(switches + own_switches).chunk(2, -1)
     new = torch.tanh(torch.addcmul(new, reset, own_new))
-    return new + update * (hidden - new)
+    return torch.lerp(new, hidden.to(new), update)
 
 
 def forward(gates: Tensor, own: Tensor, hidden: Tensor) -> tuple[Tensor, Saved]:
