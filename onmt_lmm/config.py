@@ -207,7 +207,7 @@ class TrainingConfig:
         "decoder: those of -param_init and -param_init_glorot, or large embeddings under small "
         "layers, from which a subword Transformer learns much sooner.")
     cuda_graphs: bool = option(
-        False, switch, "On a GPU, pad batches to a few shapes and replay each step from a CUDA "
+        True, switch, "On a GPU, pad batches to a few shapes and replay each step from a CUDA "
         "graph. The gradient is the same.", WORD_LEVEL)
     encoder_from: str | None = option(
         None, str, "Start the encoder from that of this checkpoint, stock or ours.")

@@ -46,10 +46,6 @@ class LatentSample(NamedTuple):
     def kuma(self) -> HardKuma | None:
         return None if self.shapes is None else hard_kuma(self.shapes)
 
-    @staticmethod
-    def concatenated(samples: list[LatentSample]) -> LatentSample:
-        return LatentSample._make(p[0] if p[0] is None else torch.cat(p) for p in zip(*samples))
-
 
 class Used(NamedTuple):
     """The pattern that each of a batch's M spellings has, and how much of a word each is."""
@@ -106,11 +102,6 @@ class Latents(nn.Module):
     def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
         """Adds the features to a sample of the lemma, given [z, h]."""
         raise NotImplementedError
-
-    def query(self, state: Tensor, options: LatentOptions, samples: list[LatentSample]) -> Tensor:
-        """Draws the latents, appends them to `samples` and returns t."""
-        samples.append(sample := self.draw(state, options))
-        return self(sample.lemma, sample.features)
 
     def spelled(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
         """t for some rows (M,) of a sample, with the features of their `patterns` if given."""

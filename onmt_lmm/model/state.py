@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import is_dataclass
 from typing import Any, Callable, NamedTuple, Protocol
 
@@ -33,6 +34,14 @@ def select_rows(state: State, rows: Tensor | slice) -> State:
     if isinstance(rows, slice):
         return map_tensors(state, lambda tensor: tensor[rows], shared=False)
     return map_tensors(state, lambda tensor: tensor.index_select(0, rows), shared=False)
+
+
+def concatenated(states: Sequence[State]) -> State:
+    """The rows of all these, in turn."""
+    first = states[0]
+    if isinstance(first, tuple):
+        return getattr(first, "_make", tuple)(map(concatenated, zip(*states)))
+    return torch.cat([*states]) if isinstance(first, Tensor) else first
 
 
 class Past(Protocol):

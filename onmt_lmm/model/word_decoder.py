@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from torch import Tensor, nn
 
 from onmt_lmm.data.layout import Grid, SourceText, Targets, WordList
 from onmt_lmm.model.attention import CrossAttention, Merge, Source
 from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
-from onmt_lmm.model.backbones.base import Attended, Backbone, Query
+from onmt_lmm.model.backbones.base import Attended, Backbone
 from onmt_lmm.model.backbones.transformer import Transformer
 from onmt_lmm.model.characters.composer import Composer
 from onmt_lmm.model.characters.head import ByTerm, OutputHead
@@ -20,6 +20,7 @@ from onmt_lmm.model.coverage import Coverage
 from onmt_lmm.model.fixed_bits import FixedBits
 from onmt_lmm.model.latents import KumaLatents, LatentOptions, Latents, LatentSample
 from onmt_lmm.model.mixture import MixtureLatents
+from onmt_lmm.model.paper_step import paper_step
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import Past, State, StepPast, WholePast, select_rows
 
@@ -118,10 +119,14 @@ class WordDecoder(nn.Module):
         memory = select_rows(self.read(encoded), targets.sources)
         distinct = Previous(self.compose(targets.distinct, targets.beginnings), targets.beginnings)
         previous, grid = select_rows(distinct, targets.previous), targets.words.grid
-        query, samples = self._latent_query(options)
-        attended = self.rnn(previous.vectors, memory.backbone, targets.words, query)
+        if step := self._paper_step(options):
+            inputs = self._gru.project(previous.vectors)
+            attended, sample = self._gru.unrolled(step, inputs, memory.backbone, targets.words)
+            attended = attended._replace(weights=None)
+        else:
+            attended, sample = self.rnn(previous.vectors, memory.backbone, targets.words), None
         words = self._word_states(
-            previous, attended, samples, memory, options, grid, WholePast(grid)
+            previous, attended, sample, memory, options, grid, WholePast(grid)
         )
         order, symbols = targets.symbols.order, targets.symbols
         patterns = targets.patterns[order] if options.features is None else None
@@ -144,25 +149,31 @@ class WordDecoder(nn.Module):
         grid: Grid,
     ) -> tuple[State, WordStates]:
         """Advances N prefixes by a word each."""
-        inputs = self.rnn.project(previous.vectors)
-        query, samples = self._latent_query(options)
-        backbone, attended = self.rnn.step(inputs, state[0], memory.backbone, grid, query)
+        given = self.rnn.project(previous.vectors), state[0], memory.backbone, grid
+        if step := self._paper_step(options):
+            backbone, (attended, sample) = step(*given)
+        else:
+            (backbone, attended), sample = self.rnn.step(*given), None
         past = StepPast(state[1])
-        words = self._word_states(previous, attended, samples, memory, options, grid, past)
+        words = self._word_states(previous, attended, sample, memory, options, grid, past)
         return (backbone, past.after), words
 
-    def _latent_query(self, options: LatentOptions) -> tuple[Query | None, list[LatentSample]]:
-        """The paper's query t = dense([z, f]), and the list that it adds its samples to."""
-        samples: list[LatentSample] = []
+    def _paper_step(self, options: LatentOptions) -> Callable | None:
+        """What takes the place of the backbone's step, if the latents are drawn inside it."""
         if self.latents is None or self.shape.attend_first:
-            return None, samples
-        return partial(self.latents.query, options=options, samples=samples), samples
+            return None
+        return partial(paper_step, self._gru, self.latents, options)
+
+    @property
+    def _gru(self) -> AttentionalGRU:
+        assert isinstance(self.rnn, AttentionalGRU)  # The paper's model has no other backbone.
+        return self.rnn
 
     def _word_states(
         self,
         previous: Previous,
         attended: Attended,
-        samples: list[LatentSample],
+        sample: LatentSample | None,
         memory: DecoderMemory,
         options: LatentOptions,
         grid: Grid,
@@ -182,7 +193,6 @@ class WordDecoder(nn.Module):
             vector, context = vector + found, context + found
         words = NextWords(previous, vector, context, grid, past, padding[:, 0], scores, copied)
         surroundings = head.prepare(words, memory.terms)
-        sample = LatentSample.concatenated(samples) if samples else None
         if self.latents is not None and sample is None:
             sample = self.latents.draw(vector, options)
         return WordStates(vector, context, sample, attended.weights, surroundings)
@@ -202,5 +212,4 @@ class WordDecoder(nn.Module):
         word = self.latents(lemma, features)
         if self.merge is not None:
             return self.merge(word, context)
-        assert isinstance(self.rnn, AttentionalGRU)  # the paper's model has no other backbone
-        return self.rnn.merge(self.rnn.query_norm(word), context)
+        return self._gru.merge(self._gru.query_norm(word), context)

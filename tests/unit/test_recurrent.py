@@ -52,7 +52,7 @@ def test_the_attention_loop_equals_its_plain_twin_under_the_same_dropout(lengths
     memory = memory.double().requires_grad_()
     source = rnn.read(memory, source_lengths)
     found = torch.cat(rnn._by_hand(rnn.project(words), source, packing)[:2])
-    expected = torch.cat(rnn.stepwise(rnn.project(words), source, packing)[:2])
+    expected = torch.cat(rnn.unrolled(rnn.step, rnn.project(words), source, packing)[:2])
     weights, inputs = torch.randn_like(found), [words, memory, *rnn.parameters()]
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(gradients((x * weights).sum(), inputs) for x in (found, expected)))

@@ -124,7 +124,7 @@ def test_steps_with_a_reordered_cache_equal_the_parallel_pass(given):
         going, rows = np.unique(sentences, return_inverse=True)
         left = select_rows(source, torch.from_numpy(going))
         state = ours.with_room(select_rows(state, parents), length + length % 3)
-        state, found = ours.step(ours.project(words), state, left, Grid.of(rows), None)
+        state, found = ours.step(ours.project(words), state, left, Grid.of(rows))
         own, packing = select_rows(source, torch.from_numpy(sentences)), Packing.of(prefixes)
         expected = ours(prefixes.transpose(0, 1).flatten(0, 1), own, packing)
         torch.testing.assert_close(found[:2], tuple(part[-7:] for part in expected[:2]))

@@ -84,15 +84,15 @@ class AttentionLoop(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, packing: Packing, padding: Tensor, kept: Tensor, *inputs: Tensor
+        ctx: Any, packing: Packing, padding: Tensor, dropout_mask: Tensor, *inputs: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """`padding` is (B, 1, L), and `kept` (N, H) is dropout's factor on each vector."""
+        """`padding` is (B, 1, L), and `dropout_mask` (N, H) has a factor for each value."""
         x = Inputs(*inputs)
         ruled_out = x.keys.new_zeros(padding.shape).masked_fill_(padding, -torch.inf)
         hidden, fed = x.hidden, torch.zeros_like(x.hidden)
         steps: list[Tensor] = []
         vectors, contexts = [], []
-        for gates, factor in zip(x.gates.split(packing.sizes), kept.split(packing.sizes)):
+        for gates, factor in zip(x.gates.split(packing.sizes), dropout_mask.split(packing.sizes)):
             n = len(gates)
             before, fed = hidden[:n], fed[:n]
             gates = torch.addmm(gates, fed, x.feed.T) if steps else gates
@@ -107,18 +107,24 @@ class AttentionLoop(torch.autograd.Function):
             steps += _Step(fed, before, weights, both, normed, merged, cell).flat()
             vectors.append(fed := vector.mul_(factor))
         ctx.packing = packing
-        ctx.save_for_backward(kept, *inputs, *steps)
+        ctx.save_for_backward(dropout_mask, *inputs, *steps)
         return torch.cat(vectors), torch.cat(contexts)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_vectors: Tensor, d_contexts: Tensor) -> tuple[Tensor | None, ...]:
-        (kept, *saved), inputs, sizes = ctx.saved_tensors, len(Inputs._fields), ctx.packing.sizes
+        (dropout_mask, *saved), inputs, sizes = (
+            ctx.saved_tensors,
+            len(Inputs._fields),
+            ctx.packing.sizes,
+        )
         x, each = Inputs(*saved[:inputs]), (len(saved) - inputs) // len(sizes)
         steps = [_Step.of(saved[start : start + each]) for start in range(inputs, len(saved), each)]
         query_norm, output_norm = (x.query_gain, x.query_bias), (x.output_gain, x.output_bias)
         d_hidden, d_fed, found = torch.zeros_like(x.hidden), torch.zeros_like(x.hidden), []
-        given = zip(steps, d_vectors.split(sizes), d_contexts.split(sizes), kept.split(sizes))
+        given = zip(
+            steps, d_vectors.split(sizes), d_contexts.split(sizes), dropout_mask.split(sizes)
+        )
         for step, d_vector, d_context, factor in reversed([*given]):
             n = len(d_vector)
             d_vector = torch.add(d_vector, d_fed[:n]).mul_(factor)

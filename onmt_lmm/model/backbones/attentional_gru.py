@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Callable, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,11 +11,13 @@ from torch import Tensor, nn
 from onmt_lmm.data.layout import Grid, Packing
 from onmt_lmm.model.attention import Merge, Source, layer_norm, padding_mask
 from onmt_lmm.model.backbones.attention_loop import AttentionLoop
-from onmt_lmm.model.backbones.base import Attended, Query
+from onmt_lmm.model.backbones.base import Attended
 from onmt_lmm.model.recurrent.gru import GRU
 from onmt_lmm.model.recurrent.probe import Probed, Random
 from onmt_lmm.model.shape import DecoderShape
-from onmt_lmm.model.state import select_rows
+from onmt_lmm.model.state import concatenated, select_rows
+
+_T = TypeVar("_T")
 
 
 class GRUState(NamedTuple):
@@ -24,7 +26,7 @@ class GRUState(NamedTuple):
 
 
 class AttentionalGRU(Probed):
-    """A `Backbone`."""
+    """A `Backbone`. `AttentionLoop` takes the place of its steps where it gives the same."""
 
     def __init__(self, shape: DecoderShape) -> None:
         super().__init__()
@@ -59,57 +61,56 @@ class AttentionalGRU(Probed):
         return state
 
     def step(
-        self,
-        inputs: Tensor,
-        state: GRUState,
-        source: Source,
-        grid: Grid | None = None,
-        query: Query | None = None,
+        self, inputs: Tensor, state: GRUState, source: Source, grid: Grid | None = None
     ) -> tuple[GRUState, Attended]:
-        hidden = self.gru.step(inputs + self.feed(state.fed), state.hidden)
-        queries = self.query_norm(query(hidden) if query else hidden)
-        context, weights = self.attend(queries, source, grid)
-        vector = self.dropout(self.merge(queries, context))
-        return GRUState(hidden, vector), Attended(vector, context, weights)
+        hidden = self.advance(inputs, state)
+        attended = self.attend(hidden, source, grid)
+        return GRUState(hidden, attended.vector), attended
 
-    def attend(self, queries: Tensor, source: Source, grid: Grid | None) -> tuple[Tensor, Tensor]:
-        """The contexts (N, H) and the weights (N, L)."""
+    def advance(self, inputs: Tensor, state: GRUState) -> Tensor:
+        """The next hidden state (N, H), which is fed the last attentional vector."""
+        return self.gru.step(inputs + self.feed(state.fed), state.hidden)
+
+    def attend(self, queries: Tensor, source: Source, grid: Grid | None) -> Attended:
+        queries = self.query_norm(queries)
         scores = torch.bmm(grid.padded(queries) if grid else queries[:, None], source.keys.mT)
         weights = scores.masked_fill(source.padding, -torch.inf).softmax(-1)
         found = torch.bmm(weights, source.values), weights
         context, weights = (grid.items(part) if grid else part.squeeze(1) for part in found)
-        return context, weights
+        return Attended(self.dropout(self.merge(queries, context)), context, weights)
 
-    def forward(
-        self, words: Tensor, source: Source, packing: Packing, query: Query | None = None
-    ) -> Attended:
-        inputs = self.project(words)
-        if query or not self.may_go_fast():
-            return self.stepwise(inputs, source, packing, query)
-        return self._by_hand(inputs, source, packing)
+    def forward(self, words: Tensor, source: Source, packing: Packing) -> Attended:
+        if self.may_go_fast():
+            return self._by_hand(self.project(words), source, packing)
+        return self.unrolled(self.step, self.project(words), source, packing)._replace(weights=None)
+
+    def unrolled(
+        self,
+        step: Callable[..., tuple[GRUState, _T]],
+        inputs: Tensor,
+        source: Source,
+        packing: Packing,
+    ) -> _T:
+        """What a function like `step` finds for each of the packed words."""
+        state, found = self.start(source), []
+        for words in inputs.split(packing.sizes):
+            if len(words) < len(state.hidden):  # the sentences that have ended come last
+                source, state = select_rows((source, state), slice(len(words)))
+            state, outputs = step(words, state, source)
+            found.append(outputs)
+        return concatenated(found)
 
     def probe(self, random: Random) -> Sequence[Tensor]:
         size, packing = self.gru.size, Packing.of([range(3), range(2)])
         given = random(5, 3 * size), self.read(random(2, 3, size), torch.tensor([2, 3])), packing
-        return [torch.cat(way(*given)[:2]) for way in (self._by_hand, self.stepwise)]
+        ways = self._by_hand(*given), self.unrolled(self.step, *given)
+        return [torch.cat(attended[:2]) for attended in ways]
 
     def _by_hand(self, inputs: Tensor, source: Source, packing: Packing) -> Attended:
         layers = (self.feed, self.gru, self.query_norm, self.merge)
         weights = (weight for layer in layers for weight in layer.parameters())
         given = (inputs, self.start(source).hidden, source.keys, source.values, *weights)
-        kept = self.dropout(inputs.new_ones(len(inputs), inputs.size(1) // 3))
+        dropout_mask = self.dropout(inputs.new_ones(len(inputs), inputs.size(1) // 3))
         with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
             tensors = (part.to(inputs) for part in given)
-            return Attended(*AttentionLoop.apply(packing, source.padding, kept, *tensors))
-
-    def stepwise(
-        self, inputs: Tensor, source: Source, packing: Packing, query: Query | None = None
-    ) -> Attended:
-        """The definition, which `AttentionLoop` takes the place of where it gives the same."""
-        state, steps = self.start(source), []
-        for step in inputs.split(packing.sizes):
-            if len(step) < len(state.hidden):  # the sentences that have ended come last
-                source, state = select_rows((source, state), slice(len(step)))
-            state, attended = self.step(step, state, source, query=query)
-            steps.append(attended)
-        return Attended(torch.cat([s.vector for s in steps]), torch.cat([s.context for s in steps]))
+            return Attended(*AttentionLoop.apply(packing, source.padding, dropout_mask, *tensors))

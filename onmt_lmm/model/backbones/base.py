@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Callable, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
 from onmt_lmm.data.layout import Grid, Packing
 from onmt_lmm.model.attention import Source
 from onmt_lmm.model.state import State
-
-# Makes attention's queries from hidden states (N, H). The paper's latents lie between the two.
-Query = Callable[[Tensor], Tensor]
 
 
 class Attended(NamedTuple):
@@ -34,11 +31,9 @@ class Backbone(Protocol):
         """The state, ready for prefixes of up to this many words. Steps keep its shapes."""
 
     def step(
-        self, inputs: Tensor, state: State, source: Source, grid: Grid | None, query: Query | None
+        self, inputs: Tensor, state: State, source: Source, grid: Grid | None
     ) -> tuple[State, Attended]:
         """Advances N prefixes by a word from `project`. With no grid, each sentence has one."""
 
-    def __call__(
-        self, words: Tensor, source: Source, packing: Packing, query: Query | None
-    ) -> Attended:
+    def __call__(self, words: Tensor, source: Source, packing: Packing) -> Attended:
         """All steps, for packed word vectors (N, E) and a source in the packing's order."""

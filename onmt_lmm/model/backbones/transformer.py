@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 
 from onmt_lmm.data.layout import FullGrid, Grid, Packing
 from onmt_lmm.model.attention import Source, padding_mask
-from onmt_lmm.model.backbones.base import Attended, Query
+from onmt_lmm.model.backbones.base import Attended
 from onmt_lmm.model.backbones.positions import sinusoids
 from onmt_lmm.model.backbones.transformer_layer import Layer, build_norm, without_cudnn_attention
 from onmt_lmm.model.shape import DecoderShape, TransformerShape
@@ -58,18 +58,14 @@ class Transformer(nn.Module):
         return state._replace(tables=pad(state.tables, (0, 0, 0, more))) if more > 0 else state
 
     def step(
-        self, inputs: Tensor, state: Cache, source: Source, grid: Grid | None, query: Query | None
+        self, inputs: Tensor, state: Cache, source: Source, grid: Grid | None
     ) -> tuple[Cache, Attended]:
         """It writes into the cache's room."""
-        assert query is None  # The paper's latents need a loop over words.
         prefixes, place = FullGrid.sized(len(inputs), 1, inputs.device), state.lengths[:1]
         found = self._run(inputs, source, prefixes, grid or prefixes, place, state.tables)
         return Cache(state.tables, state.lengths + 1), found
 
-    def forward(
-        self, words: Tensor, source: Source, packing: Packing, query: Query | None = None
-    ) -> Attended:
-        assert query is None
+    def forward(self, words: Tensor, source: Source, packing: Packing) -> Attended:
         grid = packing.grid
         places = torch.arange(grid.shape[1], device=words.device)
         return self._run(self.project(words), source, grid, grid, places)._replace(weights=None)

@@ -36,8 +36,6 @@ class NotCapturable(Exception):
 
 def obstacle(model: nn.Module, opt: Namespace) -> str | None:
     """Why a run on a GPU cannot use graphs, if it cannot."""
-    if not opt.onmt_lmm.model.by_word:
-        return "OpenNMT-py's own loss reads from the device"
     # A graph would go on with the first value of any Python number that a subclass uses.
     if not vars(type(model.decoder)).get("capturable"):
         return f"{type(model.decoder).__name__} does not set `capturable = True`"
