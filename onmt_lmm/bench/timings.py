@@ -11,7 +11,8 @@ from onmt_lmm.evaluation.tables import Table, plain_table
 
 LEGEND = """\
 Words are the reference's. Speeds and ratios are medians over the rounds, with the range.
-Share is of the device's rate in a large matrix product. Launches and waits are for one batch.
+Share is of the device's rate in a large matrix product. Launches and waits are for one batch
+in training, and for all the sentences in translation.
 Length is the output's over the reference's."""
 
 

@@ -74,7 +74,6 @@ class Meter:
         if self._gpu >= 0:
             self._timing.peak_bytes = torch.cuda.max_memory_allocated(self._gpu)
         if work := self._workload.one_sentence:
-            self._workload.forget()
             sentences = self._text.sources[:_SINGLE_SENTENCES]
             self._timing.latency = median(self._seconds(partial(work, s)) for s in sentences)
         return self._timing

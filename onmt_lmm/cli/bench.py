@@ -35,7 +35,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("sentences", "to translate in a round (600)", type=count, default=600)
     add("rounds", "(3)", type=count, default=3)
     add("beam_size", "(5)", type=count, default=5)
-    add("batch_size", "in translation (30, as in onmt_translate)", type=count, default=30)
+    add("batch_size", "in translation (each system's own in onmt_translate)", type=count)
     add("threads", "(torch's default)", type=count, default=torch.get_num_threads())
     add("gpu", "the GPU to use (none)", type=int, default=-1)
     add("fp16", "mixed precision in training and half in translation", action="store_true")
@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> None:
     setup = BenchSetup(
         options.rounds, language=options.tgt_lang, cpu_time=options.cpu_time, **device
     )
-    search = {"beam_size": options.beam_size, "batch_size": options.batch_size}
+    search = {name: size for name in ("beam_size", "batch_size") if (size := vars(options)[name])}
     for part in options.parts:
         if part in ("translation", "length"):
             sentences = dev.sample(options.sentences)

@@ -90,8 +90,8 @@ class WordSearch:
         copies = beam.size if beam.sampling else 1  # Each sample is drawn alone.
         extras = batch.get("extra", [()] * len(goals))
         verbatim = [Verbatim.of(goal.source, inventory) for goal in goals]
-        if any(terms) or any(each.spans for each in verbatim if each):
-            beam = replace(beam, keep_attention=True)
+        goals = [*map(self._goal, goals, verbatim, terms)]
+        beam = replace(beam, keep_attention=any(goal.attention for goal in goals))
         with torch.inference_mode():
             run = partial(self.runner, [each.encode(batch) for each in self.models])
 
@@ -101,8 +101,7 @@ class WordSearch:
                 return [[*map(self._penalised, each)] for each in found]
 
             numbers = [number for number in range(len(goals)) for _ in range(copies)]
-            spares = beam.size if any(verbatim) else 0
-            found = run(numbers, [goals[number] for number in numbers], beam, spares)
+            found = run(numbers, [goals[number] for number in numbers], beam)
             found = [[*chain(*found[at : at + copies])] for at in range(0, len(found), copies)]
             if any(terms):
                 found = search_with_terms(
@@ -111,6 +110,11 @@ class WordSearch:
             forcing = replace(beam, sampling=None, n_best=1)
             found = self._held_to(verbatim, found, goals, partial(run, beam=forcing))
         return [[self._translation(h, extra) for h in best] for best, extra in zip(found, extras)]
+
+    def _goal(self, goal: Goal, verbatim: Verbatim | None, terms: Sequence[Term]) -> Goal:
+        """Terms and spans are placed by attention."""
+        attention = self._beam.keep_attention or bool(terms or (verbatim and verbatim.spans))
+        return goal._replace(spares=self._beam.size if verbatim else 0, attention=attention)
 
     def _held_to(
         self,
@@ -131,7 +135,8 @@ class WordSearch:
                 words = own.mended(hypothesis, len(goals[number].start))
                 if words != hypothesis.words:
                     kept[number] = [each for each in kept[number] if each is not hypothesis]
-                    faulty += [(number, Goal(len(words), words), hypothesis.cut)] * (rank < most)
+                    goal = Goal(len(words), words, attention=goals[number].attention)
+                    faulty += [(number, goal, hypothesis.cut)] * (rank < most)
         if faulty:
             numbers, forced, cuts = zip(*faulty)
             for number, cut, best in zip(numbers, cuts, search(numbers, forced)):

@@ -72,6 +72,8 @@ class Goal(NamedTuple):
     most_characters: float = math.inf  # without joiners and word ends; `min_words` comes first
     repeats: Repeats = Repeats()
     source: Copyable | None = None  # if the model copies
+    spares: int = 0  # how many more translations are wanted, if search comes across them
+    attention: bool = False  # whether its translations are to have theirs. The beam has to keep it.
 
 
 class Hypothesis(NamedTuple):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from onmt_lmm.search.goals import Cut, Hypothesis
+from onmt_lmm.data.layout import to_device
+from onmt_lmm.search.goals import Cut, Goal, Hypothesis
 from onmt_lmm.text.inventory import PAD
 
 
@@ -46,20 +48,26 @@ class _Step(NamedTuple):
     sentences: np.ndarray  # (S,) in order
     record: Record
     stuck: np.ndarray  # (S,) whether each was ended for that
-    attention: Tensor | None  # (S, K, L) of the prefixes
+    attention: dict[int, Tensor]  # (K, L) of the prefixes, for each sentence that wants it
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, goals: Sequence[Goal]) -> None:
+        self._goals, self._attends = goals, np.array([goal.attention for goal in goals])
         self._steps: list[_Step] = []
 
     def __len__(self) -> int:
         return len(self._steps)
 
-    def add(self, *step: np.ndarray | Record | Tensor | None) -> None:
-        self._steps.append(_Step._make(step))
+    def add(self, sentences: np.ndarray, record: Record, stuck: np.ndarray, paid: Tensor) -> None:
+        """`paid` (S, K, L) is the attention of the prefixes."""
+        (rows,), attention = self._attends[sentences].nonzero(), {}
+        if len(rows):
+            own = paid.index_select(0, *to_device(paid.device, rows)).cpu()
+            attention = dict(zip(sentences[rows].tolist(), own))
+        self._steps.append(_Step(sentences, record, stuck, attention))
 
-    def best(self, sentences: int, most: int) -> list[list[Hypothesis]]:
+    def best(self, most: int) -> list[list[Hypothesis]]:
         """Each sentence's best finished translations, best first."""
         ends = defaultdict(list)
         for length, step in enumerate(self._steps):
@@ -67,8 +75,12 @@ class History:
             costs = (-step.record.scores[rows, places]).tolist()
             for sentence, cost, *at in zip(step.sentences[rows].tolist(), costs, rows, places):
                 ends[sentence].append((cost, length, *at))
-        chosen = [(sentence, *end) for sentence in ends for end in sorted(ends[sentence])[:most]]
-        found: list[list[Hypothesis]] = [[] for _ in range(sentences)]
+        chosen = [
+            (sentence, *end)
+            for sentence in ends
+            for end in sorted(ends[sentence])[: most + self._goals[sentence].spares]
+        ]
+        found: list[list[Hypothesis]] = [[] for _ in self._goals]
         for (sentence, *_), hypothesis in zip(chosen, self._traced(chosen) if chosen else ()):
             found[sentence].append(hypothesis)
         return found
@@ -88,8 +100,8 @@ class History:
                 words[number].append((*word[gap:],))
             cut[begun] |= record.cut[at]
             places[begun] = record.parents[at]
-            for number, row in () if paid is None else zip(begun, paid[at[0], places[begun]]):
-                attention[number].append(row)
+            for number in begun[self._attends[sentences[begun]]]:
+                attention[number].append(paid[sentences[number]][places[number]])
         found = []
         for (_, cost, length, row, place), own, rows, word_cut in zip(ends, words, attention, cut):
             _, record, stuck, _ = self._steps[length]

@@ -67,7 +67,6 @@ class Runner:
         sentences: Sequence[int],
         goals: Sequence[Goal],
         beam: Beam,
-        spares: int = 0,
     ) -> list[list[Hypothesis]]:
         """Searches these sentences of each model's batch. Some may be the same."""
         with self._lock:
@@ -80,7 +79,7 @@ class Runner:
             both = (*memory,), (*(decoder.start(own) for decoder, own in zip(decoders, memory)),)
             each = sum(bytes_a_position(decoder.shape, beam) for decoder in decoders)
             replayed = self._room // (each * encoded[0].memory.size(1))
-            return self._word_beam(beam)(*both, goals, self._replay, replayed, spares)
+            return self._word_beam(beam)(*both, goals, self._replay, replayed)
 
     def _build(self, beam: Beam) -> WordBeam:
         model, compiled = Ensemble(self._steppers, self._average_probs), None

@@ -72,15 +72,14 @@ class WordBeam:
         goals: Sequence[Goal],
         replay: Replay | None = None,
         replayed: int = 0,
-        spares: int = 0,
     ) -> list[list[Hypothesis]]:
-        """Up to `n_best` translations of each sentence, best first, and some `spares` if found.
+        """Up to `n_best` translations of each sentence, best first.
 
         The model's memory and its first state have a row for each sentence. Once at most
         `replayed` sentences are left, their steps have fixed shapes and go through `replay`.
         """
         limits = constraints.limits_of(goals, self._beam, self._device)
-        given, history = constraints.given_of(goals, self._device), History()
+        given, history = constraints.given_of(goals, self._device), History(goals)
         prefixes, sentences = self._empty(limits), np.arange(len(goals))
         alive, longest = np.ones(len(goals), bool), max(self._beam.longest_word, given.longest)
         graphs = None
@@ -94,7 +93,7 @@ class WordBeam:
                 both = select_rows((memory, limits, prefixes), *to_device(self._device, rows))
                 (memory, limits, prefixes), sentences = both, sentences[alive]
                 prefixes.totals[left:].fill_(IMPOSSIBLE)
-            room = max(_LEAST_WORDS, 1 << length.bit_length()) if graphs else length + 1
+            room = max(_LEAST_WORDS, 1 << length.bit_length()) if graphs else length // 4 * 4 + 4
             prefixes = prefixes._replace(hashes=constraints.with_room(prefixes.hashes, room))
             allowed = given.allowed if length < given.words else None
             run = graphs or (lambda step, *arguments: step(*arguments))
@@ -109,10 +108,9 @@ class WordBeam:
             if (stuck := record.stuck[:, 0]).any():
                 prefixes, table = self._close(*books, *self._ended(stuck, choices, found))
                 record = Record.read(table, len(sentences))
-            kept = attention.to("cpu", copy=True) if self._beam.keep_attention else None
-            history.add(sentences, record, stuck, kept)
+            history.add(sentences, record, stuck, attention)
             alive = record.alive.any(1)
-        return history.best(len(goals), self._beam.n_best + spares)
+        return history.best(self._beam.n_best)
 
     def _empty(self, limits: Limits) -> _Prefixes:
         """Each sentence has one prefix, whose word is the start symbol."""

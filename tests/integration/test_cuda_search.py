@@ -24,7 +24,12 @@ SOURCES = [source for source, _ in toy.DEV]
 def compare_with_the_cpu(variant, beam):
     torch.manual_seed(0)
     model, (memory, lengths), words = Tiny(variant), sources(), spelt("Ab dddeabcabcabcabcab c")
-    goals = [Goal(4), Goal(4, words[1:]), Goal(3, [OneOf(words)]), Goal(2)]
+    goals = [
+        Goal(4),
+        Goal(4, words[1:]),
+        Goal(3, [OneOf(words)]),
+        Goal(2, attention=beam.keep_attention),
+    ]
     expected, on_gpu = (
         searched(model, memory, lengths, beam, goals=goals),
         copy.deepcopy(model).cuda(),
@@ -76,12 +81,11 @@ def test_a_stored_model_translates_as_on_the_cpu(on_cuda, options):
 
 def counts_a_word():
     model = api.load(STORED, "cuda")
-    model.translate(SOURCES[:4])
     with mock.patch.object(History, "add", autospec=True, side_effect=History.add) as word:
-        model.translate(SOURCES[:4])
-        word.reset_mock()
-        with count_operators("cuda") as counts:
-            model.translate(SOURCES[:4])
+        for _ in range(3):  # The third finds every step captured.
+            word.reset_mock()
+            with count_operators("cuda") as counts:
+                model.translate(SOURCES[:4])
     return counts.launches / word.call_count, counts.waits / word.call_count
 
 

@@ -200,6 +200,7 @@ def test_samples_differ_and_have_the_models_log_probability():
 )
 def test_computing_every_place_finds_what_computing_the_living_does(beam, replayed):
     goals = [Goal(4), Goal(1, WORDS[4:6]), Goal(5), Goal(0)] * 3
+    goals = [goal._replace(attention=beam.keep_attention) for goal in goals]
     full = run(Fake(range(12)), goals, beam, directly, replayed)
     for found, expected in zip(full, run(Fake(range(12)), goals, beam)):
         assert_same(found, expected)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from tempfile import TemporaryDirectory
 from typing import Callable
@@ -50,7 +49,7 @@ def translation(task: Task, repeat: Callable[[Workload], None]) -> None:
             )
             for pair, best in zip(pairs, found):
                 texts[pair.line] = codec.detokenise(best.hypotheses[0])
-        return Done(math.ceil(len(lines) / opt.batch_size), texts)
+        return Done(1, texts)
 
     def whole_file() -> Done:
         return translate([line for (line,) in read_parallel(task.source)])

@@ -6,7 +6,6 @@ Each takes over the process it runs in, and hands a `Workload` to a function tha
 from __future__ import annotations
 
 import json
-import math
 import os
 from argparse import Namespace
 from dataclasses import dataclass
@@ -56,14 +55,14 @@ class Task:
 
 
 class Done(NamedTuple):
-    batches: int
+    batches: int  # In translation, where each system has its own, the whole file counts as one.
     translations: list[str]
 
 
 class Workload(NamedTuple):
     everything: Callable[[], Done]
     one_sentence: Callable[[str], object] | None = None
-    # Search keeps the words that it has composed, which would flatter it on the same text again.
+    # Search keeps its graphs and packed weights, which each run of the command has to make.
     forget: Callable[[], None] = lambda: None
 
 
@@ -142,17 +141,17 @@ def translation(task: Task, repeat: Callable[[Workload], None]) -> None:
         opt.transforms = [t for t in _corpus(stored)["transforms"] if t != "filtertoolong"]
         opt.max_length_ratio = 3.0  # The stock 1.25 cuts subwords short.
     vars(opt).update(models=[task.model], src=task.source, output=os.devnull, gpu=task.gpu)
-    vars(opt).update({"precision": "fp16" if task.fp16 else "", **task.options})
+    opt = flags.changed(opt, **{"precision": "fp16" if task.fp16 else "", **task.options})
     whole_file = InferenceEnginePY.infer_file
 
     def repeated(engine: InferenceEnginePY) -> tuple[list, list]:
         def one_pass() -> Done:
             best = [texts[0] for texts in whole_file(engine)[1]]
-            return Done(math.ceil(len(best) / opt.batch_size), best)
+            return Done(1, best)
 
         def forget() -> None:
-            if isinstance(engine.translator, LineTranslator):
-                engine.translator = engine.translator.with_options()
+            if isinstance(old := engine.translator, LineTranslator):
+                engine.translator = old.from_opt(old.model, old.vocabs, old.opt, old.model_opt)
 
         repeat(Workload(one_pass, lambda sentence: engine.infer_list([sentence]), forget))
         return [], []

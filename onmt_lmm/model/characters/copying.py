@@ -102,13 +102,15 @@ class Pointer(Term):
         last = pad(folded, (1, -1), value=END_OF_WORD)
         starts = torch.stack([last == END_OF_WORD, (last == END_OF_WORD) | (last == JOIN_LEFT)], 1)
         hashes = hashing.before_each(folded[:, None].expand_as(starts), starts)
+        real, places = text.symbols != PAD, torch.arange(last.size(1), device=last.device)
         return CopySource(
             keys=self.key(source.values),
             members=members.float(),
             codes=codes,
             occurrences=(codes[:, None] == codes[..., None]).sum(2),
-            owners=text.owners.masked_fill(text.symbols == PAD, codes.size(1)),
-            symbols=text.symbols,
+            owners=text.owners.where(real, codes.size(1)),
+            # Padding has no weight. It is spread out, or a GPU's atomic adds would queue.
+            symbols=text.symbols.where(real, places % symbols.size),
             before=torch.cat([hashes, tails(folded, END_OF_WORD)[:, None]], 1),
             width=symbols.size + text.extra,
         )
