@@ -128,6 +128,9 @@ class ModelConfig:
     lmm_trie_size: int = option(
         32, COUNT, "The size of the output layer's row for each common beginning of a word, or 0 "
         "for no such lexicon.", WORD_LEVEL, paper=0, older=0)
+    lmm_speller_attention: bool = option(
+        False, switch, "Let the speller attend to the source at each symbol.", WORD_LEVEL,
+        paper=False, older=False)
     lmm_copy: bool = option(
         True, switch, "Let the speller copy characters, placeholders and URLs from the source.",
         WORD_LEVEL, paper=False, older=False)
@@ -186,6 +189,9 @@ class TrainingConfig:
     lmm_hide_swaps: bool = option(
         True, switch, "Spell those forms as if the lexicon lacked them, so that the features win "
         "over it in a form that training never saw.", LMM, paper=False, older=False)
+    lmm_trie_dropout: float = option(
+        0.0, SHARE, "The share of words that training spells without the lexicon, so that the "
+        "speller learns to compose them.", WORD_LEVEL, paper=0.0, older=0.0)
     lmm_drills: float = option(
         0.02, SHARE, "The share of pairs that get a made-up number, placeholder, URL or letter on "
         "both sides, to teach -lmm_copy.", WORD_LEVEL, paper=0.0, older=0.0)

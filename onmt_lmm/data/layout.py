@@ -110,10 +110,14 @@ class Grid(Layout):
 
     @classmethod
     def of(cls, rows: np.ndarray) -> Grid:
-        """For items that come in the order of their rows (N,)."""
-        columns = np.arange(len(rows)) - rows.searchsorted(rows)
-        width = int(columns.max()) + 1
-        return cls((int(rows[-1]) + 1, width), torch.from_numpy(rows * width + columns))
+        """For items in these rows (N,)."""
+        counts, order = (
+            np.bincount(rows),
+            rows.astype(np.min_scalar_type(rows.max())).argsort(kind="stable"),
+        )
+        columns, width = np.empty_like(rows), int(counts.max())
+        columns[order] = np.arange(len(rows)) - (counts.cumsum() - counts).repeat(counts)
+        return cls((len(counts), width), torch.from_numpy(rows * width + columns))
 
     @property
     def rows(self) -> Tensor:
@@ -280,6 +284,7 @@ class Targets(Layout):
     rivals: Tensor  # (rivals,) the log of each one's weight, against its word's 1
     size: int  # the number of symbols in the likelihood
     symbols: Packing  # of the spellings' symbols
+    by_sentence: Grid  # of those symbols, with the rows of `words.grid`
     inputs: Tensor  # (symbols,) the symbol before each symbol
     outputs: Tensor  # (symbols,)
     unlisted: Tensor  # (symbols,) the symbol that the lexicon is to lack there, or `PAD`
@@ -317,19 +322,23 @@ class Targets(Layout):
             tails = [*map(_from_difference, swaps, map(spellings.__getitem__, swapped))]
             hidden = _end_to_end(tails)
             unlisted[lengths[: len(is_real)].sum() :][: len(hidden)] = hidden
-        packed = symbols.source.numpy()
+        packed, positions = (
+            symbols.source.numpy(),
+            _end_to_end([range(len(is_real)), swapped, rivalled]),
+        )
         return cls(
             distinct=WordList.of([*places]),
             beginnings=beginnings([*places]),
             words=words,
             sources=torch.tensor([*range(len(sentences)), *copies])[words.order],
             previous=words.pack([map(places.__getitem__, before)]),
-            positions=torch.from_numpy(_end_to_end([range(len(is_real)), swapped, rivalled])),
+            positions=torch.from_numpy(positions),
             patterns=torch.from_numpy(np.append(patterns, np.array(more_patterns, np.int64))),
             counted=torch.from_numpy(np.append(is_real, np.zeros(len(more_patterns), bool))),
             rivals=torch.tensor([weight for _, weight in rivals]),
             size=int(lengths[real_places].sum()),
             symbols=symbols,
+            by_sentence=Grid.of(words.rank.numpy()[positions[symbols.owner.numpy()]]),
             inputs=torch.from_numpy(inputs[packed]),
             outputs=torch.from_numpy(ids[packed]),
             unlisted=torch.from_numpy(unlisted[packed]),

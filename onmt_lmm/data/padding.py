@@ -117,6 +117,15 @@ def _words(words: Packing, shape: BatchShape) -> tuple[Packing, np.ndarray]:
     return _packing(steps, (shape.rows, shape.longest), cells, words.order.numpy()), places
 
 
+def _by_sentence(grid: Grid, places: np.ndarray, shape: BatchShape) -> Grid:
+    """The added symbols take any free cells."""
+    row, column = np.divmod(grid.places.numpy(), grid.shape[1])
+    real, cells = row * shape.widest + column, np.empty(sum(shape.symbols), np.int64)
+    free = _others(real, shape.rows * shape.widest)[: len(cells) - len(real)]
+    cells[places], cells[_others(places, len(cells))] = real, free
+    return Grid((shape.rows, shape.widest), torch.from_numpy(cells))
+
+
 def _targets(targets: Targets, shape: BatchShape) -> Targets:
     words, word_places = _words(targets.words, shape)
     swaps = len(targets.positions) - len(targets.previous) - len(targets.rivals)
@@ -148,6 +157,7 @@ def _targets(targets: Targets, shape: BatchShape) -> Targets:
         rivals=_grown(targets.rivals, -np.inf, shape.rivals),
         size=targets.size,
         symbols=_packing(shape.symbols, grid, _cells(shape.symbols), order),
+        by_sentence=_by_sentence(targets.by_sentence, symbol_places, shape),
         inputs=_placed(targets.inputs, symbol_places, no_symbols),
         outputs=_placed(targets.outputs, symbol_places, no_symbols),
         unlisted=_placed(targets.unlisted, symbol_places, no_symbols),

@@ -37,6 +37,7 @@ class BatchShape(NamedTuple):
     swaps: int
     rivals: int
     symbols: tuple[int, ...]
+    widest: int  # the most symbols that one row has
 
     @classmethod
     def of(cls, batch: Batch, stepwise: bool) -> BatchShape:
@@ -60,6 +61,7 @@ class BatchShape(NamedTuple):
             swaps=len(targets.positions) - len(targets.previous) - len(targets.rivals),
             rivals=len(targets.rivals),
             symbols=tuple(targets.symbols.sizes),
+            widest=targets.by_sentence.shape[1],
         )._consistent()
 
     def _consistent(self) -> BatchShape:
@@ -69,7 +71,10 @@ class BatchShape(NamedTuple):
         words = sum(steps) or min(self.words, rows * longest)
         spellings = words + self.swaps + self.rivals
         symbols = spellings, *(min(size, spellings) for size in self.symbols[1:])
-        return self._replace(rows=rows, longest=longest, words=words, symbols=symbols)
+        widest = max(self.widest, math.ceil(sum(symbols) / rows))
+        return self._replace(
+            rows=rows, longest=longest, words=words, symbols=symbols, widest=widest
+        )
 
     @property
     def cost(self) -> float:
@@ -103,7 +108,7 @@ class BatchShape(NamedTuple):
             name: steps(size) if isinstance(size, tuple) else count(size)
             for name, size in self._asdict().items()
         }
-        for name in ("source_words", "source_symbols", "longest", "units"):
+        for name in ("source_words", "source_symbols", "longest", "units", "widest"):
             wider[name] = length(getattr(self, name))
         wider["extra"] = self.source_symbols and self.extra + 2 * slack
         if slack == _SNUG:  # Batches are made by these two, so the classes leave no gap in them.

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from onmt_lmm.data.batches import Batch, ComposedSource
-from onmt_lmm.data.layout import Packing, SourceText, Targets, Trie, WordList
+from onmt_lmm.data.layout import Grid, Packing, SourceText, Targets, Trie, WordList
 from onmt_lmm.text.inventory import PAD
 
 
@@ -103,18 +103,20 @@ def _targets(targets: Targets, pairs: slice) -> Targets:
     kept_words = spellings[: len(targets.previous)]
     words, sentences = _packing(targets.words, kept_words)
     distinct, previous = targets.previous[kept_words].unique(return_inverse=True)
+    positions = _renumbered(kept_words)[targets.positions[spellings]]
     return Targets(
         distinct=_words(targets.distinct, distinct),
         beginnings=targets.beginnings[distinct],
         words=words,
         sources=targets.sources[sentences[targets.words.order]] - pairs.start,
         previous=previous,
-        positions=_renumbered(kept_words)[targets.positions[spellings]],
+        positions=positions,
         patterns=targets.patterns[spellings],
         counted=targets.counted[spellings],
         rivals=targets.rivals[spellings[len(spellings) - len(targets.rivals) :]],
         size=int((kept_symbols & targets.counted[targets.symbols.owner]).sum()),
         symbols=symbols,
+        by_sentence=Grid.of(words.rank[positions[symbols.owner]].numpy()),
         inputs=targets.inputs[kept_symbols],
         outputs=targets.outputs[kept_symbols],
         unlisted=targets.unlisted[kept_symbols],

@@ -133,6 +133,8 @@ class Inspector:
         around = select_rows(
             words[0].setting.around or {}, torch.tensor([w.setting.row for w in words])
         )
+        if "source" in around:
+            around["source"] = around["source"].one_by_one()
         state = (
             self._model.decoder.from_latents(*latents),
             map_tensors(around, lambda t: t.to(device)),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -19,6 +21,25 @@ def layer_norm(size: int, wanted: bool) -> nn.Module:
 def padding_mask(memory: Tensor, lengths: Tensor) -> Tensor:
     """(B, 1, L), for an encoder's output (B, L, H)."""
     return torch.arange(memory.size(1), device=memory.device) >= lengths[:, None, None]
+
+
+def as_bias(hidden: Tensor, like: Tensor) -> Tensor:
+    """A mask as what is added to attention's scores, which each layer would otherwise make anew."""
+    return like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+
+
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """cuDNN builds a plan for each new shape, which takes longer than a whole step of training."""
+    backends = vars(torch.backends.cuda)  # torch has this switch from 2.3 on.
+    if not backends.get("cudnn_sdp_enabled", bool)():
+        yield
+        return
+    backends["enable_cudnn_sdp"](False)
+    try:
+        yield
+    finally:
+        backends["enable_cudnn_sdp"](True)
 
 
 class Source(NamedTuple):

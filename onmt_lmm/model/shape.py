@@ -62,6 +62,9 @@ class DecoderShape:
     beginnings: Mapping[str, int] = field(default_factory=dict)
     copy: bool = False
     memory: bool = False
+    # The share of words that training spells, and reads back, without the lexicon.
+    lexicon_dropout: float = 0.0
+    speller_attends: bool = False
     # The inventory, from which those three know a letter's case.
     symbol_texts: Sequence[str] = ()
     # None gives the GRU backbone.

@@ -15,6 +15,7 @@ from onmt_lmm.model.backbones.transformer import Transformer
 from onmt_lmm.model.characters.composer import Composer
 from onmt_lmm.model.characters.head import ByTerm, OutputHead
 from onmt_lmm.model.characters.speller import Speller
+from onmt_lmm.model.characters.speller_attention import Seen, SpellerAttention
 from onmt_lmm.model.characters.term import NextWords, Previous
 from onmt_lmm.model.coverage import Coverage
 from onmt_lmm.model.fixed_bits import FixedBits
@@ -36,6 +37,7 @@ class DecoderMemory(NamedTuple):
 
     backbone: Source
     cross_attention: Source | None
+    speller: Source | None
     terms: ByTerm
 
 
@@ -73,6 +75,7 @@ class WordDecoder(nn.Module):
         self.merge = Merge(size, shape.speller, shape.norm) if shape.attend_first else None
         self.speller = Speller(shape)
         self.head = OutputHead(shape)
+        self.speller_attention = SpellerAttention(shape) if shape.speller_attends else None
         self.dropout = nn.Dropout(shape.dropout)
 
     def build_backbone(self, shape: DecoderShape) -> Backbone:
@@ -98,7 +101,8 @@ class WordDecoder(nn.Module):
             pointer.marked(memory, text) if pointer and text else memory, lengths
         )
         second = self.rereader.read(source) if self.rereader else None
-        return DecoderMemory(source, second, self.head.read(source, text))
+        speller = self.speller_attention.read(source) if self.speller_attention else None
+        return DecoderMemory(source, second, speller, self.head.read(source, text))
 
     def start(self, memory: DecoderMemory) -> State:
         """The state before the first word, with a row for each sentence."""
@@ -133,6 +137,7 @@ class WordDecoder(nn.Module):
         rows, inputs = targets.positions[order], self.head.symbols.known(targets.inputs)
         vectors = self.word_vectors(words, rows, patterns)
         outputs = self.speller(self.characters.weight, vectors, inputs, symbols)
+        outputs = self.attended(outputs, words.surroundings, targets.by_sentence)
         spelled = self.head.symbols.before_each(rows, targets.inputs, symbols)
         projected = self.head.projector(generator)(outputs)
         log_probs = self.head(
@@ -193,9 +198,19 @@ class WordDecoder(nn.Module):
             vector, context = vector + found, context + found
         words = NextWords(previous, vector, context, grid, past, padding[:, 0], scores, copied)
         surroundings = head.prepare(words, memory.terms)
+        if memory.speller:
+            surroundings["source"] = Seen.of(grid.rows, memory.speller)
         if self.latents is not None and sample is None:
             sample = self.latents.draw(vector, options)
         return WordStates(vector, context, sample, attended.weights, surroundings)
+
+    def attended(self, outputs: Tensor, around: ByTerm, grid: Grid) -> Tensor:
+        """The head's input, from the speller's outputs (M, H). The grid's rows are sentences."""
+        if self.speller_attention is None:
+            return outputs
+        return self.speller_attention(
+            outputs, around["source"].source if "source" in around else None, grid
+        )
 
     def word_vectors(self, words: WordStates, rows: Tensor, patterns: Tensor | None) -> Tensor:
         """The speller's input for some rows (M,) of `words`, with `patterns` (M,) if given."""

@@ -151,7 +151,7 @@ class CharacterBeam:
         scores, prefixes, patterns = first_moves(choices, beam)
         alive, keep = living(scores, isinstance(grid, FullGrid)), beam.prefixes
         rows = alive.items(row_numbers(grid).gather(1, prefixes))
-        step = self._model.begin(words, rows, alive.items(patterns))
+        step = self._model.begin(words, rows, alive.items(patterns), alive)
         text = pad(prefixes[..., None], (LEAST_ROOM, 0), value=PAD)
         books = _Books(
             alive, scores, text, scores.new_full((len(text), keep), IMPOSSIBLE), text[:, :keep]
@@ -167,7 +167,7 @@ class CharacterBeam:
                 select_rows(books.state, books.alive.items(books.parents)),
                 books.text[..., 0],
             )
-            step = self._model.spell(state, books.alive.items(symbols))
+            step = self._model.spell(state, books.alive.items(symbols), books.alive)
             after = symbols.clamp(max=CHARACTER)
             books = self._choose(books, step, after, rules, last and not left, may_loop)
         return books

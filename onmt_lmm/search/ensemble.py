@@ -46,11 +46,13 @@ class Ensemble:
         mean = torch.stack(attention).mean(0) if attention[1:] else attention[0]
         return WordStep(averaged(patterns, self._raw), mean, *states)
 
-    def begin(self, words: State, prefixes: Tensor, patterns: Tensor) -> SymbolStep:
-        return self._mean(m.begin(own, prefixes, patterns) for m, own in zip(self._models, words))
+    def begin(self, words: State, prefixes: Tensor, patterns: Tensor, grid: Grid) -> SymbolStep:
+        return self._mean(
+            m.begin(own, prefixes, patterns, grid) for m, own in zip(self._models, words)
+        )
 
-    def spell(self, state: State, symbols: Tensor) -> SymbolStep:
-        return self._mean(m.spell(own, symbols) for m, own in zip(self._models, state))
+    def spell(self, state: State, symbols: Tensor, grid: Grid) -> SymbolStep:
+        return self._mean(m.spell(own, symbols, grid) for m, own in zip(self._models, state))
 
     def _mean(self, steps: Iterable[SymbolStep]) -> SymbolStep:
         log_probs, states = zip(*steps)

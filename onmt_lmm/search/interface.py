@@ -25,10 +25,13 @@ class WordStep(NamedTuple):
 
 
 class SpellingModel(Protocol):
-    def begin(self, words: State, prefixes: Tensor, patterns: Tensor) -> SymbolStep:
-        """Begins M words, each after one of the prefixes (M,) and with a pattern (M,)."""
+    def begin(self, words: State, prefixes: Tensor, patterns: Tensor, grid: Grid) -> SymbolStep:
+        """Begins M words, each after one of the prefixes (M,) and with a pattern (M,).
 
-    def spell(self, state: State, symbols: Tensor) -> SymbolStep:
+        The grid lays them out with a row for each sentence.
+        """
+
+    def spell(self, state: State, symbols: Tensor, grid: Grid) -> SymbolStep:
         """Adds a symbol (M,) to each partial word. Search reorders the state between steps."""
 
 

@@ -50,22 +50,23 @@ class SpellerStepper:
     def vectors(self, words: State, prefixes: Tensor, patterns: Tensor) -> tuple[Tensor, ByTerm]:
         return words[0][prefixes], words[1]
 
-    def begin(self, words: State, prefixes: Tensor, patterns: Tensor) -> SymbolStep:
+    def begin(self, words: State, prefixes: Tensor, patterns: Tensor, grid: Grid) -> SymbolStep:
         vectors, around = self.vectors(words, prefixes, patterns)
         begun = _Begun(self.decoder.speller.prepare(vectors), around)
         rows = torch.arange(len(prefixes), device=prefixes.device)
         state = _Spelling(begun.given.first, rows, self.decoder.head.symbols.begin(prefixes), begun)
-        return self._step(state, self._gates[START].expand(len(rows), -1))
+        return self._step(state, self._gates[START].expand(len(rows), -1), grid)
 
-    def spell(self, state: _Spelling, symbols: Tensor) -> SymbolStep:
+    def spell(self, state: _Spelling, symbols: Tensor, grid: Grid) -> SymbolStep:
         inventory = self.decoder.head.symbols
         state = state._replace(partial=inventory.extend(state.partial, symbols))
-        return self._step(state, self._gates.index_select(0, inventory.known(symbols)))
+        return self._step(state, self._gates.index_select(0, inventory.known(symbols)), grid)
 
-    def _step(self, state: _Spelling, gates: Tensor) -> SymbolStep:
+    def _step(self, state: _Spelling, gates: Tensor, grid: Grid) -> SymbolStep:
         speller, (hidden, words, partial, begun) = self.decoder.speller, state
         hidden = speller.step(gates, hidden, begun.given, words)
-        projected = self._projector(speller.output(hidden, begun.given, words))
+        outputs = speller.output(hidden, begun.given, words)
+        projected = self._projector(self.decoder.attended(outputs, begun.around, grid))
         log_probs = self.decoder.head(projected, begun.around, partial)
         return SymbolStep(log_probs, state._replace(hidden=hidden))
 

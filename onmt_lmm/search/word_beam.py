@@ -212,7 +212,8 @@ class WordBeam:
         )
         (ends,) = to_device(self._device, padded[:, None])
         (rows,) = ends[grid.rows, 0].nonzero().T
-        log_probs = self._model.begin(words, rows, torch.zeros_like(rows)).log_probs
+        ending = Grid(grid.shape, grid.places[rows])
+        log_probs = self._model.begin(words, rows, torch.zeros_like(rows), ending).log_probs
         totals = scores[:, 0].index_add(0, rows, log_probs[:, END_OF_SENTENCE])
         last = pad(
             found.words.new_full((1,), END_OF_SENTENCE), (0, found.words.size(2) - 1), value=PAD

@@ -102,7 +102,7 @@ def test_the_character_beam_limits_the_words_tried(trained, tmp_path, size):
     spy = mock.patch.object(Stepper, "spell", autospec=True, side_effect=Stepper.spell)
     with spy as spell:
         toy.translate(trained(), tmp_path, SOURCES[:1], *arguments)
-    assert max(len(call.args[-1]) for call in spell.call_args_list) == 3 * size
+    assert max(len(call.args[2]) for call in spell.call_args_list) == 3 * size
 
 
 @pytest.mark.parametrize("system", SPELT)

@@ -56,13 +56,13 @@ class Fake:
         places = self._kept(prefixes)
         return WordStep(patterns, torch.stack([attention(p[1]) for p in prefixes]), places, places)
 
-    def begin(self, words, prefixes, patterns):
+    def begin(self, words, prefixes, patterns, grid):
         begun = [
             (*self.seen[p], f, ()) for p, f in zip(words[prefixes].tolist(), patterns.tolist())
         ]
         return self.spell(self._kept(begun), torch.full_like(prefixes, START))
 
-    def spell(self, state, symbols):
+    def spell(self, state, symbols, grid=None):
         old = (self.seen[place] for place in state.tolist())
         grown = [(*each[:3], (*each[3], s)) for each, s in zip(old, symbols.tolist())]
         rows = torch.stack([distribution(len(AB), *each) for each in grown])
@@ -236,10 +236,10 @@ class Scripted:
     def advance(self, memory, state, words, grid):
         return WordStep(torch.zeros(len(words), 1), torch.ones(len(words), 1), state + 1, state + 1)
 
-    def begin(self, words, prefixes, patterns):
+    def begin(self, words, prefixes, patterns, grid):
         return self.spell((words[prefixes].clamp(max=len(self.script) - 1), patterns), None)
 
-    def spell(self, state, symbols):
+    def spell(self, state, symbols, grid=None):
         numbers, places = state
         logits = (
             30.0

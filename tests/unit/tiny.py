@@ -29,6 +29,7 @@ HEAD = {"lexicon": 3, "beginnings": BEGINNINGS, "copy": True, "memory": True, "c
 TRANSFORMER = TransformerShape(2, 2, 2, 16, sinusoids="interleaved")
 VARIANTS = {
     "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2, **HEAD},
+    "attending": {"latents": replace(LATENTS, patterns=PATTERNS), "speller_attends": True, **HEAD},
     "fixed bits": {"latents": replace(LATENTS, patterns=PATTERNS, fixed=True)},
     "paper with the head": {"latents": LATENTS, **PAPER, **HEAD},
     "narrow speller": {"latents": replace(LATENTS, patterns=PATTERNS), "widest_speller": 7, **HEAD},

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from onmt_lmm.data.layout import FullGrid, Grid, Packing
-from onmt_lmm.model.attention import Source, padding_mask
+from onmt_lmm.model.attention import Source, as_bias, padding_mask, without_cudnn_attention
 from onmt_lmm.model.backbones.base import Attended
 from onmt_lmm.model.backbones.positions import sinusoids
-from onmt_lmm.model.backbones.transformer_layer import Layer, build_norm, without_cudnn_attention
+from onmt_lmm.model.backbones.transformer_layer import Layer, build_norm
 from onmt_lmm.model.shape import DecoderShape, TransformerShape
 
 
@@ -88,8 +88,8 @@ class Transformer(nn.Module):
         vectors, later = self.dropout(vectors), None
         if cache is not None:
             hidden = torch.arange(cache.size(3), device=places.device) > places[:, None]
-            later = _as_bias(hidden, vectors)
-        padding = _as_bias(source.padding[:, None], source.keys[0].keys)
+            later = as_bias(hidden, vectors)
+        padding = as_bias(source.padding[:, None], source.keys[0].keys)
         for number, (layer, memory) in enumerate(zip(self.layers, source.keys)):
             own = None if cache is None else cache[:, number]
             found = layer.self_attention(vectors, prefixes, places, own, later)
@@ -99,8 +99,3 @@ class Transformer(nn.Module):
             vectors = vectors + self.dropout(layer.feed_forward(vectors))
         context = sentences.items(weights @ source.values)
         return Attended(self.norm(vectors), context, sentences.items(weights))
-
-
-def _as_bias(hidden: Tensor, like: Tensor) -> Tensor:
-    """A mask as what is added to attention's scores, which each layer would otherwise make anew."""
-    return like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)

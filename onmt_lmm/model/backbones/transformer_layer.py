@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -13,20 +11,6 @@ from torch.nn import functional
 from onmt_lmm.data.layout import Grid
 from onmt_lmm.model.backbones.positions import BucketBias, LinearBias, rotated
 from onmt_lmm.model.shape import DecoderShape, TransformerShape
-
-
-@contextmanager
-def without_cudnn_attention() -> Iterator[None]:
-    """cuDNN builds a plan for each new shape, which takes longer than a whole step of training."""
-    backends = vars(torch.backends.cuda)  # torch has this switch from 2.3 on.
-    if not backends.get("cudnn_sdp_enabled", bool)():
-        yield
-        return
-    backends["enable_cudnn_sdp"](False)
-    try:
-        yield
-    finally:
-        backends["enable_cudnn_sdp"](True)
 
 
 class AttentionDropout(nn.Dropout):

@@ -54,6 +54,8 @@ def _shape(opt: Namespace, symbols: int) -> DecoderShape:
         beginnings=record.beginnings,
         copy=config.lmm_copy,
         memory=config.lmm_memory,
+        lexicon_dropout=record.training.lmm_trie_dropout,
+        speller_attends=config.lmm_speller_attention,
         symbol_texts=opt.tgt_symbols,
         transformer=transformer_shape(opt) if config.on_transformer else None,
         widest_speller=config.lmm_speller_size,
