@@ -12,6 +12,7 @@ from tests import stand_in, toy
 
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+torch.backends.cudnn.allow_tf32 = False  # so that a GPU's results can be held to the CPU's
 # A shell starts a background job with SIGINT ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

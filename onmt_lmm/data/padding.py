@@ -16,6 +16,7 @@ from torch import Tensor
 from onmt_lmm.data.batches import Batch
 from onmt_lmm.data.layout import Grid, Layout, Packing, SourceText, Targets, Trie, WordList
 from onmt_lmm.data.shapes import BatchShape
+from onmt_lmm.data.splitting import split
 from onmt_lmm.text.inventory import PAD
 
 
@@ -23,6 +24,18 @@ from onmt_lmm.text.inventory import PAD
 class PaddedSource(Layout):
     tokens: Tensor | None  # (B, L, features), or None for a composed source
     lengths: Tensor  # (B,) an added sentence has one token
+
+
+def fitted(batch: Batch, shapes: Sequence[BatchShape]) -> Batch:
+    """The batch padded, or else with its two "halves" padded, or else as it is."""
+    if "shape" in (whole := padded(batch, shapes)):
+        return whole
+    halves = [padded(half, shapes) for half in split(batch, 2)]
+    return {**batch, "halves": halves} if all("shape" in half for half in halves) else batch
+
+
+def halves_of(batch: Batch) -> list[Batch]:
+    return batch.get("halves", [batch])
 
 
 def padded(batch: Batch, shapes: Sequence[BatchShape]) -> Batch:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, zip_longest
+from itertools import combinations, islice, zip_longest
 from typing import Any, NamedTuple
 
 from onmt_lmm.data.batches import Batch
 from onmt_lmm.data.layout import Targets
 
-_MOST_CLASSES = 6  # of like batches. Each gives a snug shape and a roomy one.
+_MOST_CLASSES = 8  # of like batches. Each gives a snug shape and a roomy one.
 _SNUG, _ROOMY = 1, 4  # the slack of each
+_SNUG_GROWTH = 1.08  # about what the snug slack adds to a shape's cost
 _GRAPH_COST = 0.015  # Another graph has to save this share of all batches' cost.
-_MOST_COST = 1.5  # of a class, over that of the largest batch. This bounds the memory.
+_MOST_COST = 1.45  # of a shape, over that of the largest batch. This bounds the memory.
 _FEWEST_IN_TAIL = 4  # rows at each step that only a longer sequence than any seen would reach
 
 
@@ -151,7 +152,7 @@ def plan(sample: Sequence[BatchShape]) -> list[BatchShape]:
 
     def waste(first: _Class, second: _Class) -> float:
         both = first.joined(second)
-        too_large = both.shape.cost > _MOST_COST * most
+        too_large = both.shape.cost * _SNUG_GROWTH > _MOST_COST * most
         return math.inf if too_large else both.cost - first.cost - second.cost
 
     wastes = {pair: waste(*pair) for pair in combinations(classes, 2)}
@@ -166,5 +167,8 @@ def plan(sample: Sequence[BatchShape]) -> list[BatchShape]:
         wastes |= {(each, both): waste(each, both) for each in classes}
         classes.append(both)
     common = sorted(classes, key=lambda each: -each.batches)[:_MOST_CLASSES]
-    shapes = (each.shape.widened(slack) for slack in (_SNUG, _ROOMY) for each in common)
+    shapes = [each.shape.widened(_SNUG) for each in common]
+    for each in common:
+        roomier = (each.shape.widened(slack) for slack in range(_ROOMY, _SNUG, -1))
+        shapes += islice((shape for shape in roomier if shape.cost <= _MOST_COST * most), 1)
     return sorted(dict.fromkeys(shapes), key=lambda shape: shape.cost)

@@ -12,7 +12,7 @@ import signal
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain, cycle, islice
 from multiprocessing import get_context, resource_tracker
 from typing import Any, Callable, NamedTuple, Protocol
@@ -24,7 +24,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from onmt_lmm.data.batches import Batch, BatchSize, Collator, Pair
 from onmt_lmm.data.corpus import Corpus
-from onmt_lmm.data.padding import padded
+from onmt_lmm.data.padding import fitted
 from onmt_lmm.data.shapes import BatchShape, plan
 from onmt_lmm.errors import InputError
 
@@ -107,7 +107,7 @@ class BatchStream(IterableDataset):
             for done, group in enumerate(groups, 1):
                 batch = collate(group, shuffler)  # Even a skipped batch draws its random numbers.
                 if done > at.batches:
-                    batch = padded(batch, shapes()) if shapes() else batch
+                    batch = fitted(batch, shapes()) if shapes() else batch
                     yield {**batch, "position": at._replace(batches=done)}
             state, read = shuffler.getstate(), at.lines + len(bucket)
             at = Position(at.shard, tuple(cursors), state, read, at.buckets + 1)
@@ -163,7 +163,7 @@ class BatchStream(IterableDataset):
         loader = DataLoader(
             replace(self, shapes=mail.get),
             batch_size=None,
-            collate_fn=_as_arrays,
+            collate_fn=partial(_converted, Tensor, np.asarray),
             num_workers=len(self.positions),
             prefetch_factor=prefetch,
             multiprocessing_context="spawn",
@@ -178,7 +178,7 @@ class BatchStream(IterableDataset):
         try:
             for shapes in [self.shapes()] * len(self.positions):
                 mail.put(shapes)
-            yield map(_as_tensors, batches)
+            yield map(partial(_converted, np.ndarray, torch.from_numpy), batches)
         finally:
             batches._shutdown_workers()
             for worker in batches._workers:  # Python would wait for them at exit.
@@ -186,10 +186,9 @@ class BatchStream(IterableDataset):
             mail.close()
 
 
-def _as_arrays(batch: Batch) -> Batch:
-    """To hand over a tensor, a busy worker would have to answer a call for its file descriptor."""
-    return {k: v.numpy() if isinstance(v, Tensor) else v for k, v in batch.items()}
-
-
-def _as_tensors(batch: Batch) -> Batch:
-    return {k: torch.from_numpy(v) if isinstance(v, np.ndarray) else v for k, v in batch.items()}
+def _converted(kind: type, convert: Callable[[Any], Any], batch: Batch) -> Batch:
+    """Batches leave a worker as arrays, since each tensor would need a file descriptor."""
+    found = {k: convert(v) if isinstance(v, kind) else v for k, v in batch.items()}
+    if "halves" in batch:
+        found["halves"] = [_converted(kind, convert, half) for half in batch["halves"]]
+    return found

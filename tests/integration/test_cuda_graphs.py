@@ -11,6 +11,7 @@ from onmt.decoders import register_decoder, str2dec
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.hosts.opennmt import LMMDecoder
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
+from onmt_lmm.model.characters import copying
 from tests import toy
 
 SMALL = {"hidden_size": 16, "word_vec_size": 16, "lmm_lemma_size": 8, "lmm_mlp_size": 8}
@@ -96,6 +97,18 @@ def test_graphs_give_the_weights_and_the_log_of_plain_training(on_cuda, config, 
         both_ways, config, tmp_path, 1e-3 if case == "float16" else 5e-5
     )
     assert "without CUDA graphs" not in log and captures and replays >= 1
+
+
+def in_slices(config, folder):
+    expected = run({**config, "cuda_graphs": False}, folder / "whole")[1]
+    with patch.object(copying, "_MOST_CELLS", 4000):
+        _, found, _, replays = run(config, folder / "slices")
+    torch.testing.assert_close(found, expected, atol=5e-5, rtol=5e-5)
+    assert replays
+
+
+def test_the_pointer_may_go_in_slices_inside_a_graph(on_cuda, config, tmp_path):
+    on_cuda(in_slices, {**config, "train_steps": 4}, tmp_path)
 
 
 def test_a_change_of_dropout_reaches_the_graphs(on_cuda, config, tmp_path):

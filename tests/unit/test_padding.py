@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 from onmt_lmm.data.batches import ComposedSource
 from onmt_lmm.data.layout import SourceText, Targets, WordList
-from onmt_lmm.data.padding import padded
+from onmt_lmm.data.padding import fitted, halves_of, padded
 from onmt_lmm.data.shapes import BatchShape, plan
 from onmt_lmm.data.splitting import split
 from onmt_lmm.model.characters.composer import Composer
@@ -113,9 +113,19 @@ def test_a_part_of_a_composed_source_has_only_its_own_words():
 def test_a_few_planned_shapes_hold_other_batches_of_the_same_kind(stepwise):
     batches = [batch_of(seed, 12, 2 + seed % 7) for seed in range(100)]
     shapes = plan([BatchShape.of(batch, stepwise) for batch in batches[:50]])
-    assert len(shapes) <= 12
+    assert len(shapes) <= 16
     sizes = {}
-    for batch in (padded(batch, shapes) for batch in batches[50:]):
+    found = [half for batch in batches[50:] for half in halves_of(fitted(batch, shapes))]
+    assert sum("shape" not in batch for batch in found) <= 2
+    for batch in (each for each in found if "shape" in each):
         own = [getattr(t, "shape", None) for t in vars(batch["targets"]).values()]
         assert sizes.setdefault(batch["shape"], own) == own
     assert "shape" not in padded(batch_of(0, 40), shapes)
+
+
+def test_a_batch_that_fits_no_shape_is_padded_in_halves():
+    model, batch = tiny.Tiny("transformer"), batch_of(0, 9)
+    halves = halves_of(fitted(batch, [roomy(model, *split(batch, 2))]))
+    assert ["shape" in half for half in halves] == [True, True]
+    found, expected = outcome(model, halves), outcome(model, [batch])
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)

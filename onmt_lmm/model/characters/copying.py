@@ -7,11 +7,12 @@ on its word, times a learnt bonus for how the characters before it match those j
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
+from torch.utils.checkpoint import checkpoint
 
 from onmt_lmm.data.layout import Grid, SourceText
 from onmt_lmm.model import hashing
@@ -35,6 +36,7 @@ from onmt_lmm.text.inventory import END_OF_WORD, JOIN_LEFT, JOIN_RIGHT, PAD, STA
 WHOLE, MATCHES = TAIL + 1, 2 * (TAIL + 1)
 _FIRST_BONUSES = (-3.0, -1.0, 1.0, 3.0, 5.0, 1.0, 3.0, 5.0, 7.0, 8.0)
 _KEY_SIZE = 48
+_MOST_CELLS = 12_000_000  # of a table (M, C) on a GPU. A cell takes about 40 bytes in all.
 COMPARED = 4  # a word counts as a copy of one that has the same first symbols
 
 
@@ -157,11 +159,24 @@ class Pointer(Term):
     def add_dense(
         self, mass: Tensor, bonuses: Tensor, own: Pointed, partial: PartialWords
     ) -> Tensor:
-        """Adds the source's characters to the mass (M, V), without waiting for a GPU."""
+        """Adds the source's characters to the mass (M, V), without waiting for a GPU.
+
+        Its tables (M, C) would be most of a long batch's memory. So such a batch goes in slices,
+        which the backward pass computes again.
+        """
+        rows = max(1, _MOST_CELLS // own.weights.size(1))
+        if len(mass) <= rows:
+            return self._add_rows(own, mass, bonuses, partial.table)
+        options: dict[str, Any] = {"use_reentrant": False, "preserve_rng_state": False}
+        slices = zip(*(each.split(rows) for each in (mass, bonuses, partial.table)))
+        return torch.cat([checkpoint(self._add_rows, own, *each, **options) for each in slices])
+
+    def _add_rows(self, own: Pointed, mass: Tensor, bonuses: Tensor, table: Tensor) -> Tensor:
+        partial = PartialWords(table, 0)
         sentences = own.sentences[partial.words]
         before = own.source.before.transpose(0, 1).index_select(1, sentences)
         kinds = self._mismatches(before.bitwise_xor_(partial.folded[self.compared, :, None]))
-        del before  # It is the largest tensor of a training step.
+        del before  # It is the largest of the tables.
         bonuses = torch.addcmul(bonuses[:, -1:], bonuses, self.is_match)
         weights = own.weights.index_select(0, partial.words) * bonuses.gather(1, kinds)
         return mass.scatter_add(1, own.source.symbols.index_select(0, sentences), weights)

@@ -132,8 +132,12 @@ class Lexicon(Term):
         """The same in tables whose size is known, so that it does not wait for a GPU."""
         children, rows = self.padded_children[:, nodes]
         counts, priors, scales = self.features[children].float().split([_COUNTS, 1, 1], 2)
-        learnt = self.rows.weight.index_select(0, rows.flatten()).unflatten(0, rows.shape).float()
-        own, weights = queries[..., None].split([learnt.size(2), _COUNTS], 1)
+        table = self.rows.weight
+        own, weights = queries[..., None].split([table.size(1), _COUNTS], 1)
+        if torch.is_grad_enabled():
+            # For rows of a multiple of 16 bytes, torch's kernel spends a whole block on each.
+            table, own = pad(table, (0, 1)), pad(own, (0, 0, 0, 1))
+        learnt = table.index_select(0, rows.flatten()).unflatten(0, rows.shape).float()
         gains = torch.addcmul(torch.baddbmm(priors, counts, weights), learnt @ own, scales)[..., 0]
         columns = self.symbol[children]
         if unlisted is not None:

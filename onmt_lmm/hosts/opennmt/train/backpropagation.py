@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, Callable, TypeVar
 
@@ -12,6 +13,7 @@ from onmt.utils.optimizers import Optimizer
 from torch import nn
 
 from onmt_lmm.data.batches import Batch, moved
+from onmt_lmm.data.padding import halves_of
 from onmt_lmm.data.splitting import split
 from onmt_lmm.data.transfer import out_of_memory
 from onmt_lmm.errors import InputError
@@ -34,7 +36,8 @@ class Backpropagation:
 
         An error in mid-pass leaves some of a gradient behind, so the step then starts again.
         """
-        return self.within_memory(partial(self._attempt, batches, normalization))
+        with _cudnns_precision() if self._device.type == "cuda" else nullcontext():
+            return self.within_memory(partial(self._attempt, batches, normalization))
 
     def within_memory(self, attempt: Callable[[int], _Result]) -> _Result:
         """Repeats work that runs out of memory, with each batch in more parts each time."""
@@ -73,10 +76,13 @@ class Backpropagation:
             self._optim.zero_grad()
         found = []
         for batch in batches:
-            if graphs and "shape" in batch:
-                found.append(graphs(batch, normalization))
+            if graphs and "shape" in halves_of(batch)[0]:
+                own = [graphs(half, normalization) for half in halves_of(batch)]
             else:
-                found += [self._passes(p, normalization) for p in self.on_device(batch, parts)]
+                own = [self._passes(part, normalization) for part in self.on_device(batch, parts)]
+            for statistics in own[1:]:  # The log's batch sizes are those of whole batches.
+                statistics.n_batchs = 0
+            found += own
         if parts > self._most_parts:
             self._most_parts = parts
             warn(
@@ -96,6 +102,20 @@ class Backpropagation:
             if self._model.decoder.state:
                 self._model.decoder.detach_state()
         return statistics
+
+
+@contextmanager
+def _cudnns_precision() -> Iterator[None]:
+    """torch lets cuDNN's recurrent layers multiply float32 in TF32, and so may ours."""
+    products = torch.backends.cuda.matmul
+    raised = torch.backends.cudnn.allow_tf32 and not products.allow_tf32
+    if raised:
+        products.allow_tf32 = True
+    try:
+        yield
+    finally:
+        if raised:
+            products.allow_tf32 = False
 
 
 def _too_large(pair: Batch) -> InputError:
