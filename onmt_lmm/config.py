@@ -259,6 +259,9 @@ class TextConfig:
         True, switch, "Translate capitals and title case as ordinary text, and write that case.")
     terms: str | None = option(  # From Python it may be a mapping too.
         None, str, "A file with a source term, a tab and its target lemma on each line.", LMM)
+    lexicon: str | Sequence[str] | None = option(
+        None, str, "A table of word forms for -terms, as UniMorph or CoNLL-U. Give it again for "
+        "each other table, of either language.", LMM)
 # fmt: on
 
 
