@@ -32,7 +32,7 @@ setup(
     # This puts an editable install on `sys.path`. An import hook would lose to the folder of
     # compiled kernels that an uninstalled wheel leaves, which Python takes for a namespace package.
     package_dir={"": "."},
-    package_data={"onmt_lmm": ["py.typed", "*/templates/*"]},
+    package_data={"onmt_lmm": ["py.typed", "*/templates/*", "bench/stand_in/*.cpp"]},
     install_requires=[
         "OpenNMT-py==3.5.1",
         "torch>=2.1",

@@ -1,14 +1,15 @@
 import multiprocessing
 import os
 import signal
-import subprocess
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 import torch
 from hypothesis import settings
 
-from tests import stand_in, toy
+from onmt_lmm.bench import stand_in
+from onmt_lmm.errors import InputError
+from tests import toy
 
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
@@ -57,9 +58,8 @@ def on_stand_in(request, tmp_path_factory):
     cache = getattr(request.config, "cache", None)
     try:
         library = stand_in.build(cache.mkdir("stand-in") if cache else tmp_path_factory.mktemp("g"))
-    except (OSError, subprocess.CalledProcessError) as error:
-        reason = getattr(error, "stderr", str(error))[:300]
-        pytest.skip(f"there is no GPU, and g++ could not build the stand-in: {reason}")
+    except InputError as error:
+        pytest.skip(f"there is no GPU, and {error}")
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, stand_in.start, (library,)) as process:
         yield lambda *call: process.submit(*call).result()

@@ -28,10 +28,13 @@ class BenchSetup:
     fp16: bool
     language: str | None = None  # of the target, for BLEU
     cpu_time: bool = False
+    stand_in: Path | None = None  # its library, to count on the stand-in and time nothing
 
     def __str__(self) -> str:
-        device = torch.cuda.get_device_name(self.gpu) if self.gpu >= 0 else "CPU"
         precision = "float16" if self.fp16 else "float32"
+        if self.stand_in:
+            return f"a stand-in for a GPU, {precision}, torch {torch.__version__}"
+        device = torch.cuda.get_device_name(self.gpu) if self.gpu >= 0 else "CPU"
         setup = f"{device}, threads: {self.threads}, {precision}, torch {torch.__version__}"
         return setup + ", CPU time" * self.cpu_time
 
@@ -62,13 +65,18 @@ def run_rounds(loop: Loop, cases: Sequence[BenchCase], setup: BenchSetup) -> lis
             case.text.write(prefix := Path(scratch, str(number)))
             files = str(case.model.resolve()), f"{prefix}.src", f"{prefix}.tgt"
             task = Task(*files, gpu=setup.gpu, fp16=setup.fp16, options=dict(case.options))
-            worker = Worker(case.name, case.loop or loop, task, case.folder, setup.threads)
+            given = case.name, case.loop or loop, task, case.folder
+            worker = Worker(*given, setup.threads, setup.stand_in)
             workers.append(stack.enter_context(closing(worker)))
         for worker in workers:
             worker.receive()
         log.info(f"{loop.__name__}: counting operators, which also warms up")
-        for worker, case in zip(workers, cases):
+        counted = [
             worker.ask(Meter.warm_up, case.name, case.text, setup.language, setup.cpu_time)
+            for worker, case in zip(workers, cases)
+        ]
+        if setup.stand_in:
+            return counted
         for number in range(setup.rounds):
             log.info(f"{loop.__name__}: round {number + 1} of {setup.rounds}")
             rate = product_rate(setup)

@@ -15,6 +15,10 @@ Share is of the device's rate in a large matrix product. Launches and waits are 
 in training, and for all the sentences in translation.
 Length is the output's over the reference's."""
 
+COUNTS_LEGEND = """\
+Launches and waits are of all the sentences. A replayed CUDA graph is one launch. The stand-in has
+no cuDNN and no fused attention, so a call of either counts as the operators that it stands for."""
+
 
 @dataclass
 class Timing:
@@ -32,6 +36,22 @@ class Timing:
 def timing_table(title: str, timings: Sequence[Timing]) -> Table:
     rows = [_row(timings[0], timing) for timing in timings]
     return plain_table(title, rows[0], (row.values() for row in rows))
+
+
+def counts_table(title: str, timings: Sequence[Timing]) -> Table:
+    first = timings[0]
+    heading = ["System", "Batches", "Launches", f"{first.name}'s over them", "Waits"]
+    rows = (
+        [
+            each.name,
+            f"{each.batches:,}",
+            f"{each.counts.launches:,}",
+            "" if each is first else f"{first.counts.launches / each.counts.launches:.2f}",
+            f"{each.counts.waits:,}",
+        ]
+        for each in timings
+    )
+    return plain_table(title, heading, rows)
 
 
 def _row(first: Timing, timing: Timing) -> dict[str, str]:

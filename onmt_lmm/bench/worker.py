@@ -20,13 +20,14 @@ from unittest.mock import patch
 import torch
 from sacrebleu import corpus_bleu
 
+from onmt_lmm.bench import stand_in
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.bench.timings import Timing
 from onmt_lmm.compare.scheduler import visible_gpus
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.languages import bleu_tokeniser
-from onmt_lmm.hosts.opennmt.workloads import Done, Task, Workload
+from onmt_lmm.hosts.opennmt.workloads import Task, Workload
 
 Loop = Callable[[Task, Callable[[Workload], None]], None]
 _SINGLE_SENTENCES = 20
@@ -47,22 +48,24 @@ class Meter:
     def __init__(self, workload: Workload, gpu: int) -> None:
         self._workload, self._gpu = workload, gpu
 
-    def warm_up(self, name: str, text: Bitext, language: str | None, cpu_time: bool) -> None:
+    def warm_up(self, name: str, text: Bitext, language: str | None, cpu_time: bool) -> Timing:
+        """Counts the operators. Training on a GPU first captures its graphs in another pass."""
         self._seconds = partial(seconds, gpu=self._gpu, cpu_time=cpu_time)
-        with count_operators("cuda" if self._gpu >= 0 else "cpu") as counts:
-            done = self._workload.everything()
+        for _ in range(2 if self._gpu >= 0 and not self._workload.one_sentence else 1):
+            with count_operators("cuda" if self._gpu >= 0 else "cpu") as counts:
+                done = self._workload.everything()
+        if not done.batches:
+            raise InputError("a round had no batch, so there is nothing to time.")
         self._text, self._timing = text, Timing(name, batches=done.batches, counts=counts)
         if done.translations:
             tokeniser = bleu_tokeniser(text.targets, language)
             bleu = corpus_bleu(done.translations, [text.targets], tokenize=tokeniser)
             self._timing.bleu, self._timing.length = bleu.score, bleu.ratio
+        return self._timing
 
     def time_round(self, product_rate: float) -> None:
-        done: list[Done] = []
         self._workload.forget()
-        taken = self._seconds(lambda: done.append(self._workload.everything()))
-        if not done[0].batches:
-            raise InputError("a round had no batch, so there is nothing to time.")
+        taken = self._seconds(self._workload.everything)
         self._timing.words_a_second.append(len(" ".join(self._text.targets).split()) / taken)
         self._timing.shares.append(self._timing.counts.flops / taken / product_rate)
 
@@ -79,7 +82,11 @@ class Meter:
         return self._timing
 
 
-def _serve(pipe: Connection, loop: Loop, task: Task, folder: Path, threads: int) -> None:
+def _serve(
+    pipe: Connection, loop: Loop, task: Task, folder: Path, threads: int, library: Path | None
+) -> None:
+    if library:
+        stand_in.start(library)
     os.chdir(folder)
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
@@ -103,13 +110,25 @@ def _serve(pipe: Connection, loop: Loop, task: Task, folder: Path, threads: int)
 class Worker:
     """Starts at once. Its first message says that it has loaded its model."""
 
-    def __init__(self, name: str, loop: Loop, task: Task, folder: Path, threads: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        loop: Loop,
+        task: Task,
+        folder: Path,
+        threads: int,
+        library: Path | None = None,
+    ) -> None:
+        """With the stand-in's `library`, that is the task's GPU."""
         context = multiprocessing.get_context("spawn")
         self._name, (self._pipe, theirs) = name, context.Pipe()
         # OpenNMT-py takes a single rank to be on device 0, so the process sees only its own GPU.
-        visible = {"CUDA_VISIBLE_DEVICES": visible_gpus()[task.gpu] if task.gpu >= 0 else ""}
+        real = task.gpu >= 0 and not library
+        visible = {"CUDA_VISIBLE_DEVICES": visible_gpus()[task.gpu] if real else ""}
         task = replace(task, gpu=min(task.gpu, 0))
-        self._process = context.Process(target=_serve, args=(theirs, loop, task, folder, threads))
+        self._process = context.Process(
+            target=_serve, args=(theirs, loop, task, folder, threads, library)
+        )
         # The new process inherits this setting, so only its parent handles Ctrl-C.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import torch
 
+from onmt_lmm.bench import stand_in
 from onmt_lmm.bench.rounds import BenchCase, BenchSetup, run_rounds
 from onmt_lmm.bench.scaling import lengthened, scaled
-from onmt_lmm.bench.timings import LEGEND, timing_table
+from onmt_lmm.bench.timings import COUNTS_LEGEND, LEGEND, counts_table, timing_table
 from onmt_lmm.cli.compare import named_path
 from onmt_lmm.cli.options import add_flag, check_files, count, languages, path
 from onmt_lmm.compare.scheduler import visible_gpus
@@ -18,6 +19,7 @@ from onmt_lmm.corpora.bitext import Bitext, data_file, read_bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.terminal import table_lines
 from onmt_lmm.hosts.opennmt import converted, workloads
+from onmt_lmm.text.files import scratch_path
 
 _PARTS = ["training", "translation", "scaling", "length"]
 
@@ -44,6 +46,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("ctranslate2", "also translate with this system, a stock Transformer, in CTranslate2")
     add("cpu_time", "count CPU time, for a machine that has other work", action="store_true")
+    add("stand_in", "only count a GPU's launches and waits, with no GPU", action="store_true")
+    add("no_graphs", "train without CUDA graphs", action="store_true")
 
 
 def run(options: argparse.Namespace) -> None:
@@ -51,8 +55,11 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("bench runs on Linux and macOS only. On Windows, use WSL.")
     if options.gpu >= len(visible_gpus()):
         raise InputError(f"there is no GPU {options.gpu}")
-    if options.fp16 and options.gpu < 0:
-        raise InputError("-fp16 needs -gpu")
+    if options.fp16 and options.gpu < 0 and not options.stand_in:
+        raise InputError("-fp16 needs -gpu or -stand_in")
+    timed = options.gpu >= 0 or options.int8 or options.cpu_time or options.ctranslate2
+    if options.stand_in and timed:
+        raise InputError("-stand_in cannot be used with -gpu, -int8, -cpu_time or -ctranslate2")
     if options.gpu >= 0 and (options.int8 or options.cpu_time):
         raise InputError("-int8 and -cpu_time cannot be used with -gpu")
     train, dev = _text(options)
@@ -64,6 +71,9 @@ def run(options: argparse.Namespace) -> None:
     setup = BenchSetup(
         options.rounds, language=options.tgt_lang, cpu_time=options.cpu_time, **device
     )
+    if options.stand_in:
+        setup = replace(setup, gpu=0, stand_in=stand_in.build(Path(scratch_path(""))))
+    table = counts_table if options.stand_in else timing_table
     search = {name: size for name in ("beam_size", "batch_size") if (size := vars(options)[name])}
     for part in options.parts:
         if part in ("translation", "length"):
@@ -73,10 +83,12 @@ def run(options: argparse.Namespace) -> None:
             timings = run_rounds(workloads.translation, cases, setup)
         else:
             cases = trained if part == "training" else scaled(trained[0], train)
+            graphs = {"cuda_graphs": not options.no_graphs}
+            cases = [replace(case, options={**case.options, **graphs}) for case in cases]
             timings = run_rounds(workloads.training, cases, setup)
         title = f"{part.capitalize()}, {len(cases[0].text):,} sentences ({setup})"
-        print("\n".join(table_lines(timing_table(title, timings))), flush=True)
-    print(LEGEND)
+        print("\n".join(table_lines(table(title, timings))), flush=True)
+    print(COUNTS_LEGEND if options.stand_in else LEGEND)
 
 
 def _with_variants(cases: list[BenchCase], options: argparse.Namespace) -> list[BenchCase]:

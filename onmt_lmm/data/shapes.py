@@ -90,7 +90,7 @@ class BatchShape(NamedTuple):
 
     def joined(self, other: BatchShape) -> BatchShape:
         """The least shape that holds both."""
-        return self._make(map(_larger, self, other))._consistent()
+        return BatchShape(*map(_larger, self, other))._consistent()
 
     def widened(self, slack: int) -> BatchShape:
         """With room for batches like this one. The largest of many lengths varies the most."""

@@ -9,9 +9,10 @@ import pytest
 import torch
 
 from onmt_lmm import api
+from onmt_lmm.bench import stand_in
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.data.transfer import downloaded, uploaded
-from tests import stand_in, toy
+from tests import toy
 from tests.unit.tiny import TEXTS, VARIANTS, Tiny, sources
 
 RUNS = [

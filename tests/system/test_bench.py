@@ -77,6 +77,30 @@ def test_a_stock_model_and_ours_go_through_their_own_loops(bpe, trained, tmp_pat
     assert len([*tmp_path.glob("*.pt"), *trained().parent.glob("*.pt")]) == 2
 
 
+def test_the_stand_in_counts_a_gpus_launches_for_ours_and_a_stock_transformer(
+    on_stand_in, bpe, trained, tmp_path, capsys
+):
+    """The fixture skips this where the stand-in cannot be built."""
+    toy.write_corpus(tmp_path)
+    stock = "-encoder_type transformer -decoder_type transformer -heads 2 -transformer_ff 16"
+    toy.train(bpe, tmp_path, *stock.split(), "-position_encoding")
+    models = f"lmm={trained()}", f"stock={tmp_path}/model_step_2.pt"
+    flags = f"-data {tmp_path} -src_lang src -tgt_lang tgt -pairs 32 -sentences 2 -beam_size 1"
+    main(["bench", "-stand_in", "-models", *models, *flags.split()])
+    output = capsys.readouterr().out.replace(",", "")
+    rows = re.findall(r"^(lmm|stock) +\d+ +(\d+) .* \d+$", output, re.M)
+    assert [name for name, _ in rows] == ["lmm", "stock"] * 2 and "Words/s" not in output
+    assert min(int(launches) for _, launches in rows) > 50
+
+
+def test_the_stand_in_says_that_it_needs_a_compiler(tmp_path, monkeypatch):
+    toy.write_corpus(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    flags = f"-stand_in -models a={toy.FORMAT_1} -data {tmp_path} -src_lang src -tgt_lang tgt"
+    with pytest.raises(SystemExit, match=r"needs g\+\+"):
+        main(["bench", *flags.split()])
+
+
 def test_ctranslate2_and_int8_translate_as_well_as_the_host(bpe, tmp_path, capsys):
     toy.write_corpus(tmp_path)
     for file in tmp_path.glob("*.tgt"):  # BLEU needs four tokens.

@@ -114,6 +114,8 @@ def training(task: Task, repeat: Callable[[Workload], None]) -> None:
         tensorboard=False,
         **task.options,
     )
+    if not (ours and ours.model.by_word):  # It has no such option.
+        vars(opt).pop("cuda_graphs", None)
     loop = Trainer.train
 
     def repeated(trainer: Trainer, batches: Any, *_: Any, **__: Any) -> None:

@@ -159,9 +159,9 @@ class CudaGraphs:
 
     def _passes(self, slot: _Slot) -> _Outputs:
         """What a graph holds."""
-        given, leaves, use = slot.inputs, [*self._parameters], self._loss.feature_use
-        batch = {"src": given.source.tokens, "srclen": given.source.lengths, "step": given.step}
-        batch |= {"text": given.text, "targets": given.targets}
+        given, leaves, use = slot.inputs, list[Tensor](self._parameters), self._loss.feature_use
+        batch: Batch = {"src": given.source.tokens, "srclen": given.source.lengths}
+        batch |= {"text": given.text, "targets": given.targets, "step": given.step}
         with torch.autocast("cuda", enabled=self._optim.amp):
             if slot.memory is None:
                 memory = self._model.encoder(batch["src"], batch["srclen"])[0]
