@@ -13,8 +13,8 @@ from statistics import mode
 
 from onmt_lmm.corpora.bitext import NoPairs, Row
 from onmt_lmm.corpora.headings import is_language, names_language, role, subject
-from onmt_lmm.corpora.tags import closest, is_tag, side_of
 from onmt_lmm.errors import InputError
+from onmt_lmm.text.language_tags import closest, is_tag, side_of
 from onmt_lmm.text.words import has_letter
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from onmt_lmm.corpora.tags import is_tag
+from onmt_lmm.text.language_tags import is_tag
 from onmt_lmm.text.languages import standard_tag
 from onmt_lmm.text.words import has_letter
 

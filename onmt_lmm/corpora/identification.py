@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from copy import copy
 
 from onmt_lmm.corpora.bitext import Row
-from onmt_lmm.corpora.tags import macrolanguage
+from onmt_lmm.text.language_tags import macrolanguage
 from onmt_lmm.text.languages import identifier, standard_tag
 
 _MARGIN = 30  # nats by which langid must prefer the other language, since names mislead it

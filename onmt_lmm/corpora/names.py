@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from onmt_lmm.corpora.tags import closeness, is_tag, side_of
+from onmt_lmm.text.language_tags import closeness, is_tag, side_of
 
 FORMATS = {
     **{f".{kind}": kind for kind in ("zip", "tmx", "tsv", "csv", "json")},

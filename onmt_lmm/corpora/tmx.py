@@ -16,10 +16,10 @@ from lxml import etree
 from xopen import xopen
 
 from onmt_lmm.corpora.bitext import CONTROLS, NoPairs, Row
-from onmt_lmm.corpora.tags import closest
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.languages import is_unspaced
 from onmt_lmm.text.files import clean
+from onmt_lmm.text.language_tags import closest
 from onmt_lmm.text.languages import standard_tag
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.analysers import Analyser, word_units
+from onmt_lmm.text.conllu import syntactic_words
 from onmt_lmm.text.files import PathLike, clean, raw_lines
-
-_ID = re.compile(r"(\d+)(?:([-.])(\d+))?")
 
 
 class ParsedWord(NamedTuple):
@@ -26,32 +25,15 @@ class Treebank:
 
     def __init__(self, path: PathLike) -> None:
         self.path, self._lines = path, list(raw_lines(path))
-        self.words = list(self._parse())
+        self.words = [
+            ParsedWord(word.line, word.surface, word.lemma or word.form, word.tags)
+            for word in syntactic_words(self._lines, path)
+        ]
 
     def comments(self, key: str) -> list[str]:
         """Each sentence's `# key = value`."""
         comment = re.compile(rf"# ?{re.escape(key)} ?= ?(.*)")
         return [match[1] for line in self._lines if (match := comment.fullmatch(clean(line)))]
-
-    def _parse(self) -> Iterator[ParsedWord]:
-        token, token_end = "", 0
-        for number, line in enumerate(self._lines, 1):
-            if not clean(line) or clean(line).startswith("#"):
-                continue
-            fields = [clean(field) for field in line.strip().split("\t")]
-            if len(fields) != 10 or not (index := _ID.fullmatch(fields[0])):
-                raise InputError(
-                    f"{self.path}, line {number}: not CoNLL-U, an ID and 9 tab-separated fields"
-                )
-            _, form, lemma, upos, xpos, features = fields[:6]
-            if index[2] == "-":
-                token, token_end = form, int(index[3])
-            elif not index[2]:  # an ID with a dot is an empty node, which is not in the text
-                surface = (token if token_end else form).replace(" ", "")
-                token, token_end = "", token_end if int(index[1]) < token_end else 0
-                tags = [xpos if upos == "_" else upos, *sorted(features.split("|"))]
-                lemma = form if lemma == "_" else lemma
-                yield ParsedWord(number, surface, lemma, [tag for tag in tags if tag != "_"])
 
     def align(self, lines: Sequence[str], text: PathLike) -> list[Sequence[ParsedWord]]:
         """The words of each line of the file `text`.

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
+from heapq import nlargest
+from itertools import chain
 
+from onmt_lmm.inference.lexicon import Lexicon
 from onmt_lmm.text.letters import VOWELS, folded, unmarked
 from onmt_lmm.text.paradigms import Analysis, Paradigms, frame_and_ending, inflected
 from onmt_lmm.text.words import lower_initial, with_initial_of
@@ -13,6 +16,7 @@ from onmt_lmm.text.words import lower_initial, with_initial_of
 _SHORTEST_STEM = 3
 _ANALOGIES = 2  # Two endings go together if this many stems have both.
 _REMEMBERED = 1 << 14
+_GAPS, _GUESSES = 40, 2  # the cells that are filled for a lemma, and the forms tried for each
 
 # What each change to a lemma costs. Inflection changes marks, lengths and vowels freely (Väter,
 # doalu, psem), and consonants only near the stem's end, mostly for their kin (gieđa, kitabı, ruce).
@@ -31,13 +35,16 @@ _KINDRED = {(a, b) for family in _FAMILIES.split() for a in family for b in fami
 
 
 class Forms:
-    """A lemma's forms by analogy: its affix may give way to any that other stems have with it."""
+    """A lemma's forms from the lexicon, or else by analogy with the training text: its affix may
+    give way to any that other stems have with it."""
 
-    def __init__(self, paradigms: Paradigms) -> None:
+    def __init__(self, paradigms: Paradigms, lexicon: Lexicon | None = None) -> None:
+        self._lexicon, self._tabled = lexicon, lru_cache(_REMEMBERED)(self._from_table)
         self._paradigms, self._beside = paradigms, defaultdict(list)
         for affixes in paradigms.stems.values():
             for affix in affixes:
                 self._beside[affix].append(affixes)
+        self._affixes = lru_cache(_REMEMBERED)(self._affixes_in_table)
         self._partners = cache(self._partners_of)
         self._endings = {folded(frame_and_ending(affix)[1]) for affix in paradigms.endings}
         self.regular = lru_cache(_REMEMBERED)(self._regular)
@@ -67,8 +74,48 @@ class Forms:
     def _folded(self, lemma: str) -> set[str]:
         return {*map(folded, self.regular(lemma))}
 
+    def _entries(self, lemma: str) -> Sequence[str]:
+        return self._lexicon.table.entries(lemma) if self._lexicon else ()
+
+    def _from_table(self, lemma: str) -> set[str]:
+        """Its forms of one word. A name keeps its capital though the table has the common noun."""
+        if not self._lexicon:
+            return set()
+        own = (cell for each in self._entries(lemma) for cell in self._lexicon.table.paradigm(each))
+        return {with_initial_of(lemma, form) for _, form in own if " " not in form}
+
     def _regular(self, lemma: str) -> set[str]:
-        """Those that search may write. A stem stands bare only where the training text has it."""
+        """Those that search may write. A treebank has only some, so its gaps are filled."""
+        if not (self._lexicon and lemma[-1].isalpha()):
+            return self._by_analogy(lemma)
+        analogy, tabled = self._lexicon.analogy, self._tabled(lemma)
+        guesses = [
+            [change(each) for change in nlargest(_GUESSES, votes, key=votes.__getitem__)]
+            for each in self._entries(lemma) or [lemma]
+            for cell in analogy.gaps(each, _GAPS)
+            for votes in [analogy.changes(each, [cell])]
+        ]
+        if tabled and not guesses:
+            return tabled
+        others = self._by_analogy(lemma)
+        if tabled:
+            others = {lemma, *filter(self._paradigms.lists, others)}
+        others |= {with_initial_of(lemma, form) for form in chain(*guesses) if " " not in form}
+        return tabled | {form for form in others if not self._is_ruled_out(form, lemma)}
+
+    def _is_ruled_out(self, word: str, lemma: str) -> bool:
+        """Whether the table has the word only under other lemmas, or spells this form otherwise."""
+        if not (self._lexicon and self._tabled(lemma)):
+            return False
+        if owners := self._lexicon.table.lemmas(word):
+            return {*owners}.isdisjoint(self._entries(lemma))
+        return self._paradigms.analyse(word).affix in self._affixes(lemma) - {""}
+
+    def _affixes_in_table(self, lemma: str) -> set[str]:
+        return {self._paradigms.analyse(form).affix for form in self._tabled(lemma)}
+
+    def _by_analogy(self, lemma: str) -> set[str]:
+        """A stem stands bare only where the training text has it."""
         forms = (
             inflected(stem, other)
             for stem, own in (self._analyses(lemma) if lemma[-1].isalpha() else [])
@@ -78,7 +125,7 @@ class Forms:
 
     def _plausible(self, word: str, lemma: str) -> bool:
         """Whether the word could be a form, with the changes that languages make to a stem."""
-        if not (word and any(map(str.isalnum, lemma))):
+        if not (word and any(map(str.isalnum, lemma))) or self._is_ruled_out(word, lemma):
             return False
         if lemma.isupper() or any(map(str.isdigit, lemma)):  # An acronym or a code only gains.
             after = word[len(lemma) : len(lemma) + 1]

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Union
 
 import regex
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.sentences import masked
-from onmt_lmm.inference.term_files import Entry, read_terms
+from onmt_lmm.inference.term_files import Entry, Languages, read_terms
 from onmt_lmm.text.files import PathLike, clean
 from onmt_lmm.text.letters import folded
 from onmt_lmm.text.words import Word, split_words
@@ -30,9 +31,9 @@ _UNIT = regex.compile(
     regex.VERSION1,
 )
 
-_Key = tuple[
-    str, ...
-]  # a term's units, folded. If any ending may follow, the last ends in a space.
+# A term's units, folded. If any ending may follow, the last ends in a space.
+_Key = tuple[str, ...]
+_Lemmatiser = Callable[[str], Collection[str]]  # gives a source word's lemmas, folded
 
 
 class Match(NamedTuple):
@@ -52,9 +53,14 @@ class _Casing(NamedTuple):
         return capitals and not (self.name and units[0].islower())
 
 
+def _no_lemmas(word: str) -> Collection[str]:
+    return ()
+
+
 class Glossary:
-    def __init__(self, layers: Iterable[Iterable[Entry]]) -> None:
+    def __init__(self, layers: Iterable[Iterable[Entry]], lemmatise: _Lemmatiser) -> None:
         """A later layer's lemma replaces an earlier one's."""
+        self._lemmatise = lru_cache(1 << 16)(lemmatise)
         self._lemmas: dict[_Key, dict[_Casing, list[Word]]] = defaultdict(dict)
         for layer in layers:
             for (key, casing), lemma in _indexed([*layer]).items():
@@ -64,10 +70,14 @@ class Glossary:
         self.found = 0  # matches so far
 
     @classmethod
-    def of(cls, terms: Terms | Sequence[Terms]) -> Glossary:
-        if isinstance(terms, (str, os.PathLike, Mapping)):
-            return cls([_entries(terms)])
-        return cls(map(_entries, terms))
+    def of(
+        cls,
+        terms: Terms | Sequence[Terms],
+        languages: Callable[[], Languages] = Languages,
+        lemmatise: _Lemmatiser = _no_lemmas,
+    ) -> Glossary:
+        layers = [terms] if isinstance(terms, (str, os.PathLike, Mapping)) else terms
+        return cls((_entries(layer, languages) for layer in layers), lemmatise)
 
     @property
     def names(self) -> dict[str, str]:
@@ -80,17 +90,29 @@ class Glossary:
         """From left to right, each the longest that starts there. None is in a tag or address."""
         spans, start = [*_UNIT.finditer(masked(source))], 0
         units = [span[0] for span in spans]
-        keys = _key(units)
+        # A word as it stands comes before its lemmas.
+        readings = [
+            [key, *sorted({*self._lemmatise(unit)} - {key})]
+            for key, unit in zip(_key(units), units)
+        ]
         while start < len(units):
-            last = start + 1
-            while last < len(units) and (*keys[start:last],) in self._beginnings:
-                last += 1
-            for end in range(last, start, -1):
-                if lemma := self._lemma(keys[start:end], units[start:end]):
+            for key in self._keys(readings, start):
+                end = start + len(key)
+                if lemma := self._lemma(key, units[start:end]):
                     self.found += 1
                     yield Match(spans[start].start(), spans[end - 1].end(), lemma)
                     break
             start = end
+
+    def _keys(self, readings: Sequence[Sequence[str]], start: int) -> list[_Key]:
+        """Those that may be of a term that starts there, longest first."""
+        found: list[_Key] = []
+        begun: list[_Key] = [()]
+        while begun and start < len(readings):
+            longer = [(*key, unit) for key in begun for unit in readings[start]]
+            found, start = longer + found, start + 1
+            begun = [key for key in longer if key in self._beginnings]
+        return found
 
     def _lemma(self, key: Sequence[str], units: Sequence[str]) -> list[Word] | None:
         """A whole word wins over a beginning, and a term that asks for capitals over others."""
@@ -107,10 +129,10 @@ def _key(units: Sequence[str]) -> list[str]:
     return [folded(unit).replace("’", "'") for unit in units]
 
 
-def _entries(terms: Terms) -> Iterable[Entry]:
+def _entries(terms: Terms, languages: Callable[[], Languages]) -> Iterable[Entry]:
     if isinstance(terms, Mapping):
         return (Entry(f"the term {t!r}", clean(t), clean(lemma)) for t, lemma in terms.items())
-    return read_terms(terms)
+    return read_terms(terms, languages)
 
 
 def _indexed(entries: Sequence[Entry]) -> dict[tuple[_Key, _Casing], list[Word]]:

@@ -19,7 +19,7 @@ from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import WordSearch
 from onmt_lmm.model.characters.head import ByTerm
 from onmt_lmm.model.hard_kuma import HardKuma
-from onmt_lmm.model.loss import best_patterns
+from onmt_lmm.model.loss import best_patterns, word_log_probs
 from onmt_lmm.model.state import map_tensors, select_rows
 from onmt_lmm.search.character_beam import CharacterBeam, Choices, Rules
 from onmt_lmm.search.goals import Beam
@@ -105,6 +105,22 @@ class Inspector:
         for number, (sentence, row) in enumerate(zip(owners, rows)):
             sentences[sentence].append((*row, Setting(around, number, pairs[sentence].extra)))
         return sentences
+
+    def spelling_log_probs(self, source: str, forms: Sequence[str]) -> list[float]:
+        """Of each form given its features, where the source is one word for it to copy."""
+        lines = self._translator.tagged([(source, form) for form in forms])
+        return [each or 0.0 for each in self._translator.each(lines, self._spelled)]
+
+    def _spelled(self, batch: Batch, pairs: list[Pair]) -> list[float]:
+        decoded, targets = self._model.teacher_force(batch), batch["targets"]
+        assert decoded.words.sample and decoded.words.sample.pattern_log_probs is not None
+        priors = decoded.words.sample.pattern_log_probs
+        words = word_log_probs(decoded, targets)
+        words = words - priors.gather(1, best_patterns(decoded, targets)[:, None])[:, 0]
+        sentences: list[list[float]] = [[] for _ in pairs]
+        for owner, log_prob in zip(targets.words.owner.tolist(), words.tolist()):
+            sentences[owner].append(log_prob)
+        return [sum(own[:-1]) for own in sentences]  # The last is the sentence's end.
 
     @torch.no_grad()
     def spell(self, words: Sequence[LatentWord]) -> list[Spelled]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Callable
 
 from onmt_lmm.text.inventory import SPECIALS, written
@@ -29,12 +29,21 @@ class SourceWords:
         self.costs, self._common = costs, math.sqrt(len(tokens))
         own = (token for token in tokens[:_SAMPLE] if token not in SPECIALS)
         self._commonest = [written(token) for token in own if not is_digest(token)]
+        self._tokens = tokens
         self.opens_sentences = lru_cache(1 << 14)(self._opens_sentences)
 
     @property
     def sample(self) -> str:
         """Text to tell the language by. Single letters would mislead."""
         return " ".join(token for token in self._commonest if token.isalpha() and len(token) > 1)
+
+    @cached_property
+    def _vocabulary(self) -> set[str]:
+        return {*map(written, self._tokens)}
+
+    def known(self, word: str) -> bool:
+        """Whether the word is one token."""
+        return word in self._vocabulary
 
     @property
     def is_language(self) -> bool:

@@ -1,15 +1,16 @@
-"""Reading a glossary as a spreadsheet saves it, with its headings and notes."""
+"""Reading a glossary as a spreadsheet, OmegaT or a termbase saves it."""
 
 from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.log import note
-from onmt_lmm.text.files import PathLike, clean, raw_lines
+from onmt_lmm.log import note, warn
+from onmt_lmm.text.files import PathLike, clean, raw_lines, read_bytes
 from onmt_lmm.text.languages import standard_tag
 from onmt_lmm.text.letters import folded
 
@@ -34,6 +35,15 @@ _MEANINGS = {folded(word): sense for sense, words in _HEADINGS.items() for word 
 _MEANINGS |= {folded(each[3:]): each[:2] for each in _OWN_NAMES.split()}
 _SECOND = {"target", "translation", "lemma"}
 _CODE = re.compile(r"([a-z]{2}|[a-z]{3}(?=_[A-Z]))(?:[-_][A-Za-z]{2,4})?")  # de, pt-BR, tur_Latn
+# OmegaT starts a comment with #. A hashtag or the heading of a column of numbers is none.
+_COMMENT = re.compile(r"\s*#( .*|[^\t,;]*)", re.DOTALL)
+
+
+class Languages(NamedTuple):
+    """A model's, as far as they are known."""
+
+    sources: Sequence[str] = ()
+    targets: Sequence[str] = ()
 
 
 class Entry(NamedTuple):
@@ -47,9 +57,31 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_terms(path: PathLike) -> Iterator[Entry]:
+def read_terms(path: PathLike, languages: Callable[[], Languages] = Languages) -> Iterator[Entry]:
+    if {".tbx", ".xml"} & {*map(str.lower, Path(path).suffixes[-2:])}:
+        return _of_termbase(path, languages())
+    return _of_table(path)
+
+
+def _of_termbase(path: PathLike, languages: Languages) -> Iterator[Entry]:
+    """A term may stand for several concepts, and nothing here tells which a sentence means."""
+    from onmt_lmm.inference.tbx import tbx_terms  # Its libraries are slow to import.
+
+    lemmas: dict[str, str] = {}
+    ambiguous = []
+    for line, term, lemma in tbx_terms(read_bytes(path), path, *languages):
+        if lemmas.setdefault(folded(term), lemma) == lemma:
+            yield Entry(f"{path}, line {line}", term, lemma)
+        else:
+            ambiguous.append(term)
+    if ambiguous:
+        some = ", ".join([*dict.fromkeys(ambiguous)][:5])
+        warn(f"{path}: a term of several concepts takes the lemma of its first: {some}.")
+
+
+def _of_table(path: PathLike) -> Iterator[Entry]:
     """A term and its lemma are in the columns that a heading names, or else in the first two."""
-    rows = [row for row in _rows(path) if any(row.cells)]
+    rows = [row for row in _rows(path) if any(row.cells) and not _is_comment(row)]
     top = next((n for n, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), 0)
     if rows and (columns := _headed_columns(rows[top])):
         note(f"{rows[top].place} is taken for a heading.")
@@ -64,8 +96,14 @@ def read_terms(path: PathLike) -> Iterator[Entry]:
         yield Entry(place, term, lemma)
 
 
+def _is_comment(row: _Row) -> bool:
+    """A spreadsheet gives a comment quotation marks and empty cells."""
+    return row.cells[0].startswith("#") and not any(row.cells[1:])
+
+
 def _rows(path: PathLike) -> Iterator[_Row]:
-    lines = [line.replace("\r", " ") + "\n" for line in raw_lines(path)]
+    kept = ("" if _COMMENT.fullmatch(line) else line for line in raw_lines(path))
+    lines = [line.replace("\r", " ") + "\n" for line in kept]
     holding = {mark: sum(mark in line for line in lines) for mark in ";,"}
     mark = "\t" if any("\t" in line for line in lines) else max(holding, key=holding.__getitem__)
     reader, number = csv.reader(lines, delimiter=mark, skipinitialspace=True), 1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -13,6 +12,7 @@ from pydantic import BaseModel
 from onmt_lmm.api import LatentWord, Spelled
 from onmt_lmm.evaluation.tables import Table, plain_table
 from onmt_lmm.study.morphology import TaggedWord, is_lexical
+from onmt_lmm.text.letters import shared_start
 from onmt_lmm.text.words import lower_initial
 
 
@@ -57,8 +57,7 @@ class _Trial(NamedTuple):
 
 def _token(tagged: TaggedWord) -> _Token:
     form, lemma = lower_initial(tagged.word.text), lower_initial(tagged.lemma)
-    shared = sum(takewhile(bool, map(str.__eq__, form, lemma)))
-    ending = tagged.tags or form[shared:]
+    ending = tagged.tags or form[shared_start(form, lemma) :]
     return _Token(tagged.word._replace(features=tagged.word.predicted), form, lemma, ending)
 
 

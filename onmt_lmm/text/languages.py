@@ -5,8 +5,20 @@ Both libraries are slow to import, and most translations need neither.
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
+
+_SUFFIX = re.compile(
+    r"\.(?!src|tgt|trg|txt|tok|bpe|gz|xz)([a-z]{2,3}(?:[_-]\w+)?)(?:\.(?:gz|xz|bz2))?$"
+)
+
+
+def language_of(corpus: Mapping[str, Any], side: str) -> str | None:
+    """What a corpus's config names for `src` or `tgt`, or else the suffix of that side's file."""
+    suffix = _SUFFIX.search(str(corpus.get(f"path_{side}")))
+    return corpus.get(f"{side}_lang") or (suffix[1] if suffix else None)
 
 
 @lru_cache(1000)

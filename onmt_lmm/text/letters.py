@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from itertools import takewhile
 
 import regex
 
@@ -14,6 +15,11 @@ _MARKS = regex.compile(r"[\p{Mn}&&\p{Script=Inherited}]", regex.VERSION1)
 def folded(word: str) -> str:
     """The word as it is compared in any case. Turkish has both I/ı and İ/i."""
     return word.replace("İ", "i").replace("ı", "i").casefold()
+
+
+def shared_start(one: str, other: str) -> int:
+    """How many first letters the two have in common."""
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def unmarked(text: str) -> str:

@@ -236,6 +236,10 @@ class Paradigms:
         """The affixes that the stem is listed with, commonest first."""
         return self._stem_affixes(stem, ())
 
+    def lists(self, word: str) -> bool:
+        """Whether the word is common in the training text."""
+        return self._listed(self._possible(word)) is not None
+
     def forms(self, stem: str) -> list[str]:
         """The commonest affix of each class that the stem is listed with."""
         commonest = {self.classes[affix]: affix for affix in reversed(self.listed(stem))}

@@ -17,7 +17,7 @@ from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.inference.searches import Translation
 from onmt_lmm.inference.streams import as_they_arrive
 from onmt_lmm.inference.translator import ForcedScore
-from onmt_lmm.log import note, progress
+from onmt_lmm.log import note, progress, warn
 from onmt_lmm.text.files import excess, is_stream, read_parallel, refuse_overwriting, writing
 
 
@@ -58,6 +58,8 @@ def _translate(translator: LineTranslator, chunks: Iterable[_Rows], total: int |
     opt, text, started = translator.opt, translator.text, time.monotonic()
     inferred, scores = Inferred([], []), dict[str, list[float]](PRED=[], GOLD=[])
     refuse_overwriting([opt.output], opt.models)
+    if translator.lexicon and not text.glossary:
+        warn("-lexicon changes a translation only under -terms.")
     with writing(opt.output) as output, progress(None, "Translating", "lines", total) as bar:
         # The bar would be drawn among the lines of someone who is typing or reading them.
         bar.disable = total is None and is_stream(opt.output) and sys.stdout.isatty()

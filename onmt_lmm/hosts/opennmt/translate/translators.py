@@ -27,9 +27,11 @@ from onmt_lmm.hosts.opennmt.options import flags, rules
 from onmt_lmm.inference.casing import Truecaser
 from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.glossary import Glossary
+from onmt_lmm.inference.lexicon import Lexicon
 from onmt_lmm.inference.searches import Limits, Search, blocking
 from onmt_lmm.inference.sentences import Splitter, has_words
 from onmt_lmm.inference.source_words import SourceWords
+from onmt_lmm.inference.term_files import Languages
 from onmt_lmm.inference.translator import TextTranslator
 from onmt_lmm.inference.word_search import EncoderDecoder, WordSearch
 from onmt_lmm.log import warn
@@ -38,6 +40,8 @@ from onmt_lmm.search.goals import Beam
 from onmt_lmm.search.sampling import Sampling
 from onmt_lmm.text.capitals import Capitals
 from onmt_lmm.text.files import clean
+from onmt_lmm.text.languages import identifier, language_of
+from onmt_lmm.text.paradigms import Paradigms
 
 _MOST_PADDED = 32_768  # tokens in a batch of sentences, so that very long ones fit in memory
 # On a CPU, larger batches no longer fit in the caches.
@@ -53,6 +57,7 @@ class LineTranslator:
     """A subclass says how a batch is searched. `text` translates and scores."""
 
     _use_cuda = False  # The server is to move nothing.
+    lexicon: Lexicon | None = None
 
     def __init__(
         self, model: nn.Module, vocabs: dict, opt: Namespace, model_opt: Namespace
@@ -97,16 +102,36 @@ class LineTranslator:
             self.text.split = Splitter(
                 style.abbreviations, named, words.sample, words.opens_sentences
             )
+        if own.lexicon:
+            if not record.paradigms:
+                raise InputError("-lexicon needs a model with -lmm_paradigms.")
+            self.lexicon = Lexicon(own.lexicon, record.paradigms, words.known)
         if own.terms is not None:
             if opt.random_sampling_topk or opt.random_sampling_topp or not record.paradigms:
                 raise InputError("-terms needs a model with -lmm_paradigms, and no sampling.")
-            self.text.glossary = Glossary.of(own.terms), Forms(record.paradigms)
+            self.text.glossary = self._glossary(own, record.paradigms, words)
         if own.recase:
             turkic = {*"ıİğ"} <= {*"".join(self.codec.tokens)}
             dotted_i = turkic if style.dotted_i is None else style.dotted_i
             capitals = Capitals(dotted_i, style.capital_ij)
             names = self.text.glossary[0].names if self.text.glossary else {}
             self.text.truecaser = Truecaser(words.costs, capitals, names)
+
+    def _glossary(
+        self, own: TextConfig, paradigms: Paradigms, words: SourceWords
+    ) -> tuple[Glossary, Forms]:
+        @cache
+        def languages() -> Languages:
+            corpora = self.model_opt.data.values()
+            named = ({language_of(each, side) for each in corpora} for side in ("src", "tgt"))
+            sources, targets = ([t for t in tags if isinstance(t, str)] for tags in named)
+            return Languages(sources or [identifier().classify(words.sample)[0]], targets)
+
+        assert own.terms is not None
+        if not (lexicon := self.lexicon):
+            return Glossary.of(own.terms, languages), Forms(paradigms)
+        lemmatise = partial(lexicon.source_lemmas, languages=languages().sources)
+        return Glossary.of(own.terms, languages, lemmatise), Forms(paradigms, lexicon)
 
     @classmethod
     def from_opt(

@@ -1,0 +1,98 @@
+"""The tables of `-lexicon`, sorted into those of a model's source and those of its target."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import chain, islice
+from typing import Union
+
+from onmt_lmm.log import warn
+from onmt_lmm.text.analogy import Analogy
+from onmt_lmm.text.files import PathLike
+from onmt_lmm.text.form_table import FormTable, read_table
+from onmt_lmm.text.languages import standard_tag
+from onmt_lmm.text.letters import folded
+from onmt_lmm.text.paradigms import Paradigms
+from onmt_lmm.text.tags import Tags
+
+Tables = Union[PathLike, Sequence[PathLike]]
+
+_SAMPLE = 5000  # forms of a table, which tell its language
+_SHARED_WORDS = 5  # So many words of one language may be words of the other by chance.
+_NAME_SHARE = 0.2  # of a pattern's forms, from which their tags name it
+_SIMPLEMMA_CODES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
+
+
+class Lexicon:
+    def __init__(self, tables: Tables, paradigms: Paradigms, source: Callable[[str], bool]) -> None:
+        """`source` knows the model's source words. A table of neither language serves for both."""
+        self._paradigms, self._sources, targets = paradigms, [], []
+        paths = [tables] if isinstance(tables, (str, os.PathLike)) else tables
+        for table in map(read_table, paths):
+            forms = {form for form in _sample(table) if len(form) > 3}
+            ours, theirs = sum(map(paradigms.lists, forms)), sum(map(source, forms))
+            self._sources += [table] * (ours <= 2 * theirs + _SHARED_WORDS)
+            targets += [table] * (theirs <= 2 * ours + _SHARED_WORDS)
+        self.table, self.analogy = _merged(*targets)
+
+    def source_lemmas(self, word: str, languages: Collection[str]) -> set[str]:
+        """Folded. Simplemma adds its own, so most languages need no table of the source."""
+        own = chain.from_iterable(table.lemmas(word) for table in self._sources)
+        codes = [*filter(None, map(_simplemma_code, languages))]
+        if not (codes or self._sources):
+            _warn_of_no_lemmas()
+        guessed = (_lemmatised(each, code) for code in codes for each in {word, word.lower()})
+        return {*map(folded, chain(own, guessed))}
+
+    @cached_property
+    def names(self) -> dict[int, list[Tags]]:
+        """The tags that the table's forms of each class of affixes have most often."""
+        paradigms, counts = self._paradigms, defaultdict[int, Counter[Tags]](Counter)
+        for tags, lemmas in self.table.cells.items():
+            some = lemmas[:: 1 + len(lemmas) // 200]
+            for form in (dict(self.table.paradigm(lemma))[tags] for lemma in some):
+                if " " not in form:
+                    place = paradigms.classes[paradigms.analyse(form).affix]
+                    counts[place][tags] += 1 + len(lemmas) // 200
+        names = {}
+        for place, own in counts.items():
+            (first, _), *others = own.most_common()
+            names[place] = [first, *(t for t, n in others if n >= _NAME_SHARE * sum(own.values()))]
+        return names
+
+
+@lru_cache(8)
+def _sample(table: FormTable) -> list[str]:
+    size = sum(map(len, table.cells.values()))
+    return [row.form for row in islice(table.rows(), 0, None, 1 + size // _SAMPLE)]
+
+
+@lru_cache(8)
+def _merged(*tables: FormTable) -> tuple[FormTable, Analogy]:
+    table = tables[0] if len(tables) == 1 else FormTable(r for t in tables for r in t.rows())
+    return table, Analogy(table)
+
+
+def _lemmatised(word: str, code: str) -> str:
+    from simplemma import lemmatize  # It is slow to import.
+
+    return lemmatize(word, code)
+
+
+@cache
+def _simplemma_code(language: str) -> str | None:
+    code = standard_tag(language).partition("-")[0]
+    code = _SIMPLEMMA_CODES.get(code, code)
+    try:
+        _lemmatised("a", code)
+    except ValueError:
+        return None
+    return code
+
+
+@cache
+def _warn_of_no_lemmas() -> None:
+    warn("terms match by lemma only with a -lexicon of the source's language too.")
