@@ -17,6 +17,7 @@ from onmt_lmm.cli.options import (
 from onmt_lmm.compare.comparison import compare
 from onmt_lmm.compare.experiment import LENGTH_PENALTIES, Experiment
 from onmt_lmm.compare.folder import refuse_inputs_inside
+from onmt_lmm.compare.hyperparameters import SUBWORD_DROPOUT
 from onmt_lmm.compare.inputs import refuse_raw_corpora
 from onmt_lmm.compare.scheduler import Machine
 from onmt_lmm.compare.systems import ARCHITECTURES, SOURCES
@@ -25,12 +26,12 @@ from onmt_lmm.evaluation.terminal import as_text
 
 _SIZES = {
     "merges": (count, "BPE merges for each language, or for both with -joint_vocab"),
-    "width": (count, "of BPE's embeddings and layers"),
+    "width": (count, "of the embeddings and layers, before a smaller system is widened"),
     "batch_size": (count, "in sentences"),
     "epochs": (positive, "passes over the training data"),
     "steps": (count, "of training; overrides -epochs"),
     "dropout": (probability, "for every system"),
-    "learning_rate": (positive, "Adam's, at the start"),
+    "learning_rate": (positive, "Adam's, at the start; Muon's follows it"),
     "dev_size": (count, "use at most this many dev sentences"),
 }
 
@@ -58,7 +59,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("variants", "more: {NAME: {system: lmm, OPTION: VALUE}, ...}", type=mapping)
     add("sources", "also try each system with these", nargs="+", choices=list(SOURCES))
     add("bpe_sweep", "also try these numbers of target merges", nargs="+", type=count)
-    add("bpe_dropout", "also try BPE-dropout on the target, at this rate", type=probability)
+    add("bpe_dropout", "also try BPE with this dropout on the target", type=probability)
     add("seeds", f"train each system this many times ({Experiment.seeds})", type=count)
 
     add = partial(add_flag, parser.add_argument_group("Sizes, by default from the data"))
@@ -69,6 +70,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
     add = partial(add_flag, parser.add_argument_group("Training and translating"))
     add("lmm_preset", "of every GRU system (default)", choices=["default", "paper"])
+    add("optim", "of every system (adam)", choices=["adam", "muon"])
+    add("subword_dropout", f"wherever there is BPE ({SUBWORD_DROPOUT})", type=probability)
     add("schedule", "of the learning rate (linear)", choices=["linear", "plateau"])
     add("best_checkpoint", "what chooses it on dev (chrf)", choices=["chrf", "ppl"])
     add("train_options", "of onmt_train, for all: {OPTION: VALUE, ...}", type=mapping)

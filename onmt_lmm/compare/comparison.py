@@ -6,10 +6,15 @@ from functools import partial
 
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import Folder, open_folder
-from onmt_lmm.compare.hyperparameters import Hyperparameters, choose_hyperparameters
+from onmt_lmm.compare.hyperparameters import (
+    Hyperparameters,
+    Terms,
+    choose_hyperparameters,
+    choose_terms,
+)
 from onmt_lmm.compare.inputs import TrainDevTest, read_inputs, store_training_pairs
 from onmt_lmm.compare.jobs import Job
-from onmt_lmm.compare.planning import BASELINE, Planner
+from onmt_lmm.compare.planning import Planner
 from onmt_lmm.compare.runs import SeededRun
 from onmt_lmm.compare.scheduler import Machine, run_jobs
 from onmt_lmm.compare.summaries import RunsBySystem, score_test_set, summarise_systems
@@ -36,10 +41,12 @@ def compare(experiment: Experiment, machine: Machine) -> ComparisonResults:
         data.dev.write(folder / data.dev_prefix)
         for name, text in data.tests.items():
             text.write(folder / data.test_prefix(name))
-        settings = _shared_settings(experiment, data, sizes)
+        terms = choose_terms(experiment, folder.format)
+        settings = _shared_settings(experiment, data, sizes, terms)
         log.info(", ".join(f"{name} {value}" for name, value in settings.items()))
 
-        runs = _train_and_translate(experiment, folder, data, sizes, machine)
+        planner = Planner(experiment, folder, data, sizes, terms)
+        runs = _train_and_translate(experiment, folder, data, planner, machine)
         systems = summarise_systems(runs)
         runs = {system.name: runs[system.name] for system in systems}
         results = ComparisonResults(
@@ -59,12 +66,11 @@ def _train_and_translate(
     experiment: Experiment,
     folder: Folder,
     data: TrainDevTest,
-    sizes: Hyperparameters,
+    planner: Planner,
     machine: Machine,
 ) -> RunsBySystem:
-    planner = Planner(experiment, folder, data, sizes)
-    segmentations = dict.fromkeys(map(planner.subwords, [BASELINE, *experiment.specs]))
-    run_jobs([Job(each.name, each.commands(folder)) for each in segmentations], folder, machine)
+    counting = [Job(each.name, each.commands(folder)) for each in planner.segmentations()]
+    run_jobs(counting, folder, machine)
 
     new_run = partial(SeededRun, experiment, folder, data, gpu=bool(machine.gpus))
     seeds = range(1, experiment.seeds + 1)
@@ -79,13 +85,17 @@ def _train_and_translate(
     return runs
 
 
-def _shared_settings(experiment: Experiment, data: TrainDevTest, sizes: Hyperparameters) -> dict:
+def _shared_settings(
+    experiment: Experiment, data: TrainDevTest, sizes: Hyperparameters, terms: Terms
+) -> dict:
     return {
         "train_pairs": len(data.train),
         "epochs": round(sizes.steps * sizes.batch_size / len(data.train), 1),
         **asdict(sizes),
         "dev_size": len(data.dev),
         "joint_vocab": experiment.joint_vocab,
+        "optim": terms.optim,
+        "subword_dropout": terms.subword_dropout,
         "schedule": experiment.schedule,
         "best_checkpoint": experiment.best_checkpoint,
         "lmm_preset": experiment.lmm_preset,

@@ -51,6 +51,8 @@ class Experiment:
     joint_vocab: bool = False
 
     lmm_preset: str = "default"
+    optim: str | None = None
+    subword_dropout: float | None = None
     schedule: str = "linear"
     best_checkpoint: str = "chrf"
     train_options: Options = field(default_factory=dict)

@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,10 +17,12 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
 from onmt_lmm.errors import InputError, refuse_later_format
-from onmt_lmm.report.results import FORMAT, REPORT_FILES
+from onmt_lmm.report.results import REPORT_FILES
 from onmt_lmm.text.files import refuse_overwriting, write_text
 
+FORMAT = 3
 WAYS_OUT = "Give -out a new folder, or add -overwrite to discard what no longer fits."
+PARADIGMS = "subwords"  # the subfolder in which each run finds the induced affixes
 _SUBFOLDERS = ("runs", "scores", "subwords", "data")
 _MARKER, _LOCK = "comparison.json", ".lock"
 _T = TypeVar("_T")
@@ -39,6 +41,7 @@ class _FinishedStep(BaseModel):
 class Folder:
     root: Path
     lock: int  # a file descriptor: the folder is busy while any process keeps it open
+    format: int  # It stays 2 where the models were trained on the terms of that format.
 
     def __truediv__(self, name: str) -> Path:
         return self.root / name
@@ -107,12 +110,14 @@ def open_folder(root: Path) -> Iterator[Folder]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"another onmt_lmm compare is at work in {root}") from None
-        folder = Folder(root, lock.fileno())
+        folder = Folder(root, lock.fileno(), FORMAT)
         if marker := folder.read(_MARKER, _FormatMarker):
             refuse_later_format(f"the comparison in {root}", marker.format, FORMAT)
             if marker.format == 1:
                 _migrate_format_1(root)
-        folder.write(_MARKER, _FormatMarker(format=FORMAT))
+            if marker.format < 3 and any(root.glob("runs/*/seed*/model_*.pt")):
+                folder = replace(folder, format=2)
+        folder.write(_MARKER, _FormatMarker(format=folder.format))
         yield folder
 
 

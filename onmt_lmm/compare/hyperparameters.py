@@ -14,6 +14,7 @@ _TIERS: dict[float, dict] = {
     1_500_000: {"width": 256, "batch_size": 64, "dropout": 0.2},
     math.inf: {"width": 512, "batch_size": 128, "dropout": 0.2},
 }
+SUBWORD_DROPOUT = 0.1  # as in Provilkov et al. (2020)
 _VALIDATIONS = 8  # in a run with a linear schedule
 _TRAINED_PER_VALIDATED = 50  # sentences
 _WARM_UP_SHARE, _LONGEST_WARM_UP = 0.2, 4000
@@ -32,6 +33,22 @@ class Hyperparameters:
     steps: int
     valid_steps: int
     dev_size: int
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How the systems meet. A folder of format 2 goes on as it began."""
+
+    optim: str
+    subword_dropout: float
+    widen: bool  # Parameters are matched to the larger of BPE and the LMM, and not always to BPE.
+
+
+def choose_terms(experiment: Experiment, folder_format: int) -> Terms:
+    current, dropout = folder_format >= 3, experiment.subword_dropout
+    if dropout is None:  # Neither paper had any.
+        dropout = SUBWORD_DROPOUT if current and experiment.lmm_preset != "paper" else 0
+    return Terms(optim=experiment.optim or "adam", subword_dropout=dropout, widen=current)
 
 
 def choose_hyperparameters(experiment: Experiment, pairs: int, words: int) -> Hyperparameters:

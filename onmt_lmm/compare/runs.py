@@ -122,6 +122,9 @@ class SeededRun:
         log.info(f"{self.label}: {f'resuming at step {step:,}' if step else 'training'}")
         device: Options = {"gpu_ranks": [0]} if self.gpu else {"num_workers": 0}
         config = {**device, **self.options, "seed": self.seed, "save_model": self.file("model")}
+        # The folder's files end in .src and .tgt, so only this tells a checkpoint its languages.
+        languages = {"src_lang": self.experiment.src_lang, "tgt_lang": self.experiment.tgt_lang}
+        config["data"] = {name: {**paths, **languages} for name, paths in config["data"].items()}
         resume = ["-train_from", self.file(f"model_step_{step}.pt")] if step else []
         self.folder.write(self.file("options.json"), self.options)
         yield StockCommand("train", self.file("train"), config, arguments=resume)

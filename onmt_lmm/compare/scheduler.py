@@ -14,7 +14,7 @@ from typing import NamedTuple
 import yaml
 
 from onmt_lmm.compare import tether
-from onmt_lmm.compare.folder import Folder
+from onmt_lmm.compare.folder import PARADIGMS, Folder
 from onmt_lmm.compare.jobs import Job, StockCommand, status_line
 from onmt_lmm.errors import InputError
 
@@ -45,7 +45,8 @@ class Machine:
         """Returns the variables for the job in a slot, while `busy` jobs share the cores."""
         threads = min(_MOST_THREADS, max(1, self.cores // busy))
         gpu = self.gpus[slot % len(self.gpus)] if self.gpus else ""
-        return {"OMP_NUM_THREADS": str(threads), **os.environ, "CUDA_VISIBLE_DEVICES": gpu}
+        own = {"CUDA_VISIBLE_DEVICES": gpu, "ONMT_LMM_PARADIGMS": PARADIGMS}
+        return {"OMP_NUM_THREADS": str(threads), **os.environ, **own}
 
 
 def visible_gpus() -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
 
-from onmt_lmm.compare.inputs import overlap, read_outside_scores
+from onmt_lmm.compare.inputs import TrainDevTest, overlap, read_outside_scores
 from onmt_lmm.compare.runs import SeededRun
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.evaluation import suite
@@ -67,7 +67,7 @@ def score_test_set(
             lower_is_better=lower,
         )
 
-    for name, rows in _subsets(test, text, data.train, by_source=bool(experiment.sources)):
+    for name, rows in _subsets(test, text, data, by_source=bool(experiment.sources)):
         part = text.select(rows)
         systems = [suite.System(n, [_select(run, rows) for run in outputs[n]]) for n in outputs]
         inputs = repr([part, systems, experiment.tgt_lang, analyser and analyser.name, lower])
@@ -83,14 +83,14 @@ def score_test_set(
 
 
 def _subsets(
-    test: str, text: Bitext, train: Bitext, by_source: bool
+    test: str, text: Bitext, data: TrainDevTest, by_source: bool
 ) -> Iterator[tuple[str, Sequence[int]]]:
     rows = range(len(text))
     yield test, rows
-    if 0 < len(leaked := overlap(text, train)) < len(text):
+    if 0 < len(leaked := overlap(text, data.train, exact=data.exact_overlap)) < len(text):
         yield f"{test}, without the sentences that training had", sorted(set(rows) - leaked)
     if by_source:
-        seen = suite.count_words(train.sources).keys()
+        seen = suite.count_words(data.train.sources).keys()
         if unseen := [row for row in rows if suite.count_words([text.sources[row]]).keys() - seen]:
             yield f"{test}, with unseen source words", unseen
 

@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple
 
 import torch
 from torch import Tensor, distributed, nn
-from torch.optim.adam import adam
+from torch.optim.adam import adam  # type: ignore[attr-defined]
 
 from onmt_lmm.training import ranks
 
@@ -142,13 +142,15 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
-        scaler = {name: getattr(self, name, None) for name in ("grad_scale", "found_inf")}
+        scale, found_inf = getattr(self, "grad_scale", None), getattr(self, "found_inf", None)
         for group in self.param_groups:
             weights = [weight for weight in group["params"] if weight.grad is not None]
+            if weights and scale is not None:
+                torch._foreach_mul_([weight.grad for weight in weights], 1 / scale.view(()))
             if matrices := [weight for weight in weights if weight in self._matrices]:
-                self._step_matrices(matrices, RATE_RATIO * group["lr"], **scaler)
+                self._step_matrices(matrices, RATE_RATIO * group["lr"], found_inf)
             if others := [weight for weight in weights if weight not in self._matrices]:
-                self._step_adam(others, group, **scaler)
+                self._step_adam(others, group, found_inf)
         return loss
 
     def _states(
@@ -159,7 +161,9 @@ class Muon(torch.optim.Optimizer):
                 self.state[weight][name] = start(weight)
         return [self.state[weight][name] for weight in weights]
 
-    def _step_adam(self, weights: list[Any], group: dict[str, Any], **scaler: Any) -> None:
+    def _step_adam(
+        self, weights: list[Any], group: dict[str, Any], found_inf: Tensor | None
+    ) -> None:
         adam(
             weights,
             [weight.grad for weight in weights],
@@ -168,7 +172,7 @@ class Muon(torch.optim.Optimizer):
             [],
             self._states(weights, "step", lambda weight: weight.new_zeros(())),
             fused=group["fused"],
-            **scaler,
+            found_inf=found_inf,
             amsgrad=False,
             beta1=group["betas"][0],
             beta2=group["betas"][1],
@@ -178,14 +182,11 @@ class Muon(torch.optim.Optimizer):
             maximize=False,
         )
 
-    def _step_matrices(
-        self, matrices: list[Any], rate: float, grad_scale: Tensor | None, found_inf: Tensor | None
-    ) -> None:
+    def _step_matrices(self, matrices: list[Any], rate: float, found_inf: Tensor | None) -> None:
         gradients, momenta = [m.grad for m in matrices], self._states(matrices, "momentum")
         finite: Any = 1.0
         if found_inf is not None:  # After an overflow every change below is zero.
             flat = torch.cat([gradient.flatten() for gradient in gradients])
-            flat = flat if grad_scale is None else flat / grad_scale
             parts = flat.masked_fill_(found_inf > 0, 0).split([m.numel() for m in matrices])
             gradients = [part.view_as(matrix) for part, matrix in zip(parts, matrices)]
             finite = (found_inf == 0).float().view(())

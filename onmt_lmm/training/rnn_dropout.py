@@ -17,7 +17,7 @@ def run_layer_by_layer(model: nn.Module) -> None:
     """Changes each GRU or LSTM of several layers in place. Its weights and their names stay."""
     for module in model.modules():
         if isinstance(module, (nn.GRU, nn.LSTM)) and module.num_layers > 1:
-            module.forward = _Layers(module)  # type: ignore[method-assign]
+            vars(module)["forward"] = _Layers(module)
 
 
 class _Layers:
@@ -51,7 +51,7 @@ class _Layers:
                 inputs = inputs._replace(data=kept) if packed else kept
             rows = slice(number * self._directions, (number + 1) * self._directions)
             if isinstance(start, tuple):  # an LSTM's state and cell
-                own = tuple(each[rows] for each in start)
+                own: Any = tuple(each[rows] for each in start)
             else:
                 own = None if start is None else start[rows]
             inputs, final = layer.train(rnn.training)(inputs, own)

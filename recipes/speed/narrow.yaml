@@ -1,6 +1,7 @@
 # For onmt_lmm compare: models for onmt_lmm bench to time, trained just long enough to write sentences.
 systems: [lmm, char, transformer]
 same_width: true
+subword_dropout: 0
 width: 256
 merges: 4000
 batch_size: 64

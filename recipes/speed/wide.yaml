@@ -1,6 +1,7 @@
 # The same at the paper's size: its width, and its number of merges.
 systems: [lmm, bpe]
 same_width: true
+subword_dropout: 0
 width: 512
 merges: 16000
 batch_size: 64

@@ -1,8 +1,10 @@
 """Toy data for comparisons, and their commands run without the cost of a new process each."""
 
+import os
 import random
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -40,7 +42,9 @@ def run_in_process(patch):
 
     def launch(command, folder, env):
         names.append(command.name)
-        call_in(folder.root, command.program, "-config", f"{command.name}.yaml", *command.arguments)
+        arguments = ("-config", f"{command.name}.yaml", *command.arguments)
+        with mock.patch.dict(os.environ, ONMT_LMM_PARADIGMS=env["ONMT_LMM_PARADIGMS"]):
+            call_in(folder.root, command.program, *arguments)
         return SimpleNamespace(poll=lambda: 0, communicate=lambda: None, returncode=0)
 
     patch.setattr(scheduler, "launch", launch)

@@ -7,15 +7,20 @@ import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
+import torch
 import yaml
 
+from onmt_lmm import api
 from onmt_lmm.cli import main
 from onmt_lmm.compare.folder import open_folder
+from onmt_lmm.compare.subwords import Subwords
 from onmt_lmm.compare.systems import ARCHITECTURES
 from onmt_lmm.errors import InputError
 from onmt_lmm.report.results import REPORT_FILES, Contamination
+from onmt_lmm.text.senses import senses
 from tests import toy
 from tests.iwslt_release import write_parallel
 from tests.system.comparing import call_in, read_results, run_in_process, skip_report
@@ -23,7 +28,13 @@ from tests.system.comparing import call_in, read_results, run_in_process, skip_r
 FORMAT_1 = Path(__file__).parents[1] / "data/comparison-1.zip"
 QUICK = ["-steps", "2", "-best_checkpoint", "ppl", "-length_penalties", "none", "avg"]
 LANGUAGES = ("en", "tr")
-PAIRS = {"train": toy.TRAIN[:64], "dev": toy.DEV[:4], "test": toy.DEV[4:9]}
+# A sentence that differs from a held-out one only in its last mark counts as that sentence.
+UNSEEN = [pair for pair in toy.TRAIN if pair[0][:-1] not in {source[:-1] for source, _ in toy.DEV}]
+PAIRS = {
+    "train": [*{source[:-1]: (source, target) for source, target in UNSEEN}.values()][:64],
+    "dev": toy.DEV[:4],
+    "test": toy.DEV[4:9],
+}
 
 
 def write_data(folder):
@@ -80,10 +91,46 @@ def test_systems_meet_on_equal_terms(finished):
             assert each["decay_method"] == "noam" and each["warmup_steps"] < each["train_steps"]
         else:
             assert each["learning_rate"] == configs[0]["learning_rate"]
-    assert len({system.width for system in systems}) > 1
-    for system in systems:
+        assert each["src_subword_alpha"] == 0.1
+        assert each.get("tgt_subword_alpha") == (0.1 if each.get("tgt_units") == "token" else None)
+
+
+def test_the_others_are_widened_to_the_parameters_of_the_lmm_on_their_backbone(finished):
+    systems = {system.name: system for system in finished.results.systems}
+    assert systems["lmm"].width == systems["lmm-transformer"].width == 48
+    assert systems["bpe"].width > 48 == min(system.width for system in systems.values())
+    for name, system in systems.items():
+        lmm = systems["lmm-transformer" if "transformer" in name else "lmm"]
         # Widths go in eights, which is coarse at this size.
-        assert system.parameters == pytest.approx(systems[0].parameters, rel=0.3)
+        assert system.parameters == pytest.approx(lmm.parameters, rel=0.15)
+
+
+def test_an_lmm_is_widened_where_bpe_is_the_larger(home, commands, monkeypatch):
+    monkeypatch.setattr(
+        Subwords, "vocabulary_size", lambda _, __, side: 50 if side == "src" else 3000
+    )
+    shutil.rmtree(home / "out/runs")
+    bpe, lmm = compare(home, "-systems", "bpe", "lmm", "-length_penalties", "avg").systems
+    assert lmm.width > bpe.width == 48
+
+
+def test_a_model_knows_its_languages(finished):
+    model = api.load(finished.home / "out/runs/lmm/seed1/model_best.pt")
+    assert model.info.languages == [LANGUAGES]
+
+
+def test_affixes_are_induced_once_for_all_runs(tmp_path, commands):
+    write_data(tmp_path / "data")
+    flags = ("-systems", "lmm", "-seeds", 2, "-length_penalties", "avg", "-optim", "muon")
+    with mock.patch("onmt_lmm.text.paradigms.senses", wraps=senses) as induction:
+        assert compare(tmp_path, *flags).settings["optim"] == "muon"
+    assert induction.call_count == 1
+    # Run by hand, a config induces them itself, and trains the same model.
+    path = tmp_path / "out/runs/lmm/seed2/model_step_2.pt"
+    shared = toy.stored(path)
+    call_in(tmp_path / "out", "train", "-config", "runs/lmm/seed2/train.yaml")
+    torch.testing.assert_close(toy.stored(path)["model"], shared["model"], atol=0, rtol=0)
+    assert shared["opt"].optim == "muon"
 
 
 def test_the_results_hold_every_systems_output_and_scores(finished):
@@ -245,7 +292,8 @@ def test_the_best_bpe_on_dev_becomes_the_baseline(home, commands):
         for name in ("bpe", "bpe-3", "bpe-dropout")
     }
     sizes = {name: path.read_bytes().count(b"\n") for name, path in vocabularies.items()}
-    assert sizes["bpe-dropout"] > sizes["bpe"] != sizes["bpe-3"]
+    assert sizes["bpe-dropout"] >= sizes["bpe"] > sizes["bpe-3"]
+    assert config(home, "runs/bpe-dropout/seed1/train.yaml")["tgt_subword_alpha"] == 0.5
 
     dev = home / "out/runs/bpe-3/seed1/dev"
     shutil.copy(home / "data/dev.tr", dev / "none.txt")
@@ -254,15 +302,29 @@ def test_the_best_bpe_on_dev_becomes_the_baseline(home, commands):
     assert names == ["bpe-3", "bpe", "lmm", "bpe-dropout"]
 
 
-def test_a_joint_vocabulary_ties_bpe_and_the_lmm_is_sized_against_that(finished, home, commands):
+def test_a_joint_vocabulary_ties_bpe_which_is_then_sized_against_the_lmm(home, commands):
     bpe, lmm = compare(home, "-systems", "bpe", "lmm", "-joint_vocab", "-overwrite").systems
     tied, spelled = (config(home, system.runs[0].config) for system in (bpe, lmm))
     assert tied["src_subword_model"] == tied["tgt_subword_model"] == spelled["src_subword_model"]
     assert tied["share_embeddings"] and tied["share_decoder_embeddings"]
     shared, own = ((home / "out" / c["src_vocab"]).read_text("utf-8") for c in (tied, spelled))
     assert "ş" in shared and "w" in shared and "ş" not in own
-    assert bpe.parameters < finished.results.systems[0].parameters
-    assert lmm.parameters == pytest.approx(bpe.parameters, rel=0.3)
+    assert bpe.parameters == pytest.approx(lmm.parameters, rel=0.15)
+
+
+def test_sides_that_share_a_tokeniser_share_their_subword_dropout(home, commands):
+    flags = ["-systems", "-joint_vocab", "-same_width", "-length_penalties", "avg"]
+    compare(home, *flags, "-bpe_dropout", 0.3)
+    trained = config(home, "runs/bpe-dropout/seed1/train.yaml")
+    assert trained["src_subword_alpha"] == trained["tgt_subword_alpha"] == 0.3
+    with pytest.raises(SystemExit, match="one subword_alpha for both sides"):
+        compare(home, *flags, "-bpe_dropout", 0.3, "-train_options", "src_subword_alpha: 0.2")
+
+
+@pytest.mark.parametrize("flag", [("-subword_dropout", 0), ("-lmm_preset", "paper")])
+def test_subword_dropout_is_off_on_request_and_for_the_papers_models(home, commands, flag):
+    compare(home, "-systems", "bpe", "-same_width", "-overwrite", "-length_penalties", "avg", *flag)
+    assert not [name for name in config(home, "runs/bpe/seed1/train.yaml") if "alpha" in name]
 
 
 def test_changed_settings_are_refused_until_overwrite(home, commands):
@@ -283,7 +345,7 @@ def test_changed_data_is_refused_until_overwrite(home, commands):
         compare(home, "-systems", "bpe")
     assert (home / "out/data/train.tgt").read_bytes() == stored
     compare(home, "-systems", "bpe", "-overwrite")
-    assert commands[:2] == ["subwords/vocab-20-20", "runs/bpe/seed1/train"]
+    assert commands[:2] == ["subwords/vocab-20-20-dropout-0.1-0.1", "runs/bpe/seed1/train"]
     assert not (home / "out/runs/lmm").exists()
 
 
@@ -364,18 +426,21 @@ def test_a_stored_comparison_of_format_1_opens_whole(tmp_path, commands, monkeyp
     stored = read_results("out")
     main(["compare", "-config", "compare.yaml", "-tests", "again=data/test"])
     results = read_results("out")
-    assert results.systems[:3] == stored.systems[:3]
-    assert results.systems[3].runs[0].curve == stored.systems[3].runs[0].curve
+    assert results.systems[::2] == stored.systems[::2]  # the flat ones
+    assert [s.runs[0].curve for s in results.systems] == [s.runs[0].curve for s in stored.systems]
     assert not [name for name in commands if name.endswith("train") or "subwords" in name]
     assert results.overlap == Contamination(left_out=0, trained_on=2)
     assert json.loads(Path("out/comparison.json").read_text()) == {"format": 2}
     translations = {test.name: test.translations for test in results.tests}
     now, before = translations["test"], stored.tests[0].translations
     assert translations["again"] == now
-    # This system ran into release 1's length limit, in a loop that search breaks off.
-    looped = before.pop("lmm+lmvr")
-    assert now.pop("lmm+lmvr") == [line.replace("!" * 10, "!!!") for line in looped] != looped
-    assert now == before
+    assert (now["bpe"], now["bpe+lmvr"]) == (before["bpe"], before["bpe+lmvr"])
+    # The LMMs have hardly learnt, so what they write depends on the search. Their scores do not.
+    perplexities = (
+        [system.scores["perplexity"].value for system in each.tests[0].evaluation.systems]
+        for each in (results, stored)
+    )
+    assert next(perplexities) == pytest.approx(next(perplexities), rel=1e-4)
 
 
 def test_a_stored_comparison_of_format_2_opens_whole_and_resumes(tmp_path, commands, monkeypatch):
@@ -383,16 +448,20 @@ def test_a_stored_comparison_of_format_2_opens_whole_and_resumes(tmp_path, comma
     shutil.unpack_archive(FORMAT_1.with_name("comparison-2.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
     stored, stopped = read_results("out"), Path("out/runs/bpe-dropout/seed1")
-    options = (stopped / "options.json").read_bytes()
+    options = json.loads((stopped / "options.json").read_bytes())
     main(["compare", "-config", "compare.yaml"])
     assert read_results("out").systems == stored.systems and commands == []
-    assert read_results("out").settings == stored.settings
+    assert read_results("out").settings == {
+        **stored.settings,
+        "optim": "adam",
+        "subword_dropout": 0,
+    }
     assert [system.width for system in stored.systems] == [24, 16]
 
     main(["compare", "-config", "compare.yaml", "-bpe_dropout", "0.1", "-tests", "again=data/test"])
     results = read_results("out")
     assert [name for name in commands if "train" in name] == ["runs/bpe-dropout/seed1/train"]
-    assert (stopped / "options.json").read_bytes() == options
+    assert json.loads((stopped / "options.json").read_bytes()) == options
     (run,) = next(system.runs for system in results.systems if system.name == "bpe-dropout")
     assert [point.step for point in run.curve] == [*range(30, 241, 30)]
     translations = {test.name: test.translations for test in results.tests}

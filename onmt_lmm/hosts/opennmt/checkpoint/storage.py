@@ -42,14 +42,6 @@ def load_vectors(stock_load: Callable[..., None], embeddings: Any, emb_file: str
     unpickling.with_loader(stock_load, partial(unpickling.load, mapped=False))(embeddings, emb_file)
 
 
-def verify(path: PathLike) -> None:
-    """Raises unless it is safe for the host to unpickle a checkpoint and the files it names."""
-    opt = _unchecked_weights(path)["opt"]
-    for name in ("pre_word_vecs_enc", "pre_word_vecs_dec"):
-        if os.path.isfile(vectors := getattr(opt, name, None) or ""):
-            unpickling.load(vectors)
-
-
 def is_ours(path: PathLike) -> bool:
     """A file that is not there is left for the host to report."""
     return os.path.isfile(path) and record_of(_unchecked_weights(path)["opt"]) is not None
