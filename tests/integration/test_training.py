@@ -194,3 +194,9 @@ def test_parameters_can_be_counted_without_training(bpe, trained, arguments):
     sample = TextSample.of(toy.TRAIN, 160)
     learnt = partial(Paradigms.learn, sample), partial(common_beginnings, sample.counts)
     assert count_parameters(options, *sizes, *learnt) == expected
+
+
+def test_a_slow_start_shows_its_progress(bpe, tmp_path, monkeypatch):
+    monkeypatch.setattr("onmt_lmm.log.QUIET_SECONDS", 0)
+    start = toy.train(bpe, tmp_path, *LMM).split("Saving checkpoint")[0]
+    assert re.search(r"Counting words: .*/160.*finding the stems and affixes of \d+", start, re.S)

@@ -24,7 +24,7 @@ from onmt_lmm.hosts.opennmt.data.codec import collator
 from onmt_lmm.hosts.opennmt.data.encoding import CorpusEncoder
 from onmt_lmm.hosts.opennmt.data.pipeline import Pipeline
 from onmt_lmm.hosts.opennmt.data.tokenisation import CARRIED
-from onmt_lmm.log import note
+from onmt_lmm.log import note, progress
 from onmt_lmm.text.files import is_stream, unpacked
 from onmt_lmm.text.paradigms import Paradigms, TextSample
 
@@ -90,7 +90,9 @@ def _encoder(name: str, opt: Namespace, vocabs: dict) -> CorpusEncoder:
 def text_sample(opt: Namespace) -> TextSample:
     corpora = opt.onmt_lmm_plan.corpora
     pairs = chain.from_iterable(corpus.pairs() for corpus in corpora)
-    return TextSample.of(pairs, sum(c.size for c in corpora), opt.onmt_lmm.model.split)
+    size = sum(corpus.size for corpus in corpora)
+    shown = progress(pairs, "Counting words", "pairs", size)
+    return TextSample.of(shown, size, opt.onmt_lmm.model.split)
 
 
 def stream_options(opt: Namespace, ranks: int) -> StreamOptions:

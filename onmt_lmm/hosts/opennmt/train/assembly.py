@@ -129,6 +129,7 @@ def _learn_words(opt: Namespace) -> Paradigms | None:
         note(f"the lexicon has {len(record.beginnings) - 1:,} common beginnings of words.")
     if not record.model.lmm_paradigms:
         return None
+    note(f"finding the stems and affixes of {len(sample().counts):,} words.")
     induced = paradigms_for_run(sample(), record.model.lmm_features, record.paradigms)
     if record.paradigms is None:
         found = record.paradigms = induced.common
