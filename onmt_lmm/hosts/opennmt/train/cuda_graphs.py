@@ -21,14 +21,13 @@ from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
 
 from onmt_lmm.data.batches import Batch
-from onmt_lmm.data.layout import SourceText, Targets, map_tensors, to_device
+from onmt_lmm.data.layout import Layout, SourceText, Targets, map_tensors, to_device
 from onmt_lmm.data.padding import PaddedSource
 from onmt_lmm.data.shapes import BatchShape
 from onmt_lmm.data.transfer import FixedUpload
 from onmt_lmm.hosts.opennmt.model.encoder import can_be_captured
 from onmt_lmm.hosts.opennmt.model.word_loss import WordLoss
 from onmt_lmm.log import note
-from onmt_lmm.model.state import map_tensors
 
 
 class NotCapturable(Exception):
@@ -46,7 +45,7 @@ def obstacle(model: nn.Module, opt: Namespace) -> str | None:
 
 
 @dataclass(frozen=True)
-class _Inputs:
+class _Inputs(Layout):
     """All that differs between two batches of one shape."""
 
     source: PaddedSource
