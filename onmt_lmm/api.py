@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from onmt_lmm.errors import InputError
-from onmt_lmm.hosts.opennmt.data.tokenisation import FILES
+from onmt_lmm.hosts.opennmt.data.tokenisation import FILES, tags_of
 from onmt_lmm.hosts.opennmt.options import flags
 from onmt_lmm.hosts.opennmt.translate import loading
-from onmt_lmm.hosts.opennmt.translate.description import Info, describe
+from onmt_lmm.hosts.opennmt.translate.description import Info, describe, language_of
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
+from onmt_lmm.inference.confidence import Rated, RatedWord, rate
 from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord, Spelled
 from onmt_lmm.text.files import PathLike, clean, writing
 from onmt_lmm.text.paradigms import Paradigms, frame_and_ending
@@ -27,6 +28,8 @@ __all__ = [
     "Info",
     "LatentWord",
     "Model",
+    "Rated",
+    "RatedWord",
     "Score",
     "Spelled",
     "Translation",
@@ -72,36 +75,39 @@ class Model:
     def __init__(self, translator: LineTranslator) -> None:
         self._translator = translator
 
+    def with_options(self, features: Sequence[float] | None = None, **options: Any) -> Model:
+        """The same weights, with some of `translate`'s options for every call."""
+        known = {*vars(flags.translation_defaults()), *flags.TRANSLATION} - _OF_THE_COMMAND
+        if unknown := options.keys() - known:
+            raise TypeError(f"translate() has no option {min(unknown)}")
+        if features is not None:
+            options["lmm_fix_features"] = [[*map(float, features)]]
+        return Model(self._translator.with_options(**options)) if options else self
+
     def translate(
         self,
         sentences: Iterable[str],
         *,
-        beam_size: int = 5,
+        beam_size: int | None = None,
         n_best: int | None = None,
         features: Sequence[float] | None = None,
         terms: PathLike | Mapping[str, str] | None = None,
+        quiet: bool = False,
         **options: Any,
     ) -> Any:
         """Each sentence's translation or, with `n_best`, a list of that many `Translation`s.
 
         A collection gives a list. An iterator gives an iterator, which reads `batch_size` sentences
         at a time. `features` are given to every word: one value for all of them, or one for each.
-        `options` are any others of `onmt_translate`, such as `tgt_prefix`.
+        `options` are any others of `onmt_translate`, such as `tgt_prefix`. Unless `quiet`, a
+        translation that reaches a limit is logged.
         """
-        known = {*vars(flags.translation_defaults()), *flags.TRANSLATION} - _OF_THE_COMMAND
-        if unknown := options.keys() - known:
-            raise TypeError(f"translate() has no option {min(unknown)}")
-        options.update(beam_size=beam_size, n_best=1 if n_best is None else n_best)
-        if features is not None:
-            options["lmm_fix_features"] = [[*map(float, features)]]
-        if terms is not None:
-            options["terms"] = terms
-        translator = self._translator
-        if options != {"beam_size": translator.opt.beam_size, "n_best": 1}:
-            translator = translator.with_options(**options)
+        named = {"beam_size": beam_size, "n_best": n_best, "features": features, "terms": terms}
+        options |= {name: value for name, value in named.items() if value is not None}
+        translator = self.with_options(**options)._translator
 
         def translated(some: Iterable[str], first: int = 1) -> Iterator[Any]:
-            for best in translator.text.translate(some, first=first):
+            for best in translator.text.translate(some, quiet=quiet, first=first):
                 yield [Translation(t.text, t.score) for t in best] if n_best else best[0].text
 
         def streamed(lines: Iterator[str], size: int) -> Iterator[Any]:
@@ -113,6 +119,18 @@ class Model:
         if isinstance(_checked(sentences), Sized):
             return [*translated(sentences)]
         return streamed(iter(sentences), translator.opt.batch_size)
+
+    def sentences(self, line: str) -> list[str]:
+        """The parts of a line that the model translates alone."""
+        return self._translator.text.split(clean(line))
+
+    def rate(self, sentences: Sequence[str], starts: Sequence[str] | None = None) -> list[Rated]:
+        """Each sentence's translation, with a confidence from 0 to 1 for it and for each word.
+
+        `starts` are the words that each translation has to begin with.
+        """
+        pairs = _pairs(sentences, [""] * len(sentences) if starts is None else starts)
+        return rate(self._translator.text, pairs)
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[Score]:
         scores = []
@@ -172,6 +190,23 @@ class Model:
     @property
     def info(self) -> Info:
         return describe(self._translator)
+
+    @property
+    def beam_size(self) -> int:
+        return self._translator.opt.beam_size
+
+    def directions(self) -> list[tuple[tuple[str | None, str | None], Model]]:
+        """Each pair of languages that it was trained on, and the model with that pair's tags."""
+        corpora: dict[tuple[str | None, str | None], dict[str, Any]] = {}
+        given = flags.given(self._translator.opt, flags.translation_defaults())
+        for corpus in self._translator.model_opt.data.values():
+            tags = tags_of({"transforms": (), **corpus})._asdict()
+            if all(given.get(name, tag) == tag for name, tag in tags.items()):
+                pair = language_of(corpus, "src"), language_of(corpus, "tgt")
+                corpora.setdefault(pair, {name: tag for name, tag in tags.items() if tag})
+        known = {pair: tags for pair, tags in corpora.items() if all(pair)}
+        found = [(pair, self.with_options(**tags)) for pair, tags in known.items()]
+        return found or [((None, None), self)]
 
     def write_subword_models(self, folder: PathLike) -> dict[str, Path]:
         """Writes those that it carries, and gives each one's path under its option's name."""

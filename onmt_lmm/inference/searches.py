@@ -61,6 +61,9 @@ class Search(Protocol):
     def log_probs(self, batch: Batch) -> Tensor:
         """The log-probability (B,) of each of the batch's targets."""
 
+    def unit_log_probs(self, batch: Batch) -> list[list[float]]:
+        """Those of each target's words or tokens, and then of its end."""
+
     def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
         """The score that search would give these words."""
 

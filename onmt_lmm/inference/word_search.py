@@ -19,7 +19,7 @@ from onmt_lmm.inference.terms import Searcher, Term, search_with_terms
 from onmt_lmm.inference.translator import TextCodec
 from onmt_lmm.inference.verbatim import Verbatim
 from onmt_lmm.model.latents import LatentOptions
-from onmt_lmm.model.loss import sentence_log_probs
+from onmt_lmm.model.loss import sentence_log_probs, word_log_probs
 from onmt_lmm.model.word_decoder import Decoded, Encoded, WordDecoder
 from onmt_lmm.search.ensemble import averaged_forcing
 from onmt_lmm.search.goals import Beam, Goal, Hypothesis, no_penalty
@@ -157,8 +157,16 @@ class WordSearch:
         return Translation(self._codec.decode(ids, extra), found.score, attention, found.cut)
 
     def log_probs(self, batch: Batch) -> Tensor:
+        return sentence_log_probs(self._forced(batch), batch["targets"])
+
+    def unit_log_probs(self, batch: Batch) -> list[list[float]]:
+        owners = batch["targets"].words.owner.cpu()
+        words = word_log_probs(self._forced(batch), batch["targets"]).cpu()
+        return [words[owners == sentence].tolist() for sentence in range(len(batch["srclen"]))]
+
+    def _forced(self, batch: Batch) -> Decoded:
         decoded = [model.teacher_force(batch, self._features) for model in self.models]
-        return sentence_log_probs(averaged_forcing(decoded, self._average_probs), batch["targets"])
+        return averaged_forcing(decoded, self._average_probs)
 
     def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
         return log_prob / self._beam.length_penalty(sum(map(len, words)) + 1)

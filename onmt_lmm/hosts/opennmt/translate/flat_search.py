@@ -218,10 +218,18 @@ class _FlatSearch:
         return Attention(words, [part.mean(0).tolist() for part in weights.tensor_split(ends)])
 
     def log_probs(self, batch: Batch) -> Tensor:
+        return self._forced(batch).sum(1)
+
+    def unit_log_probs(self, batch: Batch) -> list[list[float]]:
+        lengths = (batch["tgt"][:, 1:, 0] != self._host._tgt_pad_idx).sum(1).tolist()
+        return [row[:length] for row, length in zip(self._forced(batch).tolist(), lengths)]
+
+    def _forced(self, batch: Batch) -> Tensor:
+        """The log-probability (B, T) of each token, and 0 for padding."""
         output, _ = self._model(batch["src"], batch["tgt"], batch["srclen"])
         gold = batch["tgt"][:, 1:]
         log_probs = self._model.generator(output).float().log_softmax(-1).gather(2, gold)
-        return log_probs.masked_fill(gold == self._host._tgt_pad_idx, 0).sum((1, 2))
+        return log_probs.masked_fill(gold == self._host._tgt_pad_idx, 0).squeeze(2)
 
     def score(self, log_prob: float, words: Sequence[Spelling]) -> float:
         length = sum(map(len, words)) + 2  # the host counts the start and the end
