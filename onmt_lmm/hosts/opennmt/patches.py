@@ -58,7 +58,8 @@ def _train_rank(original: _Original, opt: Namespace, device_id: int) -> None:
 
 
 def _translate(original: _Original, opt: Namespace) -> None:
-    refuse_overwriting([opt.output], [opt.src, opt.tgt, *opt.models, getattr(opt, "terms", None)])
+    lists = [getattr(opt, "terms", None), *(getattr(opt, "lexicon", None) or ())]
+    refuse_overwriting([opt.output], [opt.src, opt.tgt, *opt.models, *lists])
     opt.models = [*map(unpacked, opt.models)]
     ours = loading.is_ours(opt)
     if ours and opt.world_size > 1:
@@ -160,6 +161,8 @@ PATCHES = (
           "the server has to hand over raw text"),
     Patch("onmt.translate.translation_server", "ServerModel.maybe_preprocess", server.preprocess,
           "the same"),
+    Patch("onmt.translate.translation_server", "ServerModel.__init__", server.create,
+          "a request that waits long for its turn would unload the model"),
     Patch("onmt.translate.translation_server", "TranslationServer.run", server.run,
           "a bad request would unload the model"),
     Patch("onmt.bin.build_vocab", "_get_parser", _watched_parser, "looks for our options"),

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import threading
+from functools import partial
 from typing import Any, Callable, NoReturn
 
 from onmt.translate import ServerModelError
@@ -12,6 +14,17 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint import storage
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.log import warn
+
+# Waitress has 4 threads, and requests that wait for a model would hold them all. With one for each
+# connection, a health check never waits for one.
+THREADS = {"threads": 256, "connection_limit": 256}
+
+
+class _Turn(threading.Semaphore):
+    """The host gives up a wait for a model after 120 seconds, and then unloads that model."""
+
+    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        return super().acquire(blocking)
 
 
 def _has_ours(config_file: str) -> bool:
@@ -31,11 +44,22 @@ def command(module: Any) -> None:
     stock_address = parser.get_default("ip")
     parser.set_defaults(ip=None)
     opt = parser.parse_args()
+    ours, stock_serve = _has_ours(opt.model_config), module.serve
     if opt.ip is None:
-        opt.ip = "127.0.0.1" if _has_ours(opt.model_config) else stock_address
+        opt.ip = "127.0.0.1" if ours else stock_address
         if opt.ip != stock_address:
             warn(f"listening on {opt.ip}, for this machine alone. --ip names another address.")
-    module.start(opt.model_config, opt.url_root, opt.ip, opt.port, opt.debug)
+    module.serve = partial(stock_serve, **THREADS) if ours else stock_serve
+    try:
+        module.start(opt.model_config, opt.url_root, opt.ip, opt.port, opt.debug)
+    finally:
+        module.serve = stock_serve
+
+
+def create(stock: Callable[..., None], served: Any, *args: Any, **kwargs: Any) -> None:
+    stock(served, *args, **kwargs)
+    if any(map(storage.is_ours, served.opt.models)):
+        served.running_lock = _Turn()
 
 
 def _refuse(cause: str) -> NoReturn:
