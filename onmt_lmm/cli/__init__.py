@@ -24,7 +24,11 @@ COMMANDS = {
     "lmvr": "learn a morph segmenter for a vocabulary size, apply it, or join its output",
     "paradigms": "list the endings and paradigms that an LMM has induced",
     "prepare": "clean corpora in text, TSV, TMX, zip or IWSLT form, and split off dev and test",
+    "serve": "put models behind LibreTranslate's API, with a page that shows each word's forms",
+    "train": "train the best model for a corpus and this machine, or fine-tune one",
+    "translate": "translate a text, PO, XLIFF, SRT, WebVTT, HTML, Markdown or DOCX file",
 }
+_OF_THE_EXTRA = ("markdown_it", "mdit_py_plugins", "translate")
 
 
 @interruptible()
@@ -36,7 +40,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         commands.add_parser(name, help=summary)
     name = top.parse_args(arguments[:1]).command
 
-    command = importlib.import_module(f"{__name__}.{name}")
+    try:
+        command = importlib.import_module(f"{__name__}.{name}")
+    except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] not in _OF_THE_EXTRA:
+            raise
+        sys.exit(f"onmt_lmm {name}: error: {error}. In the clone: pip install '.[documents]'")
     parser = CommandParser(f"onmt_lmm {name}", COMMANDS[name])
     command.add_options(parser)
     logging.basicConfig(format="[%(asctime)s] %(message)s", datefmt="%X")
