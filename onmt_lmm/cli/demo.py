@@ -33,7 +33,11 @@ On your own data, add one flag to your OpenNMT-py config:
 
 With no config, compare it with the baselines on a folder of train, dev and test .en and .tr files:
 
-    onmt_lmm compare -data my-corpus -src_lang en -tgt_lang tr -out my-comparison"""
+    onmt_lmm compare -data my-corpus -src_lang en -tgt_lang tr -out my-comparison
+
+To type sentences and click on their words, run this and open http://127.0.0.1:5000 in a browser:
+
+    onmt_lmm serve -model {model} -languages en:tr"""
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

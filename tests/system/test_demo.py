@@ -4,6 +4,7 @@ import re
 import shlex
 
 from onmt_lmm.cli import main
+from tests.serving import call, served
 from tests.system.comparing import read_results, run_in_process, skip_report
 
 
@@ -21,6 +22,9 @@ def test_the_demo_owns_up_and_its_advice_runs(tmp_path, monkeypatch, capsys):
 
     main(shlex.split(re.search(r"onmt_lmm (inflect .*)", printed)[1]))
     assert capsys.readouterr().out
+
+    with served(*shlex.split(re.search(r"onmt_lmm serve (.*)\n\Z", printed)[1])) as url:
+        assert call(f"{url}/languages")[1][0]["targets"] == ["tr"]
 
     commands.clear()
     skip_report(monkeypatch)

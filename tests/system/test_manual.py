@@ -18,7 +18,8 @@ from onmt.decoders import str2dec
 
 from onmt_lmm.cli import main
 from onmt_lmm.errors import InputError
-from tests import toy
+from tests import documents, toy
+from tests.serving import call, served
 from tests.system.comparing import run_in_process
 
 ROOT = Path(__file__).parents[2]
@@ -30,6 +31,7 @@ BRIEFLY = {
     "compare": "-width 8 -steps 2 -beam_size 2 -length_penalties none -merges 24 -gpus 0",
     "bench": "-pairs 20 -sentences 2 -rounds 1 -threads 1",
     "demo": "-steps 1",
+    "train": "-steps 2 -device cpu",
 }
 CORPORA = (
     ". my-corpus multi30k news-en-cs mafand-en-sw ntrex "
@@ -81,6 +83,10 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     for name in ("bpe.tr", "lmm.tr"):
         shutil.copy("test.tr", name)
     toy.write_lines("terms.tsv", ["house\tgölde"])
+    toy.write_lines("monolingual.tr", [f"Dün {target}" for _, target in toy.TRAIN[:20]])
+    toy.write_lines("manuals.tsv", map("\t".join, toy.TRAIN))
+    Path("film.en.srt").write_text(documents.SRT, "utf-8")
+    Path("messages.pot").write_text(documents.PO, "utf-8")
     for name in ("bpe", "lmm"):
         toy.write_lines(f"{name}.comet", ["0.5"] * 10)
     with zipfile.ZipFile("en-tr.txt.zip", "w") as download:
@@ -105,6 +111,9 @@ def test_commands(page, furnish):
         furnish(" ".join(arguments))
         if program == "cd":
             os.chdir(*arguments)
+        elif arguments[0] == "serve":
+            with served(*arguments[1:]) as url:
+                assert call(f"{url}/languages")[0] == 200
         elif program == "onmt_lmm":
             main([*arguments, *BRIEFLY.get(arguments[0], "").split()])
         else:

@@ -12,7 +12,8 @@ ROOT = Path(onmt_lmm.__file__).parent
 LAYERS = [
     *("errors", "log", "text", "config", "data", "model", "search", "training", "inference"),
     *("hosts", "api", "evaluation"),
-    *("corpora", "report", "compare", "study", "bench", "demo", "cli"),
+    *("corpora", "report", "compare", "study", "bench", "demo"),
+    *("documents", "serving", "cli"),
 ]
 
 

@@ -1,0 +1,1 @@
+"""Models behind LibreTranslate's API, and the page that shows their words."""
