@@ -37,9 +37,8 @@ class Coverage(nn.Module):
         vectors = vectors + self.progress((2 * done / length).clamp(max=4).to(vectors.dtype) - 1)
         distance = ((places - centre).abs() / 4).log1p()
         features = [covered, total.log1p(), last.cumsum(1), distance]
-        features += [2 * pad(last, (shift, 3))[:, : len(places)] for shift in SHIFTS]
-        stacked = torch.stack(features, 1)
-        if copied is not None:
-            stacked = torch.cat([stacked, copied], 1)
+        shifted = pad(2 * last, (SHIFTS[-1], -SHIFTS[0])).unfold(1, len(places), 1).flip(1)
+        parts = [torch.stack(features, 1), shifted, *([] if copied is None else [copied])]
+        stacked = torch.cat(parts, 1)
         gates = self.gates(vectors).float().unflatten(1, (scores.size(1), -1))
         return vectors, scores + gates @ stacked

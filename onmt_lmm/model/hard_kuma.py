@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.distributions import Distribution, constraints
+from torch.nn.functional import hardtanh
 
 __all__ = ["HardKuma"]
 
@@ -27,8 +28,9 @@ class Outcomes(NamedTuple):
 def _log1mexp(x: Tensor) -> Tensor:
     """log(1 − eˣ) for x < 0. Each branch sees only its own range, so its gradient is finite."""
     switch = -math.log(2)
-    near_zero = torch.log(-torch.expm1(x.clamp(min=switch)))
-    far = torch.log1p(-torch.exp(x.clamp(max=switch)))
+    # `hardtanh` is a clamp whose gradient takes one kernel, and not three or more.
+    near_zero = torch.log(-torch.expm1(hardtanh(x, 2 * switch, math.inf)))
+    far = torch.log1p(-torch.exp(hardtanh(x, -math.inf, switch / 2)))
     return torch.where(x > switch, near_zero, far)
 
 
@@ -46,7 +48,7 @@ class HardKuma(Distribution):
     def __init__(self, a: Tensor, b: Tensor, validate_args: bool | None = None) -> None:
         precision = torch.promote_types(a.dtype, torch.float32)
         self.a, self.b = (
-            shape.to(precision).clamp(SMALLEST_SHAPE, LARGEST_SHAPE)
+            hardtanh(shape.to(precision), SMALLEST_SHAPE, LARGEST_SHAPE)
             for shape in torch.broadcast_tensors(a, b)
         )
         super().__init__(self.a.shape, validate_args=validate_args)
@@ -78,7 +80,7 @@ class HardKuma(Distribution):
         """Footnote 4, then the stretch l + (r − l)c and the rectifier."""
         log_above = torch.log1p(-value.clamp(_EDGE, 1 - _EDGE))
         kumaraswamy = torch.exp(_log1mexp(log_above / self.b) / self.a)
-        return (LEFT + (RIGHT - LEFT) * kumaraswamy).clamp(0, 1)
+        return hardtanh(LEFT + (RIGHT - LEFT) * kumaraswamy, 0, 1)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         shape = self._extended_shape(torch.Size(sample_shape))

@@ -56,7 +56,8 @@ class Used(NamedTuple):
 
 
 def hard_kuma(shapes: Tensor) -> HardKuma:
-    return HardKuma(shapes[..., 0, :], shapes[..., 1, :], validate_args=False)
+    a, b = shapes.unbind(-2)
+    return HardKuma(a, b, validate_args=False)
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

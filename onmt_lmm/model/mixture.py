@@ -49,7 +49,7 @@ class MixtureLatents(Latents):
     def shapes(self) -> Tensor:
         """(P, 2, K) a and b."""
         log_shapes = torch.add(self.start.float(), self.moves.float(), alpha=_SHAPE_RATE)
-        return log_shapes.clamp(-_MAX_LOG_SHAPE, _MAX_LOG_SHAPE).exp()
+        return nn.functional.hardtanh(log_shapes, -_MAX_LOG_SHAPE, _MAX_LOG_SHAPE).exp()
 
     def components(self) -> Components:
         """In training the centres are the medians, which have a gradient, and else the patterns."""

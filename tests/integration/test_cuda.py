@@ -3,15 +3,19 @@
 import copy
 import math
 import re
+from argparse import Namespace
 from collections import Counter
 
 import pytest
 import torch
+from onmt.encoders import TransformerEncoder
+from onmt.modules import Embeddings
 
 from onmt_lmm import api
 from onmt_lmm.bench import stand_in
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.data.transfer import downloaded, uploaded
+from onmt_lmm.hosts.opennmt.model.encoder import streamline
 from tests import toy
 from tests.unit.tiny import TEXTS, VARIANTS, Tiny, sources
 
@@ -136,6 +140,27 @@ def compare_gradients(variant):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_loss_and_gradients_equal_the_cpus(on_cuda, variant):
     on_cuda(compare_gradients, variant)
+
+
+def encode_both_ways():
+    embeddings = Embeddings(8, 9, word_padding_idx=1, position_encoding=True)
+    hosts = TransformerEncoder(2, 8, 2, 16, 0.0, 0.0, embeddings, 0, 0, add_qkvbias=True)
+    for weight in hosts.parameters():
+        torch.nn.init.normal_(weight, std=0.5)
+    ours, tokens, lengths = (
+        copy.deepcopy(hosts),
+        torch.randint(9, (3, 7, 1)),
+        torch.tensor([5, 1, 3]),
+    )
+    streamline(ours, Namespace())
+    found = ours.cuda()(tokens.cuda(), lengths.cuda())[0]
+    torch.testing.assert_close(
+        found[:, :5].cpu(), hosts(tokens[:, :5], lengths)[0], atol=1e-4, rtol=1e-4
+    )
+
+
+def test_our_transformer_encoder_equals_the_hosts_on_a_wider_batch(on_cuda):
+    on_cuda(encode_both_ways)
 
 
 def perplexity(config, folder, arguments, steps):

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Callable
 
 from onmt.decoders import str2dec
-from onmt.encoders.transformer import TransformerEncoder as HostEncoder
 from onmt.translate import Translator
 from onmt.utils.loss import LossCompute
 from torch import nn
@@ -17,7 +16,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint.record import record_of
 from onmt_lmm.hosts.opennmt.model.composition import compose_source
 from onmt_lmm.hosts.opennmt.model.decoders import Decoder
-from onmt_lmm.hosts.opennmt.model.encoder import TransformerEncoder
+from onmt_lmm.hosts.opennmt.model.encoder import streamline
 
 
 def build_base_model(stock: Callable[..., nn.Module], opt: Namespace, vocabs: dict) -> nn.Module:
@@ -37,8 +36,7 @@ def build_base_model(stock: Callable[..., nn.Module], opt: Namespace, vocabs: di
         model.generator = model.decoder.build_generator(opt, vocabs)
     if isinstance(model.decoder, Decoder):
         model.encoder.register_forward_hook(model.decoder.after_encoder)
-        if type(model.encoder) is HostEncoder:
-            model.encoder.__class__ = TransformerEncoder
+        streamline(model.encoder, opt)
     if record and record.model.source.composed:
         compose_source(model, opt.enc_hid_size)
     return model

@@ -1,13 +1,29 @@
-"""The host's encoders as a CUDA graph sees them."""
+"""The host's Transformer encoder, changed so that a GPU runs it in fewer launches and no waits."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 
 from onmt.encoders.transformer import TransformerEncoder as HostEncoder
-from torch import Tensor
+from onmt.modules.multi_headed_attn import MultiHeadedAttention, shape, unshape
+from torch import Tensor, nn
+from torch.nn import functional
 
-from onmt_lmm.model.attention import padding_mask
+from onmt_lmm.model.attention import padding_mask, without_cudnn_attention
+
+
+class _FusedAttention(MultiHeadedAttention):
+    """The host's encoder never calls torch's fused attention, which keeps no table of weights."""
+
+    def forward(self, key: Tensor, value: Tensor, query: Tensor, mask: Tensor) -> tuple:
+        if not query.is_cuda:
+            return super().forward(key, value, query, mask)
+        given = self.linear_query(query), self.linear_keys(key), self.linear_values(value)
+        queries, keys, values = (shape(each, self.dim_per_head) for each in given)
+        rate = self.dropout_p if self.training else 0.0
+        with without_cudnn_attention():
+            found = functional.scaled_dot_product_attention(queries, keys, values, ~mask, rate)
+        return self.final_linear(unshape(found)), None
 
 
 class TransformerEncoder(HostEncoder):
@@ -19,6 +35,17 @@ class TransformerEncoder(HostEncoder):
         for layer in self.transformer:
             vectors = layer(vectors, mask)
         return self.layer_norm(vectors), None, src_len
+
+
+def streamline(encoder: nn.Module, opt: Namespace) -> None:
+    """Its parameters stay as they are. Any other kind of encoder is left alone."""
+    if type(encoder) is not HostEncoder:
+        return
+    encoder.__class__ = TransformerEncoder
+    for attention in (layer.self_attn for layer in encoder.transformer):
+        by_distance = attention.max_relative_positions or attention.relative_positions_buckets
+        if not (by_distance or attention.num_kv or getattr(opt, "use_ckpting", None)):
+            attention.__class__ = _FusedAttention
 
 
 def can_be_captured(encoder: object, opt: Namespace) -> bool:
