@@ -46,6 +46,7 @@ def add(parser: ArgumentParser, flags: dict[str, config.Option]) -> None:
             f"-{name}",
             default=argparse.SUPPRESS,
             nargs="+" if flag.values is config.shares else None,
+            action="append" if name == "lexicon" else "store",
             help=flag.help + ("" if flag.default is None else f" (default: {flag.default})"),
             **values,
         )
