@@ -9,6 +9,7 @@ import numpy as np
 from onmt_lmm.model.hashing import MULTIPLIER
 from onmt_lmm.search.character_beam import CHARACTER
 from onmt_lmm.search.compiled.arithmetic import IMPOSSIBLE, log_sum_exp, tanh
+from onmt_lmm.search.compiled.attention import Source, attended
 from onmt_lmm.search.compiled.head import Copying, Memory, find
 from onmt_lmm.search.compiled.kernels import f32, inner, kernel
 from onmt_lmm.search.compiled.products import product
@@ -117,7 +118,13 @@ def _rule_out(totals: np.ndarray, text: np.ndarray, rules: Rules, owner: int, pr
 
 @kernel
 def spell(
-    speller: Speller, copying: Copying, memory: Memory, rules: Rules, begun: Begun, found: Found
+    speller: Speller,
+    source: Source,
+    copying: Copying,
+    memory: Memory,
+    rules: Rules,
+    begun: Begun,
+    found: Found,
 ) -> None:
     """Fills in `found` for the sentences of these words. Each partial word is a row."""
     vectors, scores, owners, size = begun.vectors, begun.scores, begun.owners, len(begun.scores)
@@ -139,6 +146,8 @@ def spell(
     for length in range(rules.longest):
         hidden = gru_step(speller, symbols, fed, words, hidden, parents)
         given = outputs(speller, hidden, vectors, words)
+        if len(speller.attention.norms):
+            given = attended(given, speller.attention, source, owners)
         totals = logits(speller, given, copying, memory, table, rules.grammar.shape[1])
         end = END_OF_WORD if length else END_OF_SENTENCE
         for row, owner in enumerate(owners):

@@ -8,6 +8,7 @@ import numpy as np
 
 from onmt_lmm.search.compiled import head
 from onmt_lmm.search.compiled.arithmetic import layer_norm, sigmoid, tanh
+from onmt_lmm.search.compiled.attention import Attention
 from onmt_lmm.search.compiled.kernels import f32, inner
 from onmt_lmm.search.compiled.products import Matrix, product
 
@@ -17,6 +18,7 @@ class Speller(NamedTuple):
     feed: Matrix
     recurrent: Matrix
     norm: np.ndarray  # (2, H) the gain and the bias, or (0, H)
+    attention: Attention
     projector: Matrix  # the generator, and then each term's projection
     columns: np.ndarray  # (4,) between which lie those of the lexicon, the pointer and the memory
     trie: head.Trie

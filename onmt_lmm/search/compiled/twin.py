@@ -10,9 +10,11 @@ import torch
 
 from onmt_lmm.model.characters.head import ByTerm
 from onmt_lmm.model.characters.lexicon import Lexicon
+from onmt_lmm.model.characters.speller_attention import SpellerAttention
 from onmt_lmm.search import probe
 from onmt_lmm.search.character_beam import Choices, Found, first_moves, grammar, row_numbers
 from onmt_lmm.search.compiled import beam as kernels
+from onmt_lmm.search.compiled.attention import Attention, Source
 from onmt_lmm.search.compiled.head import Copying, Memory, Trie
 from onmt_lmm.search.compiled.kernels import array, f32, in_threads
 from onmt_lmm.search.compiled.linear import for_search
@@ -38,6 +40,16 @@ def _trie(lexicon: Lexicon | None) -> Trie:
     return Trie._make([*_indices(*tables), *map(array, rows)])
 
 
+def _norm(norm: Any) -> np.ndarray:
+    return np.zeros((0, 0), f32) if norm is None else array(torch.stack([norm.weight, norm.bias]))
+
+
+def _attention(part: SpellerAttention | None) -> Attention:
+    layers = (getattr(part, name) if part else None for name in Attention._fields[:4])
+    norms = [_norm(part.norm), _norm(part.output_norm)] if part else np.zeros((0, 0, 0))
+    return Attention._make([*map(Matrix.of, layers), np.array(norms, f32)])
+
+
 def _speller(stepper: Stepper) -> Speller:
     speller, head = stepper.decoder.speller, stepper.decoder.head
     terms, symbols = (head.lexicon, head.pointer, head.memory), head.symbols
@@ -47,13 +59,13 @@ def _speller(stepper: Stepper) -> Speller:
     weight, bias = (torch.cat([getattr(x, name) for x in layers]) for name in ("weight", "bias"))
     if head.pointer:
         bias[columns[1] : columns[2]] += head.pointer.first_bonuses
-    norm = torch.zeros(0, 0) if speller.norm is None else torch.stack([*speller.norm.parameters()])
     rows = torch.stack([symbols.first_rows, symbols.later_rows])
     return Speller._make(
         [
             array(speller.input(stepper.decoder.characters.weight)),
             *map(Matrix.of, (speller.feed, speller.gru.recurrent)),
-            array(norm),
+            _norm(speller.norm),
+            _attention(stepper.decoder.speller_attention),
             Matrix.packed(weight, bias),
             *_indices(np.array(columns)),
             _trie(head.lexicon),
@@ -62,17 +74,15 @@ def _speller(stepper: Stepper) -> Speller:
     )
 
 
-def _surroundings(around: ByTerm, known: int) -> tuple[Copying, Memory, int]:
-    """With the number of symbols."""
-    none = np.zeros((0, 0, 0))
-    said, gates = around.get("memory", (none[None][:0], none))
-    memory = Memory(array(said, np.int64), array(gates))
-    if "pointer" not in around:
-        empty = _indices(np.zeros(0), np.zeros((0, 0)), none)
-        return Copying(empty[0], np.zeros((0, 0), f32), *empty[1:]), memory, known
-    sentences, weights, source = around["pointer"]
-    own, symbols, before = _indices(sentences, source.symbols, source.before)
-    return Copying(own, array(weights), symbols, before), memory, source.width
+def _surroundings(around: ByTerm) -> tuple[Source, Copying, Memory]:
+    """What a model lacks is empty, with as many dimensions."""
+    none, tables = np.zeros((0,) * 4), (np.zeros((0,) * size) for size in (1, 2, 2, 3))
+    source = around["source"].source if "source" in around else [none] * 3
+    said, gates = around.get("memory", (none, np.zeros((0,) * 3)))
+    if pointed := around.get("pointer"):
+        tables = (each for each in (*pointed[:2], pointed.source.symbols, pointed.source.before))
+    copying = Copying._make(map(array, tables, (np.int64, f32, np.int64, np.int64)))
+    return Source._make(map(array, source)), copying, Memory(array(said, np.int64), array(gates))
 
 
 class Twin:
@@ -103,7 +113,8 @@ class Twin:
         )
         first = np.where(patterns == 0, rules.first.numpy()[owners, prefixes], START)
         moves = array(vectors), scores[begun], *_indices(owners, prefixes, rows, first)
-        copying, memory, width = _surroundings(around, len(self._speller.gates))
+        model = self._speller, *_surroundings(around)
+        width = around["pointer"].source.width if "pointer" in around else len(self._speller.gates)
         sentences, none = len(scores), np.zeros((0, 0, 0))
         given = (
             (rules.seeds, np.zeros(sentences)),
@@ -123,9 +134,7 @@ class Twin:
             start, end = owners.searchsorted([some.start, some.stop])
             if start < end:
                 own = kernels.Begun._make(part[start:end] for part in moves)
-                kernels.spell(
-                    self._speller, copying, memory, kernels.Rules._make(limits), own, found
-                )
+                kernels.spell(*model, kernels.Rules._make(limits), own, found)
 
         work = 3 * _USUAL_LENGTH * vectors.numel() * vectors.size(1)
         in_threads(spell, sentences, work, _SENTENCES_AT_ONCE)
