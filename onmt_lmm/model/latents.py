@@ -15,20 +15,22 @@ from onmt_lmm.model.shape import LatentShape, Objective
 _SMALLEST_SCALE = 1e-6
 
 
-class LatentOptions(NamedTuple):
-    """How to draw the latents: one sample for training (§3.3), or as for prediction (§3.5)."""
-
-    sample: bool = False
-    features: Tensor | None = None  # (K,) to use for every word instead
-    with_scale: bool = True  # whether the lemma's scale is wanted, which in search it is not
-
-
 @dataclass(frozen=True)
 class Components:
     """Those of a mixture, which are computed once for a batch."""
 
     shapes: Tensor | None  # (P, 2, K) a and b, in training
     centres: Tensor  # (P, K)
+    rows: Tensor | None = None  # (P, H) what each centre reads from the mixture's table
+
+
+class LatentOptions(NamedTuple):
+    """How to draw the latents: one sample for training (§3.3), or as for prediction (§3.5)."""
+
+    sample: bool = False
+    features: Tensor | None = None  # (K,) to use for every word instead
+    with_scale: bool = True  # whether the lemma's scale is wanted, which in search it is not
+    components: Components | None = None  # from `Latents.tabulated`
 
 
 class LatentSample(NamedTuple):
@@ -93,12 +95,15 @@ class Latents(nn.Module):
         if options.sample:
             lemma = torch.addcmul(location, torch.randn_like(location), scale)
         both = torch.cat([lemma.to(state.dtype), state], -1)
-        bare = LatentSample(lemma, lemma[..., :0], location, scale)
+        bare = LatentSample(lemma, lemma[..., :0], location, scale, components=options.components)
         sample = self._with_features(bare, both, options.sample)
         if options.features is None:
             return sample
         fixed = options.features.expand_as(sample.features)  # They add nothing to the likelihood.
         return sample._replace(features=fixed, pattern_log_probs=None)
+
+    def tabulated(self) -> Components | None:
+        """What prediction can compute once from today's weights."""
 
     def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
         """Adds the features to a sample of the lemma, given [z, h]."""

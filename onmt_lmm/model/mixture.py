@@ -58,12 +58,16 @@ class MixtureLatents(Latents):
         kuma = hard_kuma(shapes := self.shapes())
         return Components(shapes, kuma.icdf(torch.full_like(kuma.a, 0.5)) * self.free)
 
+    def tabulated(self) -> Components:
+        centres = self.patterns.float()
+        return Components(None, centres, self._read(centres, centres))
+
     def _shapes(self, components: Components) -> Tensor:
         return self.shapes() if components.shapes is None else components.shapes
 
     def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
         """A noisy sample has the shapes of the likeliest component."""
-        components = self.components()
+        components = sample.components or self.components()
         own, wanted = self.prior(both).float().split(list(components.centres.shape), -1)
         log_probs = (own + wanted @ (2 * components.centres - 1).T).log_softmax(-1)
         likeliest = log_probs.argmax(-1)
@@ -76,14 +80,18 @@ class MixtureLatents(Latents):
 
     def spelled(self, sample: LatentSample, rows: Tensor, patterns: Tensor | None) -> Tensor:
         components = sample.components or self.components()
+        lemma, read = sample.lemma.index_select(0, rows), None
         if patterns is None:
             features = sample.features[rows]
         elif sample.shapes is None:
             features = components.centres[patterns]
+            read = None if components.rows is None else components.rows[patterns]
         else:
             chosen = self._shapes(components).index_select(0, patterns % len(self.free))
             features = hard_kuma(chosen).rsample() * self.free[patterns]
-        return self(sample.lemma.index_select(0, rows), features, components.centres)
+        return self(
+            lemma, features, self._read(features, components.centres) if read is None else read
+        )
 
     def loss_terms(
         self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor
@@ -101,13 +109,16 @@ class MixtureLatents(Latents):
             **super().loss_terms(sample, used, objective, step),
         }
 
-    def forward(self, lemma: Tensor, features: Tensor, centres: Tensor | None = None) -> Tensor:
+    def _read(self, features: Tensor, centres: Tensor) -> Tensor:
         """The dense layer alone would be slow to learn the letters of hundreds of affixes. So each
         component has a row, and features read the rows of the components that lie near them."""
         rows = self.embedding.weight
-        centres = self.components().centres if centres is None else centres
-        weights = _nearness(features, centres).softmax(-1).to(rows.dtype)
-        return super().forward(lemma, features.to(lemma.dtype)) + weights @ rows
+        return _nearness(features, centres).softmax(-1).to(rows.dtype) @ rows
+
+    def forward(self, lemma: Tensor, features: Tensor, read: Tensor | None = None) -> Tensor:
+        """`read` is what the features read from the table, if that is known."""
+        read = self._read(features, self.components().centres) if read is None else read
+        return super().forward(lemma, features.to(lemma.dtype)) + read
 
 
 def _nearness(features: Tensor, centres: Tensor) -> Tensor:

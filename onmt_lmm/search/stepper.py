@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
-from onmt_lmm.data.layout import BEGINNING, Grid, Trie, WordList
+from onmt_lmm.data.layout import Grid
 from onmt_lmm.model.characters.head import ByTerm
 from onmt_lmm.model.characters.speller import SpellerInput
 from onmt_lmm.model.characters.symbols import PartialWords
-from onmt_lmm.model.characters.term import Previous
 from onmt_lmm.model.latents import LatentOptions
 from onmt_lmm.model.state import State
 from onmt_lmm.model.word_decoder import WordDecoder, WordStates
+from onmt_lmm.search.composing import WordCache
 from onmt_lmm.search.interface import SymbolStep, WordStep
-from onmt_lmm.text.inventory import PAD, START
+from onmt_lmm.text.inventory import START
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,9 @@ class Stepper(SpellerStepper):
         self, decoder: WordDecoder, generator: nn.Module, features: Tensor | None = None
     ) -> None:
         super().__init__(decoder, generator)
-        self.features, self._options = features, LatentOptions(features=features, with_scale=False)
+        components = decoder.latents and decoder.latents.tabulated()
+        self._options = LatentOptions(features=features, with_scale=False, components=components)
+        self.features, self._composed = features, WordCache(decoder)
 
     def with_room(self, state: State, words: int) -> State:
         return self.decoder.with_room(state, words)
@@ -96,21 +97,3 @@ class Stepper(SpellerStepper):
     ) -> tuple[Tensor, ByTerm]:
         chosen = patterns if self.features is None else None
         return self.decoder.word_vectors(words, prefixes, chosen), words.surroundings
-
-    def _composed(self, backward: Tensor) -> Previous:
-        """A CPU reads each distinct beginning once. A GPU reads the padding too, with no wait."""
-        real, (count, steps) = backward != PAD, backward.shape
-        last = real.sum(1) - 1
-        places = (last[:, None] - torch.arange(steps, device=last.device)).clamp(min=0)
-        forward = backward.gather(1, places).where(real, PAD)
-        both, symbols = torch.stack([forward, backward]), self.decoder.head.symbols
-        if backward.is_cpu:
-            units, both = both[..., : int(last.max()) + 1].unique(return_inverse=True)
-            tries = [*map(Trie.of, both.where(real[:, : both.size(2)], -1).numpy())]
-        else:
-            units, both = symbols.inputs[: symbols.size], symbols.known(both)
-            rows = torch.arange(count, device=last.device)
-            shared = rows.repeat(steps), last * count + rows
-            tries = [Trie([count] * steps, each.T.flatten(), *shared) for each in both]
-        beginnings = pad(forward, (0, BEGINNING - steps), value=PAD)
-        return Previous(self.decoder.compose(WordList(units, *tries), beginnings), beginnings)

@@ -13,7 +13,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # It loads `optimize` on first use, which translation never makes.
 from scipy.sparse import csr_matrix
 
 from onmt_lmm.text.incidence import numbered, presence
@@ -150,7 +150,7 @@ def _patterns(traits: np.ndarray, weights: np.ndarray, features: int) -> np.ndar
         wanted, free = traits - inputs[:, size:] @ linear[size:], linear[:size]
         errors = (corners @ (free @ free.T) * corners).sum(1) - 2 * (wanted @ free.T) @ corners.T
         costs = (errors * weights[:, None]).round(6)  # so that a tie is one on every machine
-        chosen = corners[linear_sum_assignment(costs)[1]]
+        chosen = corners[scipy.optimize.linear_sum_assignment(costs)[1]]
         if np.array_equal(chosen, bits[:, :size]):
             break
         bits[:, :size] = chosen

@@ -363,6 +363,14 @@ def test_search_does_not_depend_on_the_batch(variant):
         assert_same(found, alone[0])
 
 
+def test_a_full_cache_of_words_changes_nothing(monkeypatch):
+    model, batch, beam = Tiny(), sources(), Beam(3, 2, n_best=3, min_words=4)
+    expected = searched(model, *batch, beam)
+    monkeypatch.setattr("onmt_lmm.search.composing._CACHED_WORDS", 9)
+    for found, same in zip(searched(model, *batch, beam), expected):
+        assert_same(found, same)
+
+
 def test_words_are_never_empty_and_hold_no_special_symbol():
     model = Tiny("kuma")
     model.generator.bias.data[:7] += 8

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,10 +49,15 @@ def translate_file(translator: LineTranslator) -> Inferred:
                     raise InputError(f"{path}, line {number}: it has {fault}.")
             yield row
 
-    if is_stream(opt.src):
-        return _translate(translator, as_they_arrive(rows()), None)
-    whole = [*rows()]
-    return _translate(translator, [whole], len(whole))
+    # Each full collection would walk all that torch and the host have imported, for 0.3 s.
+    gc.freeze()
+    try:
+        if is_stream(opt.src):
+            return _translate(translator, as_they_arrive(rows()), None)
+        whole = [*rows()]
+        return _translate(translator, [whole], len(whole))
+    finally:
+        gc.unfreeze()
 
 
 def _translate(translator: LineTranslator, chunks: Iterable[_Rows], total: int | None) -> Inferred:
