@@ -78,3 +78,20 @@ def test_each_part_has_its_flag(bpe, tmp_path, arguments, absent):
 def test_a_part_without_what_it_needs_is_refused(bpe, tmp_path, arguments):
     with pytest.raises(InputError, match=f"{arguments.split()[2]} needs {arguments.split()[0]}"):
         toy.train(bpe, tmp_path, "-decoder_type", "lmm", *arguments.split())
+
+
+MARKED = [
+    "we <b>wait in</b> the {0} lake.",
+    "｟bpt＃1｠I｟ept＃1｠ come from the house 5150 7777 7777 at www.a.org/b.",
+]
+
+
+@pytest.mark.parametrize("options", [{}, {"n_best": 3}, {"random_sampling_topk": 3}])
+def test_a_model_that_has_hardly_learnt_to_copy_still_keeps_every_span(trained, options):
+    model = api.load(trained())
+    first, second = model.translate(MARKED, length_penalty="none", **{"n_best": 1, **options})
+    for text, _ in filter(lambda each: each.text, first):
+        assert [text.count(span) for span in ("<b>", "</b>", "{0}")] == [1, 1, 1]
+        assert text.index("<b>") < text.index("</b>")
+    assert second[0].text.index("｟bpt＃1｠") < second[0].text.index("｟ept＃1｠")
+    assert second[0].text.count("www.a.org/b") == 1 and second[0].score < 0

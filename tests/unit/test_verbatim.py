@@ -45,6 +45,8 @@ def mended(source, translation, given=0):
         ("｟bpt＃1｠aa｟ept＃1｠ bb", "｟bpt＃1｠AA BB", "｟bpt＃1｠AA｟ept＃1｠ BB"),
         ("｟1｠ aa ｟/1｠ bb", "｟/1｠ AA ｟1｠ BB", "｟1｠ AA ｟/1｠ BB"),
         ("call 55 0000 0000 12.", "CALL 55 0000 12.", "CALL 55 0000 0000 12."),
+        ("call 55 0000 0000 12.", "CALL 55 0000'de.", "CALL 55 0000 0000 12'de."),
+        ("aa <b>bb</b> cc", "XX YY", "<b>XX</b> YY"),
         ("pay 12 34 12 34 now", "PAY 12 34 NOW", "PAY 12 34 12 34 NOW"),
         ("See Walla Walla.", "SEE (Walla).", "SEE (Walla Walla)."),
         ("in Walla Walla.", "Walla'da.", "Walla Walla'da."),
@@ -63,7 +65,8 @@ def test_what_is_missing_or_misplaced_is_mended(source, translation, expected):
         ("pay 3 000 000 now", "PAY 3,000,000 NOW"),
         ("pay 3 000 000 now", "PAY 3 million NOW"),
         ("in Walla Walla", "IN Walla-Walla"),
-        ("pay 10 10 times", "PAY 100 TIMES"),
+        ("pay 10 10 times", "PAY 99 TIMES"),
+        ("pay 10 10 times", "PAY 10 TIMES 10"),
         ("he had had it", "HE had IT"),
     ],
 )
