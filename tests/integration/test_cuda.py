@@ -5,6 +5,7 @@ import math
 import re
 from argparse import Namespace
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ from onmt_lmm.bench import stand_in
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.data.transfer import downloaded, uploaded
 from onmt_lmm.hosts.opennmt.model.encoder import streamline
+from onmt_lmm.hosts.opennmt.model.word_loss import WordLoss
 from tests import toy
 from tests.unit.tiny import TEXTS, VARIANTS, Tiny, sources
 
@@ -210,3 +212,23 @@ def test_our_subword_baseline_waits_no_more_often_than_stock(on_stand_in, bpe, t
         for name in ("stacked_gru", "rnn")
     )
     assert 0 < sum(ours.values()) <= sum(stock.values())
+
+
+def precisions_seen(config, folder):
+    seen, products, call = set(), torch.backends.cuda.matmul, WordLoss.__call__
+
+    def noting(self, *arguments):
+        seen.add((self.model.training, products.allow_tf32))
+        return call(self, *arguments)
+
+    with patch.object(WordLoss, "__call__", noting):
+        torch.backends.cudnn.allow_tf32 = True
+        try:
+            toy.train(config, folder, "-decoder_type", "lmm", gpu_ranks=[0], valid_steps=2)
+        finally:
+            torch.backends.cudnn.allow_tf32 = False
+    return seen, products.allow_tf32
+
+
+def test_only_a_training_step_multiplies_in_tf32(on_cuda, bpe, tmp_path):
+    assert on_cuda(precisions_seen, bpe, tmp_path) == ({(True, True), (False, False)}, False)

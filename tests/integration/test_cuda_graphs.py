@@ -9,6 +9,7 @@ import torch
 from onmt.decoders import register_decoder, str2dec
 
 from onmt_lmm.bench.operators import count_operators
+from onmt_lmm.data import shapes
 from onmt_lmm.hosts.opennmt import LMMDecoder
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from onmt_lmm.model.characters import copying
@@ -47,6 +48,8 @@ def run(config, folder, noise=False):
     folder.mkdir()
     with ExitStack() as stack:
         stack.enter_context(toy.low_loss_scale())
+        # With fewer shapes than steps, some step has to be replayed.
+        stack.enter_context(patch.object(shapes, "_MOST_CLASSES", 2))
         if not noise:  # Padding would shift the random numbers.
             stack.enter_context(toy.fixed_noise())
         captures, replays = (
@@ -108,7 +111,7 @@ def in_slices(config, folder):
 
 
 def test_the_pointer_may_go_in_slices_inside_a_graph(on_cuda, config, tmp_path):
-    on_cuda(in_slices, {**config, "train_steps": 4}, tmp_path)
+    on_cuda(in_slices, config, tmp_path)
 
 
 def test_a_change_of_dropout_reaches_the_graphs(on_cuda, config, tmp_path):
