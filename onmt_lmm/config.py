@@ -222,7 +222,10 @@ class TrainingConfig:
         "perplexity has not fallen since the last validation. The paper has 0.8, once an epoch.")
     linear_decay: float | None = option(
         None, SHARE, "Lower the learning rate linearly to zero over this last share of "
-        "-train_steps.")
+        "-train_steps, or of -train_minutes if that is further on.")
+    train_minutes: float | None = option(
+        None, number(float, 0.001), "End the run after this long, unless -train_steps ends it "
+        "first. The time before a -train_from counts, and the limit has to be given again.")
     best_checkpoint: str | None = option(
         None, ("ppl", "chrf"), "Keep the checkpoint with the best validation perplexity or chrF3.")
 

@@ -71,6 +71,7 @@ class RunOutputs:
             return False
         return stored == [each.seconds for each in progress.validations[: len(stored)]]
 
-    def write_progress(self, step: int, steps: int, seconds: float) -> None:
-        progress = {"step": step, "steps": steps, "seconds": seconds}
-        write_text(f"{self._base}_progress.json", json.dumps(progress) + "\n")
+    def write_progress(self, step: int, steps: int, progress: Progress, pace: float) -> None:
+        times = {"seconds": progress.seconds, "elapsed": progress.elapsed, "step_seconds": pace}
+        report = {"step": step, "steps": steps, **times}
+        write_text(f"{self._base}_progress.json", json.dumps(report) + "\n")

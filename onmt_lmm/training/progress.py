@@ -28,6 +28,7 @@ class Progress:
 
     validations: list[Validation] = field(default_factory=list)
     seconds: float = 0.0
+    elapsed: float = 0.0  # `seconds`, with the time of starting and of validating
     rate_scale: float = 1.0
     pairs: int = 0  # trained on
     valid_checksum: Optional[int] = None  # of the corpus that the validations measured
@@ -45,6 +46,10 @@ class Progress:
             self.rate_scale *= plateau_decay
         self.validations.append(validation)
 
+    def time_left(self, minutes: Optional[float]) -> float:
+        """The share of a limit that is still to come."""
+        return max(0.0, 1 - self.elapsed / (60 * minutes)) if minutes else 1.0
+
     def same_run(self, other: "Progress") -> bool:
         """Whether both go back to the same first validation, whose time tells runs apart."""
         return bool(self.validations) and self.validations[:1] == other.validations[:1]
@@ -55,11 +60,15 @@ def rate_factor(
     progress: Progress,
     linear_share: Optional[float],
     steps: int,
+    minutes: Optional[float] = None,
 ) -> Callable[[int], float]:
     """The host's factor on the learning rate at each step, times both of ours."""
 
     def factor(step: int) -> float:
-        linear = min(1.0, max(0, steps - step + 1) / (linear_share * steps)) if linear_share else 1
+        linear = 1.0
+        if linear_share:
+            by_steps = max(0, steps - step + 1) / (linear_share * steps)
+            linear = min(1.0, by_steps, progress.time_left(minutes) / linear_share)
         return (stock(step) if stock else 1.0) * linear * progress.rate_scale
 
     return factor

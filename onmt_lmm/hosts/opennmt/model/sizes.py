@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections.abc import Callable, Mapping
 from typing import NoReturn
 
@@ -21,6 +22,16 @@ class _Parser(ArgumentParser):
         raise InputError(message)
 
 
+def parse_options(options: Mapping[str, object]) -> Namespace:
+    """As `onmt_train` would, but that it raises for an option that there is not."""
+    parser = _Parser()
+    opts.train_opts(parser)
+    if unknown := ", ".join(options.keys() - {action.dest for action in parser._actions}):
+        raise InputError(f"onmt_train has no option {unknown}")  # it would ignore that silently
+    config = yaml.safe_dump({"data": "unread", **options})
+    return parser.parse_args([], config_file_contents=config)
+
+
 def count_parameters(
     options: Mapping[str, object],
     sources: int,
@@ -32,12 +43,7 @@ def count_parameters(
 
     `induce` gives the corpus's paradigms for a number of features, and `beginnings` its lexicon.
     """
-    parser = _Parser()
-    opts.train_opts(parser)
-    if unknown := ", ".join(options.keys() - {action.dest for action in parser._actions}):
-        raise InputError(f"onmt_train has no option {unknown}")  # it would ignore that silently
-    config = yaml.safe_dump({"data": "unread", "src_vocab": "unread", **options})
-    opt = parser.parse_args([], config_file_contents=config)
+    opt = parse_options(options)
     record = opt.onmt_lmm = resolve(opt)
     rules.enforce(rules.TRAINING, opt, flags.training_defaults(), record.model)
     ArgumentParser.update_model_opts(opt)

@@ -63,6 +63,8 @@ def add(parser: ArgumentParser, flags: dict[str, config.Option]) -> None:
             action.help = f"{action.help} onmt-lmm adds [{'|'.join(config.OUR_DECODERS)}]."
         elif action.dest == "optim":
             action.choices = [*(action.choices or ()), "muon"]
+        elif action.dest == "src_vocab":  # A checkpoint of ours may bring its own.
+            action.required = False
     watch(parser)
 
 

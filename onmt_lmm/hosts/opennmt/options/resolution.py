@@ -15,10 +15,10 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record, record_of
 from onmt_lmm.hosts.opennmt.options import flags
 from onmt_lmm.log import note
+from onmt_lmm.training.penalty import penalty_schedule
 
-# The penalty waits for this share of the run, up to this many steps, and then ramps for as long.
-_RAMP_SHARE, _LONGEST_RAMP = 0.075, 2000
 _OF_PARADIGMS = ("lmm_swap", "lmm_stems", "lmm_reanalyse")
+_NOT_INHERITED = {"encoder_from": None, "train_minutes": None}
 _DROPOUT = ("dropout", "attention_dropout", "dropout_steps")
 _OPTIMISER = (
     *("optim", "learning_rate", "learning_rate_decay", "start_decay_steps", "decay_steps"),
@@ -52,7 +52,7 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> Record:
     if stored is not None:
         before = record_of(stored)
         model = before.model if before else config.build(ModelConfig, family, {})
-        inherited = {**asdict(before.training), "encoder_from": None} if before else {}
+        inherited = {**asdict(before.training), **_NOT_INHERITED} if before else {}
         for name, value in asdict(model).items():
             if ours.get(name, value) != value:
                 raise _unchangeable(name, opt, value)
@@ -155,13 +155,11 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
 
 
 def _with_penalty_schedule(training: TrainingConfig, opt: Namespace) -> TrainingConfig:
-    warm_up, wait = 0 if opt.decay_method == "none" else opt.warmup_steps, _LONGEST_RAMP
-    if opt.train_steps > 0 and not opt.single_pass:
-        wait = min(wait, round(_RAMP_SHARE * opt.train_steps))
-        warm_up = min(warm_up, opt.train_steps // 2)
+    warm_up = 0 if opt.decay_method == "none" else opt.warmup_steps
+    usual = penalty_schedule(0 if opt.single_pass else opt.train_steps, warm_up)
     start, ramp = training.lmm_rho_start, training.lmm_rho_ramp
     return replace(
         training,
-        lmm_rho_start=warm_up + wait if start is None else start,
-        lmm_rho_ramp=wait if ramp is None else ramp,
+        lmm_rho_start=usual.start if start is None else start,
+        lmm_rho_ramp=usual.ramp if ramp is None else ramp,
     )

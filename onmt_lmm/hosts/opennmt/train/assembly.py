@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import time
 from argparse import Namespace
 from contextlib import ExitStack
 from functools import cache, partial
@@ -29,6 +30,7 @@ from onmt_lmm.log import note
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training import ranks
+from onmt_lmm.training.clock import Clock
 from onmt_lmm.training.induction import paradigms_for_run
 from onmt_lmm.training.resumption import RankState
 from onmt_lmm.training.rnn_dropout import run_layer_by_layer
@@ -56,6 +58,7 @@ def supervise(start_ranks: Callable[[], None]) -> None:
 
 def train(opt: Namespace, device_id: int) -> None:
     """One rank's run, in the place of `onmt.train_single.main`."""
+    began = time.monotonic()
     if not ranks.gpu_count():  # The ranks are on the CPU.
         opt.gpu_ranks, device_id = [], -1
     device = torch.device(device_id if device_id >= 0 else "cpu")
@@ -79,7 +82,8 @@ def train(opt: Namespace, device_id: int) -> None:
     saver = Saver(opt, model, vocabs, optim, state)
     built = build_trainer(opt, device_id, model, vocabs, optim, saver)
     graphs = _graphs(opt, built) if device.type == "cuda" else None
-    trainer = Trainer(built, opt, state, graphs)
+    clock = Clock(record.progress, record.training.train_minutes, began)
+    trainer = Trainer(built, opt, state, graphs, clock)
     trainer.moving_average = saver.restore(resumed)
     del stored, resumed
     if not record.model.by_word:

@@ -40,9 +40,9 @@ def build_optimiser(opt: Namespace, model: nn.Module, stored: dict[str, Any] | N
         elif opt.optim != "fusedadam" or [*map(id, before)] != [*map(id, weights)]:
             state["optimizer"] = _carried_over(state["optimizer"], before, optim._optimizer)
         optim.load_state_dict(state)
-    record, stock = opt.onmt_lmm, optim._learning_rate_decay_fn
+    ours, stock = opt.onmt_lmm.training, optim._learning_rate_decay_fn
     optim._learning_rate_decay_fn = rate_factor(
-        stock, record.progress, record.training.linear_decay, opt.train_steps
+        stock, opt.onmt_lmm.progress, ours.linear_decay, opt.train_steps, ours.train_minutes
     )
     return optim
 

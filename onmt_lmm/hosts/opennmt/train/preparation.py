@@ -48,7 +48,15 @@ def prepare_if_ours(opt: Namespace) -> bool:
         lmvr = lmvr_transform.is_used(opt, corpora.entries(opt))
         if asked or lmvr or opt.optim == "muon" or storage.is_ours(opt.train_from):
             _prepare(opt)
+        else:
+            _require_vocabulary(opt)
     return "onmt_lmm_plan" in opt
+
+
+def _require_vocabulary(opt: Namespace) -> None:
+    """In the place of the host's parser, which asks for one even where none is read."""
+    if opt.src_vocab is None:
+        raise InputError("-src_vocab is required.")
 
 
 def _prepare(opt: Namespace) -> None:
@@ -66,6 +74,7 @@ def _prepare(opt: Namespace) -> None:
         rules.enforce(rules.TRAINING, opt, flags.training_defaults(), record.model)
         ArgumentParser._validate_transforms_opts(opt)
         if stored is None or (opt.update_vocab and not kept):
+            _require_vocabulary(opt)
             ArgumentParser._validate_vocab_opts(opt)
         ArgumentParser._validate_source_features_opts(opt)
         ArgumentParser.update_model_opts(opt)

@@ -28,6 +28,7 @@ from onmt_lmm.hosts.opennmt.train.saver import Average, Saver
 from onmt_lmm.hosts.opennmt.train.validation import CHRF
 from onmt_lmm.log import note, warn
 from onmt_lmm.training import ranks
+from onmt_lmm.training.clock import Clock
 from onmt_lmm.training.progress import Validation
 from onmt_lmm.training.resumption import RankState
 
@@ -46,7 +47,12 @@ class Trainer(HostTrainer):
     model_saver: Saver | None
 
     def __init__(
-        self, built: HostTrainer, opt: Namespace, state: RankState, graphs: CudaGraphs | None
+        self,
+        built: HostTrainer,
+        opt: Namespace,
+        state: RankState,
+        graphs: CudaGraphs | None,
+        clock: Clock,
     ) -> None:
         """Takes over a trainer that the host has built from the options."""
         self.__dict__.update(vars(built))
@@ -59,7 +65,7 @@ class Trainer(HostTrainer):
         self.n_gpu, self.gpu_rank = min(1, built.n_gpu), min(0, built.gpu_rank)
         self._weights = [*self.model.parameters()]
         self._parameters = [p for p in self._weights if p.requires_grad]
-        self._graphs = graphs
+        self._graphs, self._clock = graphs, clock
         self._backpropagate = Backpropagation(self.model, self.train_loss, self.optim, graphs)
         self._hosts_step, self.optim.step, self._failures = self.optim.step, self._step, 0
         self._signal, self._progress_written = 0, 0.0
@@ -82,14 +88,16 @@ class Trainer(HostTrainer):
     def train(self, train_iter: Iterable, train_steps: int, **schedule: Any) -> Statistics:
         """On Ctrl-C or SIGTERM it ends the step, saves and raises `Interrupted`."""
         first, saver = self.optim.training_step, self.model_saver
-        if 0 < train_steps < first or (self.earlystopper and self.earlystopper.has_stopped()):
+        stopped = self._clock.is_up or (self.earlystopper and self.earlystopper.has_stopped())
+        if 0 < train_steps < first or stopped:
             note(
-                f"this run ended at step {first - 1}, so no step is taken. Raise -train_steps or "
-                "-early_stopping, or start again from its weights with -reset_optim all."
+                f"this run ended at step {first - 1}, so no step is taken. Raise -train_steps, "
+                "-train_minutes or -early_stopping, or start again from its weights with "
+                "-reset_optim all."
             )
             return Statistics()
         self._valid_iter, self._valid_steps = schedule["valid_iter"], schedule["valid_steps"]
-        self._clock, self._stopped_by = time.monotonic(), 0
+        self._step_began, self._stopped_by = time.monotonic(), 0
         with on_stop_signals(lambda number: setattr(self, "_signal", number)):
             statistics = super().train(train_iter, train_steps, **schedule)
             if self._stopped_by and saver and (step := self.optim.training_step - 1) >= first:
@@ -122,6 +130,8 @@ class Trainer(HostTrainer):
             if isinstance(self.train_loss, WordLoss):
                 self.train_loss.step = self.valid_loss.step = self.optim.training_step
             yield batches, sum(words if self._by_words else counts)
+            if self._clock.is_up:
+                return
 
     def _maybe_update_dropout(self, step: int) -> None:
         super()._maybe_update_dropout(step)
@@ -179,8 +189,9 @@ class Trainer(HostTrainer):
         self, step: int, num_steps: int, learning_rate: float, report_stats: Statistics
     ) -> Statistics:
         """The host calls this after each step."""
-        before, self._clock = self._clock, time.monotonic()
-        self._progress.seconds += self._clock - before
+        before, self._step_began = self._step_began, time.monotonic()
+        self._progress.seconds += self._step_began - before
+        self._clock.tick()
         if step % self.report_manager.report_every == 0:
             for others in ranks.gathered(_read(report_stats))[1:]:
                 report_stats.update(others, update_n_src_words=True)
@@ -188,11 +199,12 @@ class Trainer(HostTrainer):
                 report_stats.computed_metrics = self.train_loss.report()
         report_stats = super()._maybe_report_training(step, num_steps, learning_rate, report_stats)
         if self._config.best_checkpoint and self.model_saver:
-            due = self._clock > self._progress_written + _PROGRESS_SECONDS or step == num_steps
+            last = step == num_steps or self._clock.is_up
+            due = self._step_began > self._progress_written + _PROGRESS_SECONDS or last
             if due and not ranks.own():
-                self._progress_written = self._clock
-                self.model_saver.outputs.write_progress(step, num_steps, self._progress.seconds)
-            if step == num_steps and step % self._valid_steps:  # The last weights may be the best.
+                self._progress_written, outputs = self._step_began, self.model_saver.outputs
+                outputs.write_progress(step, num_steps, self._progress, self._clock.step_seconds)
+            if last and step % self._valid_steps:  # The last weights may be the best.
                 self.validate(self._valid_iter, self.moving_average)
         return report_stats
 
@@ -235,5 +247,5 @@ class Trainer(HostTrainer):
         self._progress.add(validation, self._config.plateau_decay)
         if self._config.best_checkpoint and self.model_saver:
             self.model_saver.consider(validation, moving_average)
-        self._clock = time.monotonic()
+        self._step_began = time.monotonic()
         return stats
