@@ -35,8 +35,8 @@ def compare(experiment: Experiment, machine: Machine) -> ComparisonResults:
             left_out=len(given.train) - len(data.train), trained_on=len(data.leaked_rows())
         )
         log.log(logging.WARNING if contamination.trained_on else logging.INFO, contamination)
-        words = sum(line.count(" ") + 1 for line in data.train.targets)
-        sizes = choose_hyperparameters(experiment, len(data.train), words)
+        gpu = _sized_for_gpu(experiment, folder, machine)
+        sizes = choose_hyperparameters(experiment, len(data.train), data.train.words, gpu)
         data = replace(data, dev=data.dev.sample(sizes.dev_size))
         data.dev.write(folder / data.dev_prefix)
         for name, text in data.tests.items():
@@ -60,6 +60,13 @@ def compare(experiment: Experiment, machine: Machine) -> ComparisonResults:
         )
         write_report(results, folder.root)
     return results
+
+
+def _sized_for_gpu(experiment: Experiment, folder: Folder, machine: Machine) -> bool:
+    """Models keep their sizes on another machine, and the paper's preset keeps the paper's."""
+    if not folder.has_models:
+        folder.record("device", None, "gpu" if machine.gpus else "cpu")
+    return folder.recall("device", None) != "cpu" or experiment.lmm_preset == "paper"
 
 
 def _train_and_translate(

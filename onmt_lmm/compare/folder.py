@@ -46,6 +46,10 @@ class Folder:
     def __truediv__(self, name: str) -> Path:
         return self.root / name
 
+    @property
+    def has_models(self) -> bool:
+        return any(self.root.glob("runs/*/seed*/model_*.pt"))
+
     def read(self, name: str, schema: type[_T]) -> _T | None:
         """Returns the content of a JSON file, or None if there is no such file."""
         try:
@@ -95,28 +99,51 @@ def refuse_inputs_inside(root: Path, inputs: Iterable[Path]) -> None:
                 raise InputError(f"{path} is in {own}, which compare overwrites. Move it out.")
 
 
+@dataclass(frozen=True)
+class Kind:
+    """Which command a folder belongs to."""
+
+    command: str
+    noun: str
+    marker: str  # the file that holds its format
+    format: int
+
+    def refuse_other_files(self, root: Path) -> None:
+        if not (root / self.marker).exists() and any(root.glob("[!.]*")):
+            raise InputError(
+                f"{root} holds other files than a {self.noun}'s. Give -out a new folder."
+            )
+
+
 @contextmanager
-def open_folder(root: Path) -> Iterator[Folder]:
-    """Locks a new, empty or earlier comparison's folder for this process and its children."""
+def locked(root: Path, kind: Kind) -> Iterator[Folder]:
+    """Locks a new, empty or earlier folder of that kind for this process and its children."""
     if sys.platform == "win32":
-        raise InputError("comparisons run on Linux and macOS only. On Windows, use WSL.")
+        raise InputError(f"{kind.command} runs on Linux and macOS only. On Windows, use WSL.")
     import fcntl
 
     root.mkdir(parents=True, exist_ok=True)
-    if not (root / _MARKER).exists() and any(root.glob("[!.]*")):
-        raise InputError(f"{root} holds other files than a comparison's. Give -out a new folder.")
+    kind.refuse_other_files(root)
     with open(root / _LOCK, "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another onmt_lmm compare is at work in {root}") from None
-        folder = Folder(root, lock.fileno(), FORMAT)
-        if marker := folder.read(_MARKER, _FormatMarker):
-            refuse_later_format(f"the comparison in {root}", marker.format, FORMAT)
-            if marker.format == 1:
-                _migrate_format_1(root)
-            if marker.format < 3 and any(root.glob("runs/*/seed*/model_*.pt")):
-                folder = replace(folder, format=2)
+            raise InputError(f"another onmt_lmm {kind.command} is at work in {root}") from None
+        folder = Folder(root, lock.fileno(), kind.format)
+        if marker := folder.read(kind.marker, _FormatMarker):
+            refuse_later_format(f"the {kind.noun} in {root}", marker.format, kind.format)
+        else:
+            folder.write(kind.marker, marker := _FormatMarker(format=kind.format))
+        yield replace(folder, format=marker.format)
+
+
+@contextmanager
+def open_folder(root: Path) -> Iterator[Folder]:
+    """A comparison's, brought up to date."""
+    with locked(root, Kind("compare", "comparison", _MARKER, FORMAT)) as folder:
+        if folder.format == 1:
+            _migrate_format_1(root)
+        folder = replace(folder, format=2 if folder.format < 3 and folder.has_models else FORMAT)
         folder.write(_MARKER, _FormatMarker(format=folder.format))
         yield folder
 

@@ -63,24 +63,28 @@ def overlap(text: Bitext, *others: Bitext, exact: bool = False) -> set[int]:
     return {number for number, row in enumerate(rows(text)) if not held.isdisjoint(row)}
 
 
+def _exists(prefix: Path, languages: Sequence[str]) -> bool:
+    return any(data_file(prefix, language).exists() for language in languages)
+
+
+def is_data_folder(path: Path, languages: Sequence[str]) -> bool:
+    return all(_exists(path / split, languages) for split in ("train", "dev", "test"))
+
+
 def refuse_raw_corpora(paths: Sequence[Path], src_lang: str, tgt_lang: str) -> None:
     """Raises with the command that makes a data folder, if the paths are a corpus but not one."""
-
-    def exists(prefix: Path) -> bool:
-        return any(data_file(prefix, language).exists() for language in (src_lang, tgt_lang))
-
-    first, held_out = paths[0], []
+    first, held_out, languages = paths[0], [], (src_lang, tgt_lang)
     if len(paths) == 1 and first.is_dir():
-        given = [split for split in ("dev", "test") if exists(first / split)]
+        given = [split for split in ("dev", "test") if _exists(first / split, languages)]
         held_out = [part for split in given for part in (f"-{split}", str(first / split))]
         kinds = {*FORMATS, f".{src_lang}", f".{tgt_lang}"}
-        if len(given) == 2 and exists(first / "train"):
+        if is_data_folder(first, languages):
             return
         files = [file for file in files_below(first) if kinds & set(file.suffixes)]
         if not (rest := [file for file in files if file.name.partition(".")[0] not in given]):
             return
         paths = rest if given else paths
-    elif len(paths) == 1 and not (first.exists() or exists(first)):
+    elif len(paths) == 1 and not (first.exists() or _exists(first, languages)):
         return
     out = f"prepared-{src_lang}-{tgt_lang}"
     flags = [*map(str, paths), *held_out, "-src_lang", src_lang, "-tgt_lang", tgt_lang, "-out", out]
@@ -140,7 +144,7 @@ def read_outside_scores(
 def store_training_pairs(folder: Folder, given: TrainDevTest, overwrite: bool) -> TrainDevTest:
     """Leaves the leaked pairs out of training. Once a model exists, its pairs are fixed."""
     digests = {"train": given.train.digest, "dev": given.dev.digest}
-    if any(folder.root.glob("runs/*/seed*/model_*.pt")):
+    if folder.has_models:
         if folder.recall("data", digests):
             train = read_bitext(folder / TRAIN, ("src", "tgt"))
             return replace(given, train=train, exact_overlap=not folder.recall("overlap", digests))

@@ -6,7 +6,13 @@ from functools import cache, partial
 
 from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import PARADIGMS, Folder
-from onmt_lmm.compare.hyperparameters import Hyperparameters, Terms, with_warm_up
+from onmt_lmm.compare.hyperparameters import (
+    LINEAR_SCHEDULE,
+    NO_STOCK_DECAY,
+    Hyperparameters,
+    Terms,
+    with_warm_up,
+)
 from onmt_lmm.compare.inputs import TRAIN, TrainDevTest
 from onmt_lmm.compare.subwords import Subwords, corpus_paths
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
@@ -80,7 +86,6 @@ class Planner:
         inputs += [self._terms.subword_dropout] if self._terms.widen else []
         step = f"runs/{system.name}/width"
         width = self._folder.cached(step, inputs, int, lambda: self._choose_width(system))
-        linear = {"adam_beta2": 0.98, "linear_decay": 0.5}
         options = {
             "data": {"train": corpus_paths(TRAIN), "valid": corpus_paths(self._data.dev_prefix)},
             **self.subwords(system).options,
@@ -91,8 +96,8 @@ class Planner:
             "dropout": [sizes.dropout],
             "optim": self._terms.optim,
             "learning_rate": sizes.learning_rate,
-            **(linear if experiment.schedule == "linear" else {"plateau_decay": 0.8}),
-            "start_decay_steps": 10**9,  # OpenNMT-py's own decay never starts.
+            **(LINEAR_SCHEDULE if experiment.schedule == "linear" else {"plateau_decay": 0.8}),
+            **NO_STOCK_DECAY,
             "valid_steps": sizes.valid_steps,
             "best_checkpoint": experiment.best_checkpoint,
             "save_checkpoint_steps": sizes.valid_steps,
@@ -124,14 +129,11 @@ class Planner:
 
     def _model(self, system: SystemSpec, width: int) -> Options:
         architecture, preset = ARCHITECTURES[system.architecture], self._experiment.lmm_preset
-        options = {**architecture.options, "hidden_size": width, "word_vec_size": width}
+        options = architecture.at_width(width)
         if architecture.is_transformer:
-            options["transformer_ff"] = 4 * width
             options["average_decay"] = AVERAGE_DECAY if preset == "default" else 0
         else:
             options["lmm_preset"] = preset
-        if architecture.decoder == "lmm":  # The paper's sizes would dominate a narrow model.
-            options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}
         tied = _TIED if self._tied(system) else {}
         return {**options, **tied, **self._experiment.train_options, **system.options}
 

@@ -12,7 +12,7 @@ from sacrebleu import corpus_bleu, corpus_chrf
 from onmt_lmm.compare.experiment import LENGTH_PENALTIES, Experiment
 from onmt_lmm.compare.folder import WAYS_OUT, Folder
 from onmt_lmm.compare.inputs import TrainDevTest, TranslationFile
-from onmt_lmm.compare.jobs import Job, StockCommand
+from onmt_lmm.compare.jobs import Job, StockCommand, latest_step
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
@@ -72,10 +72,7 @@ class SeededRun:
             shutil.rmtree(directory)
 
     def job(self) -> Job:
-        checkpoints = (self.folder / self.file("")).glob("model_step_*.pt")
-        numbers = (path.stem.removeprefix("model_step_") for path in checkpoints)
-        step = max(map(int, filter(str.isdecimal, numbers)), default=0)
-        steps = self.options["train_steps"]
+        step, steps = latest_step(self.folder, self.label), self.options["train_steps"]
         finished = step >= steps or self.folder.recall(self.file("train"), self.options)
         if finished and (self.folder / self.file("model_history.json")).exists():
             return Job(self.label, self._translate())

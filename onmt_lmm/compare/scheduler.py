@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS, _STATUS_SECONDS = 0.1, 30
 _MOST_THREADS = 8
-_CONFIG_HEADER = "# Paths are relative to the comparison's folder.\n"
+_CONFIG_HEADER = "# Paths are relative to the folder that -out named.\n"
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Machine:
         if gpus and gpus > len(visible):
             raise InputError(f"-gpus is {gpus}, but torch finds {len(visible)}")
         return cls(cores, visible[:gpus], jobs or len(visible[:gpus]) or cores)
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.gpus else "cpu"
 
     def environment(self, slot: int, busy: int) -> dict[str, str]:
         """Returns the variables for the job in a slot, while `busy` jobs share the cores."""

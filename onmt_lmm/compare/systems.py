@@ -26,6 +26,14 @@ class Architecture:
     def decoder(self) -> str:
         return self.options["decoder_type"]
 
+    def at_width(self, width: int) -> dict[str, Any]:
+        options = {**self.options, "hidden_size": width, "word_vec_size": width}
+        if self.is_transformer:
+            options["transformer_ff"] = 4 * width
+        if self.decoder == "lmm":  # The paper's sizes would dominate a narrow model.
+            options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}
+        return options
+
 
 _GRU = {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1}
 _FLAT = {**_GRU, "decoder_type": "stacked_gru"}

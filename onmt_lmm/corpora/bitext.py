@@ -69,6 +69,17 @@ class Bitext:
     def digest(self) -> str:
         return hashlib.sha256("\n".join([*self.sources, *self.targets]).encode()).hexdigest()
 
+    @cached_property
+    def words(self) -> int:
+        """Of the targets."""
+        return sum(line.count(" ") + 1 for line in self.targets)
+
+    def pairs(self) -> Iterator[Pair]:
+        return zip(self.sources, self.targets)
+
+    def reversed(self) -> Bitext:
+        return Bitext(self.targets, self.sources)
+
     def sample(self, size: int) -> Bitext:
         """At most `size` pairs, spread evenly so that every part of the text has its share."""
         size = min(size, len(self))
@@ -118,7 +129,7 @@ def usable_pairs(
     counts: Counter[str | None] = Counter()
     first_line: dict[str | None, int] = {}
     for number, pair in enumerate(read_parallel(*paths, *other_references), 1):
-        fault = _fault(pair[:2], max_words)
+        fault = fault_of(pair[:2], max_words)
         counts[fault] += 1
         first_line.setdefault(fault, number)
         if fault is None:
@@ -133,7 +144,8 @@ def usable_pairs(
         raise InputError(f"{files} hold no pair of sentences to use")
 
 
-def _fault(pair: Pair, max_words: int | None) -> str | None:
+def fault_of(pair: Sequence[str], max_words: int | None) -> str | None:
+    """Why training cannot take these sentences, if it cannot."""
     for line in pair:
         if not any(map(str.isprintable, line.replace(" ", ""))):
             return "a blank side"

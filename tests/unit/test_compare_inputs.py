@@ -35,8 +35,14 @@ from tests.iwslt_release import write_parallel
 LANGUAGES = ("en", "tr")
 
 
-def choose(pairs, words, **flags):
-    return choose_hyperparameters(Experiment(Path(), *LANGUAGES, Path(), **flags), pairs, words)
+def choose(pairs, words, gpu=True, **flags):
+    experiment = Experiment(Path(), *LANGUAGES, Path(), **flags)
+    return choose_hyperparameters(experiment, pairs, words, gpu)
+
+
+def test_a_cpu_gets_a_narrower_model_unless_it_is_given_a_width():
+    assert [choose(124_000, 2_000_000, gpu).width for gpu in (False, True)] == [256, 512]
+    assert choose(124_000, 2_000_000, gpu=False, sizes={"width": 512}).width == 512
 
 
 def test_files_as_users_save_them_are_the_same_data(tmp_path):

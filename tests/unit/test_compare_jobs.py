@@ -1,9 +1,12 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from onmt_lmm.compare import scheduler, tether
+from onmt_lmm.compare.comparison import _sized_for_gpu
+from onmt_lmm.compare.experiment import Experiment
 from onmt_lmm.compare.folder import open_folder
 from onmt_lmm.compare.jobs import Job, StockCommand, status_line
 from onmt_lmm.compare.scheduler import Machine, run_jobs
@@ -72,9 +75,22 @@ def test_time_left_counts_the_queue_at_the_pace_that_training_reports(folder):
     ]
     programs = {a: "train", b: None, c: None}
     assert status_line(folder, jobs, programs, slots=2) == "a starting; 2 waiting"
-    folder.write("runs/a/model_progress.json", {"step": 400, "steps": 1000, "seconds": 1600.0})
+    # The first step alone, which starts the loader, says nothing of the pace.
+    folder.write("runs/a/model_progress.json", {"step": 1, "seconds": 900, "step_seconds": 0})
+    assert status_line(folder, jobs, programs, slots=2) == "a step 1/1,000; 2 waiting"
+    folder.write("runs/a/model_progress.json", {"step": 400, "seconds": 2500, "step_seconds": 4})
     # Each has 2,400 seconds to go, and the third has to wait for a slot.
     expected = "a step 400/1,000; 2 waiting; about 1 h 20 min of training left"
     assert status_line(folder, jobs, programs, slots=2) == expected
     expected = "a translating; b starting; about 40 min of training left"
     assert status_line(folder, jobs, {a: "translate", b: "train"}, slots=2) == expected
+
+
+def test_models_keep_the_sizes_of_the_machine_that_began_them(folder):
+    experiment = Experiment(Path(), "en", "tr", Path())
+    cpu, gpu = Machine(1, [], 1), Machine(1, ["0"], 1)
+    assert [_sized_for_gpu(experiment, folder, each) for each in (gpu, cpu)] == [True, False]
+    folder.write("runs/lmm/seed1/model_step_1.pt", "")
+    assert not _sized_for_gpu(experiment, folder, gpu)
+    folder.forget("device")  # Releases 1 and 2 sized every model as for a GPU.
+    assert _sized_for_gpu(experiment, folder, cpu)
