@@ -50,12 +50,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    make_folder(options)
+
+
+def make_folder(options: argparse.Namespace) -> Selection:
     _check(options)
     pair = languages(options)
     data_folder = DataFolder(options.out, pair)
     with tempfile.TemporaryDirectory(dir=options.out) as scratch:
         selection = _selection(options, CorpusFinder(pair, options.columns, Path(scratch)))
-        print(*table_lines(data_folder.make(selection)), sep="\n")
+        print(*table_lines(data_folder.make(selection)), sep="\n", flush=True)
+    return selection
 
 
 def _selection(options: argparse.Namespace, finder: CorpusFinder) -> Selection:

@@ -18,7 +18,7 @@ _SPLITS = {
     **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
     "test": "test",
 }
-_OUR_OUTPUT = re.compile(r"dropped\..*\.tsv|comparison\.json")
+_OUR_OUTPUT = re.compile(r"dropped\..*\.tsv|(comparison|training-run)\.json")
 _PAIR = re.compile(r"(?<![a-z])([a-z]{2,3}(?:_[a-z]{2,4})?)-([a-z]{2,3}(?:_[a-z]{2,4})?)(?![a-z])")
 
 

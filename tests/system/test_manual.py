@@ -75,8 +75,8 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "recipes", "recipes")
     for name in CORPORA.split():
         write_corpus(Path(name))
-    for name in ("my.yaml", "new.yaml"):
-        toy.write_config(name, {**bpe, "src_vocab": "vocab.en", "tgt_vocab": "vocab.tr"})
+    toy.write_config("my.yaml", {**bpe, "src_vocab": "vocab.en", "tgt_vocab": "vocab.tr"})
+    toy.write_config("new.yaml", {"data": bpe["data"], "num_workers": 0})  # as the manual says
     for side, language, multi30k in (("src", "en", "en"), ("tgt", "tr", "cs")):
         shutil.copy(bpe[f"{side}_vocab"], f"vocab.{language}")
         shutil.copy(bpe[f"{side}_subword_model"], f"multi30k/bpe.{multi30k}")
@@ -119,7 +119,7 @@ def test_commands(page, furnish):
         else:
             toy.call(program[len("onmt_") :], *arguments, *BRIEFLY.get(program, "").split())
         for flag, value in zip(arguments, arguments[1:]):
-            if flag in ("-output", "-out", "-json"):
+            if flag in ("-output", "-out", "-json") and "-dry_run" not in arguments:
                 assert Path(value).stat().st_size, arguments
 
 

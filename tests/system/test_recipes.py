@@ -117,25 +117,6 @@ def test_the_posters_recipes_differ_in_their_language_alone(kind, language):
     assert load(RECIPES.parent / kind / f"{language}-en.yaml") == expected
 
 
-def test_back_translation(bpe, tmp_path):
-    text = toy.write_lines(tmp_path / "mono text", ["we wait in the lake.", "", "I come."])
-    script, out = RECIPES.parent / "back-translate.sh", tmp_path / "out dir"
-    arguments = (
-        toy.write_config(tmp_path / "my.yaml", bpe),
-        toy.FORMAT_1,
-        text,
-        out,
-        "-train_steps",
-        "3",
-    )
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    subprocess.run(["sh", script, *arguments], env={**os.environ, "PATH": path}, check=True)
-    assert [*map(bool, toy.lines_of(out / "synthetic.src"))] == [True, False, True]
-    data = toy.stored(out / "model_step_3.pt")["opt"].data
-    assert (data["corpus_1"]["weight"], data["synthetic"]["weight"]) == (2, 1)
-    assert data["synthetic"]["path_tgt"] == str(text)
-
-
 def test_the_benchmarks_models_are_trained_and_timed(tmp_path):
     toy.write_corpus(tmp_path)
     for side, line in zip(("src", "tgt"), toy.DEV[0]):

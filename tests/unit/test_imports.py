@@ -12,7 +12,7 @@ ROOT = Path(onmt_lmm.__file__).parent
 LAYERS = [
     *("errors", "log", "text", "config", "data", "model", "search", "training", "inference"),
     *("hosts", "api", "evaluation"),
-    *("corpora", "report", "compare", "study", "bench", "demo"),
+    *("corpora", "report", "compare", "recipe", "study", "bench", "demo"),
     *("documents", "serving", "cli"),
 ]
 
