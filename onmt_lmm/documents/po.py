@@ -5,6 +5,7 @@ from __future__ import annotations
 import gettext
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from translate.lang.data import get_language
@@ -13,22 +14,34 @@ from translate.storage import pypo
 from onmt_lmm.documents.segments import Kind, Mark, Piece, Translator, marked, written
 from onmt_lmm.errors import InputError
 
-_PRINTF = r"%(?:\d+\$|\(\w+\))?[-+#0']*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh?|ll?|[Lzjt])?[a-zA-Z@]"
-_BRACES = r"[$%#]?\{\{?[^{}]*\}\}?"
+_PRINTF = (
+    r"%(?:\d+\$|\(\w+\))?[-+#0']{0,5}(?:\d+|\*)?(?:\.(?:\d+|\*))?"
+    r"(?:<PRI\w+>|(?:hh?|ll?|[Lzjt])?[a-zA-Z@])"
+)
+_BRACES = r"\{\{[^{}]*\}\}|\{\{|\}\}|[$%#]?\{[^{}]*\}"
 # Line breaks, tabs, printf's directives, Qt's, names in braces and a shell's variables
-_MARKUP = re.compile(rf"[\n\r\t]|%%|(?<!\d){_PRINTF}|%L?\d+|{_BRACES}|\$[A-Za-z_]\w*")
+_MARKUP = re.compile(rf"[\n\r\t]|%%|{_PRINTF}|%L?\d+|{_BRACES}|\$[A-Za-z_]\w*")
+# The signs that stand for themselves only when doubled, under the flags that say so
+_DOUBLED = {
+    "%": ("c", "objc", "python", "php", "javascript", "perl", "ruby", "go", "java-printf"),
+    "{}": ("python-brace", "csharp", "rust"),
+}
 _COUNT = re.compile(r"%[^a-zA-Z(]*[hljz]*[diu]|\W*(?:n|num|number|count|total)\b.*")
 
 
 def translate_po(data: bytes, translate: Translator) -> bytes:
     try:
-        catalogue = pypo.pofile(data)
+        catalogue = pypo.pofile(data.replace(b"\r\n", b"\n"))  # It cannot read a mixture.
     except (ValueError, LookupError) as error:
         raise InputError(f"it is not a gettext catalogue: {error}.") from error
     # The parser drops a last entry that is cut short.
     entries = [unit for unit in catalogue.units if unit.msgid and not unit.isobsolete()]
     if len(re.findall(rb"^\s*msgid\s", data, re.M)) > len(entries):
         raise InputError("its last entry has no msgstr.")
+    if not entries:
+        raise InputError("it has no entry.")
+    catalogue.encoding = "utf-8"
+    catalogue.updateheader(add=True, Content_Type="text/plain; charset=UTF-8")
     if translate.language and not catalogue.gettargetlanguage():
         catalogue.settargetlanguage(translate.language.replace("-", "_"))
     units = [unit for unit in entries if unit.source and not any(_forms(unit.target))]
@@ -36,19 +49,21 @@ def translate_po(data: bytes, translate: Translator) -> bytes:
     segments = [[*_segments(unit, counts)] for unit in units]
     found = iter(translate([segment for forms in segments for segment in forms]))
     for unit, forms in zip(units, segments):
-        escape = _doubled_percent if re.search(r"[#,] ?\w+-format", str(unit)) else str
-        texts = [written(next(found).pieces, escape) for _ in forms]
+        texts = [written(next(found).pieces, partial(_escaped, unit)) for _ in forms]
         unit.target = texts if unit.hasplural() else texts[0]
         unit.markfuzzy()
-    return bytes(catalogue)
+    return bytes(catalogue).replace(b"\n", b"\r\n" if b"\r\n" in data else b"\n")
 
 
 def _forms(text: Any) -> list[str]:
     return [*map(str, getattr(text, "strings", [text or ""]))]
 
 
-def _doubled_percent(text: str) -> str:
-    return text.replace("%", "%%")
+def _escaped(unit: Any, text: str) -> str:
+    for signs, flags in _DOUBLED.items():
+        if any(unit.hastypecomment(f"{flag}-format") for flag in flags):
+            text = re.sub(f"[{signs}]", r"\g<0>\g<0>", text)
+    return text
 
 
 def _counts(catalogue: Any) -> list[int]:

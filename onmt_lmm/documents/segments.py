@@ -12,6 +12,7 @@ from lxml import etree
 
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.confidence import Rated
+from onmt_lmm.text.files import clean
 
 
 class Kind(Enum):
@@ -62,7 +63,7 @@ def mark_of(markup: str) -> Mark:
     if tag := _TAG.fullmatch(markup):
         return Mark(Kind.CLOSE if tag[1] else Kind.OPEN, markup, tag[2].lower())
     return Mark(
-        Kind.ARGUMENT if re.fullmatch(r"%[^$(]*[a-zA-Z@]|\{\}", markup) else Kind.WORD, markup
+        Kind.ARGUMENT if re.fullmatch(r"%[^$(]*[a-zA-Z@>]|\{\}", markup) else Kind.WORD, markup
     )
 
 
@@ -114,7 +115,7 @@ def parse_xml(data: bytes) -> etree._Element:
     try:
         return etree.fromstring(data, etree.XMLParser(resolve_entities=False, strip_cdata=False))
     except etree.XMLSyntaxError as error:
-        raise InputError(f"it is not well-formed XML: {error.msg}.") from error
+        raise InputError(f"it is not well-formed XML: {clean(error.msg)}.") from error
 
 
 def xml_bytes(root: etree._Element) -> bytes:

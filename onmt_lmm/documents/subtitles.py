@@ -18,7 +18,9 @@ _BETWEEN_CUES = re.compile(rf"(\n(?:[ \t]*\n)+|\n(?=\d+[ \t]*\n{_TIMING}))")
 _NO_CUE = re.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?!\S)|\s*\Z")
 _MARKUP = re.compile(r"</?[A-Za-z\d][^<>\n]*>|\{\\[^{}\n]*\}")
 # A speaker's dash, at the start of a line or after the tags there
-_DASH = re.compile(rf"((?:\A|\n)(?:{_MARKUP.pattern})*[ \t]*[-–—♪]+(?!\d)[ \t]*|\s*♪|\s+\Z)")
+_DASH = re.compile(
+    rf"((?:\A|\n)(?:{_MARKUP.pattern})*[ \t]*[-–—♪]+(?!\d)[ \t]*|[ \t]?♪|(?<!\s)\s+\Z)"
+)
 
 
 def read_srt(text: str) -> Iterator[Part]:
@@ -39,7 +41,7 @@ def _cues(
         start = len(block) - len(block.lstrip())
         if _NO_CUE.match(block, start) and "-->" not in block:
             yield block
-        elif (cue := _CUE.fullmatch(block, start)) and not re.search(_TIMING, cue[2]):
+        elif (cue := _CUE.fullmatch(block, start)) and not re.search(f"(?m)^{_TIMING}", cue[2]):
             yield block[: cue.end(1)]
             turns = _DASH.split(cue[2])
             for turn, dash in zip(turns[::2], [*turns[1::2], ""]):

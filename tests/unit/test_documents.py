@@ -82,6 +82,16 @@ def test_gettext():
     assert plural.isfuzzy() and "# A translator's comment" in output and "#: main.c:1" in output
 
 
+@pytest.mark.parametrize(
+    ("flag", "directive", "signs"),
+    [("c", "%<PRIu64>", "5%% {"), ("python-brace", "{0:>3}", "5% {{"), ("qt", "%1", "5% {")],
+)
+def test_a_format_string_stays_one(flag, directive, signs):
+    entry = f'#, {flag}-format\r\nmsgid "We go {directive}"\nmsgstr ""\r\n'
+    output = translated(".po", entry, lambda _: "5% { ｟a｠")
+    assert output.endswith(f'msgstr "{signs} {directive}"\r\n') and "charset=UTF-8" in output
+
+
 def test_each_plural_form_is_translated_with_a_number_that_takes_it():
     czech = {"1 file": "1 soubor", "2 files": "2 soubory", "5 files": "5 souborů"}
     entry = 'msgid "%d file"\nmsgid_plural "%d files"\nmsgstr[0] ""\nmsgstr[1] ""\n'
@@ -238,6 +248,7 @@ def test_a_file_from_windows_comes_back_as_one(suffix):
         (".vtt", documents.SRT, "does not begin with WEBVTT"),
         (".po", documents.PO.replace('msgstr "Č', "Č"), "not a gettext catalogue"),
         (".po", documents.PO + '\nmsgid "Cut"\n', "has no msgstr"),
+        (".po", "", "has no entry"),
         (".xlf", documents.XLIFF[:-20], "not well-formed XML"),
         (".xlf", '<xliff version="2.0"/>', "not XLIFF 1.2"),
         (".docx", DOCX[:-100], "not a Word document"),
