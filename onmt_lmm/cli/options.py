@@ -30,6 +30,11 @@ def add_model(parser: argparse._ActionsContainer) -> None:
     add_flag(parser, "device", "where it runs, such as cpu or cuda:0", default="cpu")
 
 
+def add_lexicon(parser: argparse._ActionsContainer) -> None:
+    summary = "a table of word forms, as UniMorph or CoNLL-U; give it again for each other"
+    add_flag(parser, "lexicon", summary, type=path, action="append")
+
+
 def languages(options: argparse.Namespace) -> tuple[str, str]:
     if options.src_lang == options.tgt_lang:
         raise InputError(f"-src_lang and -tgt_lang are both {options.src_lang}")

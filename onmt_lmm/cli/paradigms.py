@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from onmt_lmm.api import load
-from onmt_lmm.cli.options import add_flag, add_model, check_files, count
+from onmt_lmm.cli.options import add_flag, add_lexicon, add_model, check_files, count
 from onmt_lmm.study.findings import pattern, shown
 
 _EXAMPLES = 8
@@ -13,16 +13,18 @@ _EXAMPLES = 8
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
+    add_lexicon(parser)
     add_flag(parser, "most", "list this many patterns and paradigms (30)", type=count, default=30)
 
 
 def run(options: argparse.Namespace) -> None:
-    check_files(options, [options.model], [])
+    check_files(options, [options.model, *(options.lexicon or ())], [])
     model = load(options.model, options.device)
-    patterns = model.endings()
+    patterns, names = model.endings(), model.pattern_names(options.lexicon)
     print(f"{len(patterns):,} patterns of features, with their commonest endings")
     for features, endings in [*patterns.items()][: options.most]:
-        print(f"{pattern(features)}  {shown(endings, _EXAMPLES)}")
+        named = " ".join(names.get(features, ()))
+        print(f"{pattern(features)}  {shown(endings, _EXAMPLES)}  {named}".rstrip())
     paradigms = [each for each in model.paradigms().items() if len(each[0]) > 1]
     paradigms.sort(key=lambda each: -len(each[0]) * len(each[1]))
     print(f"\n{len(paradigms):,} paradigms, with the number of their stems and the commonest")
