@@ -25,7 +25,7 @@ from onmt_lmm.text.words import with_initial_of
 
 Origin = Literal["lexicon", "training", "guess"]
 
-_CHANGES, _SIBLINGS = 6, 8  # that are tried for a cell, and other endings for each
+_CHANGES, _SIBLINGS = 8, 8  # that are tried for a cell, and other endings for each
 _SIBLING = 0.02  # the share of a change's support that goes to another ending of its pattern
 _LISTED = 4.0  # nats for a word that the training text has
 _SPELLER = 0.5  # the weight of the speller's log-probability, beside the log of the support
@@ -154,7 +154,7 @@ class Inflection:
         spelled = dict(zip(texts, self._inspector.spelling_log_probs(word, texts)))
 
         def merit(text: str, support: float) -> float:
-            listed = _LISTED * self._paradigms.lists(text)
+            listed = _LISTED * (text != word and self._paradigms.lists(text))
             return math.log(support) + listed + _SPELLER * spelled.get(text, 0.0)
 
         return [max(own, key=lambda text: merit(text, own[text])) for own in offers]

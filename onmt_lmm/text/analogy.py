@@ -5,17 +5,21 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import cache, cached_property, lru_cache
+from itertools import islice, starmap
 from typing import NamedTuple
 
+from onmt_lmm.text.alternations import Alternations, Example
 from onmt_lmm.text.form_table import FormTable
-from onmt_lmm.text.letters import VOWELS, shared_start, unmarked
+from onmt_lmm.text.letters import is_vowel, shared_start
 from onmt_lmm.text.tags import Tags
 
 _NEIGHBOURS = 100  # on each side of a lemma, in a cell's reverse dictionary
 _REMEMBERED = 1 << 16
+_SAMPLED_CELLS, _SAMPLED_LEMMAS = 300, 100  # that show how letters alternate
+_UNFITTED, _CHANGED_STEM = 0.3, 0.05  # the support of those variants of a change, beside its own
 # How much more another lemma counts, in nats, for each thing that it has in common with this one.
 _LETTER, _MOST_LETTERS = 1.5, 6  # each of their last letters
 _VOWEL = 3.0  # the last vowel before the change, which harmony follows
@@ -53,7 +57,7 @@ def change_of(lemma: str, form: str) -> Change:
 
 @lru_cache(_REMEMBERED)
 def _sound(stem: str) -> tuple[str, bool, bool]:
-    vowels = [letter for letter in stem.lower() if unmarked(letter) in VOWELS]
+    vowels = [*filter(is_vowel, stem.lower())]
     return "".join(vowels[-1:]), stem[-1:] in vowels, len(vowels) > 1
 
 
@@ -78,7 +82,28 @@ class Analogy:
                 if change.stem(lemma):
                     likeness = self._likeness(lemma, other, change) + _INHERENT * akin
                     votes[change] += math.exp(likeness)
-        return votes
+        varied: dict[Change, float] = defaultdict(float)
+        for change, support in votes.items():
+            for variant, share in self._variants(change, change.stem(lemma)):
+                varied[variant] += share * support
+        return varied
+
+    def _variants(self, change: Change, stem: str) -> Iterator[tuple[Change, float]]:
+        yield change, _UNFITTED
+        ending = self._alternations.fitted(change.new_end, stem)
+        yield change._replace(new_end=ending), 1.0
+        if is_vowel(ending[:1]) and (final := self._alternations.before_vowel(stem[-1])):
+            changed = change._replace(old_end=stem[-1] + change.old_end, new_end=final + ending)
+            yield from [(changed, _CHANGED_STEM)] * (len(stem) > 1)
+
+    @cached_property
+    def _alternations(self) -> Alternations:
+        def examples(cell: Tags, lemmas: list[str]) -> Iterator[Example]:
+            for lemma in lemmas[:: 1 + len(lemmas) // _SAMPLED_LEMMAS]:
+                change = change_of(lemma, self._forms(lemma)[cell])
+                yield change.stem(lemma), change.old_end, change.new_end
+
+        return Alternations(starmap(examples, islice(self._table.cells.items(), _SAMPLED_CELLS)))
 
     def _likeness(self, lemma: str, other: str, change: Change) -> float:
         letters = min(shared_start(lemma[::-1], other[::-1]), _MOST_LETTERS)

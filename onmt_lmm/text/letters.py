@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from functools import lru_cache
 from itertools import takewhile
 
 import regex
@@ -20,6 +21,11 @@ def folded(word: str) -> str:
 def shared_start(one: str, other: str) -> int:
     """How many first letters the two have in common."""
     return sum(takewhile(bool, map(str.__eq__, one, other)))
+
+
+@lru_cache(1024)
+def is_vowel(letter: str) -> bool:
+    return unmarked(letter.lower()) in VOWELS
 
 
 def unmarked(text: str) -> str:

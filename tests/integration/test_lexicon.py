@@ -1,0 +1,81 @@
+"""A table of forms, with a model that has learnt the toy language."""
+
+import pytest
+
+from onmt_lmm import api
+from onmt_lmm.cli import main
+from tests import toy
+
+CASES = {"de": "N;LOC;SG", "den": "N;ABL;SG"}
+PERSONS = {"dim": "V;PST;1;SG", "dik": "V;PST;1;PL", "diler": "V;PST;3;PL"}
+
+
+@pytest.fixture
+def table(tmp_path):
+    """It lacks bahçe and bekle, and has a noun whose stem changes."""
+    stems = {"ev": "ev", "göl": "göl", "şehir": "şehir", "höbek": "hebeg"}
+    rows = [(k, stem + end, tags) for k, stem in stems.items() for end, tags in CASES.items()]
+    rows += [(k, k + end, tags) for k in ("gel", "gül") for end, tags in PERSONS.items()]
+    return toy.write_lines(tmp_path / "target.tsv", map("\t".join, rows))
+
+
+def printed(capsys, command, model, *options):
+    main([command, "-model", *map(str, [model, *options])])
+    return [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+def test_a_term_takes_the_tables_form_that_the_sentence_needs(trained, table, tmp_path):
+    sources = ["we wait in the house.", "I come from the house.", "we wait in the lakes."]
+    terms = toy.write_lines(tmp_path / "terms.tsv", ["house\thöbek", "lake\tev"])
+    english = toy.write_lines(tmp_path / "source.tsv", ["lake\tlakes\tN;PL"])
+    tables = "-lexicon", table, "-lexicon", english
+    found = toy.translate(trained(), tmp_path, sources, "-terms", terms, *tables)
+    assert found[:2] == ["hebegde bekledik.", "hebegden geldim."] and found[2].startswith("evde")
+    model = api.load(trained())
+    assert model.translate(sources[:2], terms=terms, lexicon=table) == found[:2]
+    right, own = [source for source, _ in toy.DEV], {**toy.NOUNS, **toy.VERBS}
+    del own["Izmir"]
+    assert model.translate(right, terms=own, lexicon=table) == model.translate(right)
+
+
+@pytest.mark.parametrize(
+    ("word", "tags", "form", "origin"),
+    [
+        ("höbek", "N;LOC;SG", "hebegde", "lexicon"),
+        ("evde", "NOUN|Case=Abl", "evden", "lexicon"),
+        ("bekle", "V;1;PL", "bekledik", "training"),
+        ("del", "V;PST;3;PL", "deldiler", "guess"),
+    ],
+)
+def test_tags_spell_a_form(trained, table, capsys, word, tags, form, origin):
+    options = "-lexicon", table, "-word", word, "-tags", tags
+    ((text, *_, source),) = printed(capsys, "inflect", trained(), *options)
+    assert (text, source) == (form, origin)
+
+
+def test_a_word_needs_no_sentence_and_gets_only_its_own_forms(trained, table):
+    model, verb = api.load(trained()), {"bekledim", "bekledik", "beklediler"}
+    assert {form.text for form in model.forms("bekledik")} == verb
+    assert {form.text for form in model.forms("deldim")} == {"deldim", "deldik", "deldiler"}
+    assert model.forms("evde", like="gölden")[0].text == "evden"
+    tagged = {form.text: form.tags for form in model.forms("bahçe", lexicon=table)}
+    assert tagged == {"bahçede": "N;LOC;SG", "bahçeden": "N;ABL;SG"}
+    ((_, word, _),) = model.features(["we wait in the lake."], ["gölde bekledik."])
+    likely = {form.text: tags for form, tags in model.likely_forms(word, lexicon=table)}
+    assert likely == {"bekle" + end: tags for end, tags in PERSONS.items()}
+    assert len(model.inflect(word)) > len(likely)
+
+
+def test_patterns_are_named(trained, table, capsys):
+    lines = printed(capsys, "paradigms", trained(), "-lexicon", table)
+    named = {line[1]: line[2] for line in lines if len(line) == 3 and ";" in line[2]}
+    assert named == {f"-{end}": tags for end, tags in (CASES | PERSONS).items()}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [("-word ev -tags N", "-tags needs a -lexicon"), ("-like evde", "give -sentence, or -word")],
+)
+def test_options_that_do_not_go_together_are_refused(options, cause):
+    with pytest.raises(SystemExit, match=cause):
+        main(["inflect", "-model", "lmm.pt", *options.split()])
