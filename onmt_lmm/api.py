@@ -15,7 +15,9 @@ from onmt_lmm.hosts.opennmt.translate import loading
 from onmt_lmm.hosts.opennmt.translate.description import Info, describe, language_of
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.inference.confidence import Rated, RatedWord, rate
+from onmt_lmm.inference.inflection import Inflection, WordForm
 from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord, Spelled
+from onmt_lmm.inference.lexicon import Tables
 from onmt_lmm.text.files import PathLike, clean, writing
 from onmt_lmm.text.paradigms import Paradigms, frame_and_ending
 from onmt_lmm.text.rare import is_digest
@@ -33,6 +35,7 @@ __all__ = [
     "Score",
     "Spelled",
     "Translation",
+    "WordForm",
     "load",
 ]
 
@@ -151,6 +154,31 @@ class Model:
     def inflect(self, word: LatentWord) -> list[Form]:
         """The forms that binary feature patterns spell from this word's lemma and context."""
         return Inspector(self._translator.text).inflect(word)
+
+    def likely_forms(
+        self, word: LatentWord, *, lexicon: Tables | None = None
+    ) -> list[tuple[Form, str]]:
+        """Those of `inflect` that are likely to be forms of the word, each with any tags."""
+        return self._inflection(lexicon).in_context(word)
+
+    def forms(
+        self,
+        word: str,
+        tags: str | None = None,
+        *,
+        like: str | None = None,
+        lexicon: Tables | None = None,
+    ) -> list[WordForm]:
+        """A word's likely forms, or only that with some tags or with another word's pattern."""
+        return self._inflection(lexicon).forms(word, tags, like)
+
+    def pattern_names(self, lexicon: Tables | None = None) -> dict[Features, list[str]]:
+        """The tags that the lexicon's forms of each pattern have most often."""
+        return self._inflection(lexicon).names()
+
+    def _inflection(self, lexicon: Tables | None) -> Inflection:
+        own = (self.with_options(lexicon=lexicon) if lexicon else self)._translator
+        return Inflection(Inspector(own.text), self._paradigms, own.lexicon)
 
     def analyse(self, word: str) -> Analysis:
         """Any word's induced stem and affix, and the features that this affix has."""

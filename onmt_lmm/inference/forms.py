@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
-from heapq import nlargest
 from itertools import chain
 
 from onmt_lmm.inference.lexicon import Lexicon
@@ -90,10 +89,9 @@ class Forms:
             return self._by_analogy(lemma)
         analogy, tabled = self._lexicon.analogy, self._tabled(lemma)
         guesses = [
-            [change(each) for change in nlargest(_GUESSES, votes, key=votes.__getitem__)]
+            analogy.forms(each, [cell], _GUESSES)
             for each in self._entries(lemma) or [lemma]
             for cell in analogy.gaps(each, _GAPS)
-            for votes in [analogy.changes(each, [cell])]
         ]
         if tabled and not guesses:
             return tabled

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from heapq import nlargest
 from typing import Literal, NamedTuple
@@ -16,17 +16,15 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord
 from onmt_lmm.inference.lexicon import Lexicon
-from onmt_lmm.text.analogy import Change
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.letters import folded
-from onmt_lmm.text.paradigms import Paradigms, frame_and_ending, inflected
+from onmt_lmm.text.paradigms import Paradigms, inflected
 from onmt_lmm.text.tags import Tags, parse_tags, written
 from onmt_lmm.text.words import with_initial_of
 
 Origin = Literal["lexicon", "training", "guess"]
 
-_CHANGES, _SIBLINGS = 8, 8  # that are tried for a cell, and other endings for each
-_SIBLING = 0.02  # the share of a change's support that goes to another ending of its pattern
+_OFFERS = 12  # spellings that the speller scores for one form
 _LISTED = 4.0  # nats for a word that the training text has
 _SPELLER = 0.5  # the weight of the speller's log-probability, beside the log of the support
 _GAPS = 30  # cells that are guessed for a list
@@ -104,7 +102,7 @@ class Inflection:
         return found
 
     def _offers(self, word: str, stem: str, place: int) -> dict[str, float]:
-        affixes, types = self._affixes[place][: 2 * _SIBLINGS], self._paradigms.ending_types
+        affixes, types = self._affixes[place][:_OFFERS], self._paradigms.ending_types
         return {with_initial_of(word, inflected(stem, each)): types[each] + 1 for each in affixes}
 
     def _of_stem(self, word: str) -> list[WordForm]:
@@ -127,26 +125,11 @@ class Inflection:
         return [*map(self._form, dict.fromkeys([word, *known, *guesses]))]
 
     def _guessed(self, lemma: str, cells: dict[Tags, Sequence[Tags]]) -> list[WordForm]:
-        offers = {name: self._analogues(lemma, own) for name, own in cells.items()}
+        assert self._lexicon
+        analogy = self._lexicon.analogy
+        offers = {name: analogy.forms(lemma, own, _OFFERS) for name, own in cells.items()}
         offers = {name: own for name, own in offers.items() if own}
         return [*map(self._form, self._best(lemma, [*offers.values()]), offers)]
-
-    def _analogues(self, lemma: str, cells: Iterable[Tags]) -> dict[str, float]:
-        """A small table lacks some shapes of an ending, which the ending's pattern has."""
-        assert self._lexicon
-        votes, offers = self._lexicon.analogy.changes(lemma, cells), defaultdict[str, float](float)
-        for change in nlargest(_CHANGES, votes, key=votes.__getitem__):
-            offers[change(lemma)] += votes[change]
-            for sibling in self._siblings(change, lemma):
-                offers[sibling(lemma)] += _SIBLING * votes[change]
-        return offers
-
-    def _siblings(self, change: Change, lemma: str) -> Iterable[Change]:
-        frame, ending = frame_and_ending(self._paradigms.analyse(change(lemma)).affix)
-        if ending and not frame and change.new_end.endswith(ending):
-            others = self._affixes[self._paradigms.classes[ending]][:_SIBLINGS]
-            for other in (each for each in others if each != ending and " " not in each):
-                yield change._replace(new_end=change.new_end.removesuffix(ending) + other)
 
     def _best(self, word: str, offers: Sequence[dict[str, float]]) -> list[str]:
         """The likeliest of each set of spellings, given each one's support."""

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import cache, cached_property, lru_cache
+from heapq import nlargest
 from itertools import islice, starmap
 from typing import NamedTuple
 
@@ -64,29 +65,29 @@ def _sound(stem: str) -> tuple[str, bool, bool]:
 class Analogy:
     def __init__(self, table: FormTable) -> None:
         self._table, self._reversed = table, cache(self._reverse_dictionary)
-        self._forms = lru_cache(_REMEMBERED)(lambda lemma: dict(table.paradigm(lemma)[::-1]))
+        self._cells = lru_cache(_REMEMBERED)(lambda lemma: dict(table.paradigm(lemma)[::-1]))
 
     def _reverse_dictionary(self, cell: Tags) -> list[str]:
         return sorted(lemma[::-1] for lemma in self._table.cells[cell])
 
-    def changes(self, lemma: str, cells: Iterable[Tags]) -> dict[Change, float]:
-        """The ways to give the lemma a form in one of these cells, each with its support."""
+    def forms(self, lemma: str, cells: Iterable[Tags], most: int) -> dict[str, float]:
+        """The lemma's likeliest forms in one of these cells, best first, each with its support."""
         votes: dict[Change, float] = defaultdict(float)
-        kinds = {*map(self._table.inherent, self._forms(lemma))}
+        kinds = {*map(self._table.inherent, self._cells(lemma))}
         for cell in cells:
             others, akin = self._reversed(cell), self._table.inherent(cell) in kinds
             at = bisect(others, lemma[::-1])
             for backward in others[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]:
                 other = backward[::-1]
-                change = change_of(other, self._forms(other)[cell])
+                change = change_of(other, self._cells(other)[cell])
                 if change.stem(lemma):
                     likeness = self._likeness(lemma, other, change) + _INHERENT * akin
                     votes[change] += math.exp(likeness)
-        varied: dict[Change, float] = defaultdict(float)
+        varied: dict[str, float] = defaultdict(float)
         for change, support in votes.items():
             for variant, share in self._variants(change, change.stem(lemma)):
-                varied[variant] += share * support
-        return varied
+                varied[variant(lemma)] += share * support
+        return dict(nlargest(most, varied.items(), key=lambda each: each[1]))
 
     def _variants(self, change: Change, stem: str) -> Iterator[tuple[Change, float]]:
         yield change, _UNFITTED
@@ -100,7 +101,7 @@ class Analogy:
     def _alternations(self) -> Alternations:
         def examples(cell: Tags, lemmas: list[str]) -> Iterator[Example]:
             for lemma in lemmas[:: 1 + len(lemmas) // _SAMPLED_LEMMAS]:
-                change = change_of(lemma, self._forms(lemma)[cell])
+                change = change_of(lemma, self._cells(lemma)[cell])
                 yield change.stem(lemma), change.old_end, change.new_end
 
         return Alternations(starmap(examples, islice(self._table.cells.items(), _SAMPLED_CELLS)))
@@ -108,7 +109,7 @@ class Analogy:
     def _likeness(self, lemma: str, other: str, change: Change) -> float:
         letters = min(shared_start(lemma[::-1], other[::-1]), _MOST_LETTERS)
         sounds = zip((_VOWEL, _EDGE, _SYLLABLES), *(_sound(change.stem(w)) for w in (lemma, other)))
-        ours, theirs = self._forms(lemma), self._forms(other)
+        ours, theirs = self._cells(lemma), self._cells(other)
         alike = sum(
             1 if change_of(lemma, ours[cell]) == change_of(other, theirs[cell]) else -1
             for cell in ours.keys() & theirs.keys()
@@ -119,7 +120,7 @@ class Analogy:
 
     def gaps(self, lemma: str, most: int) -> list[Tags]:
         """The commonest cells that lemmas of its kind have and it lacks."""
-        own, table = self._forms(lemma), self._table
+        own, table = self._cells(lemma), self._table
         kinds = {*map(table.inherent, own)} or self._likely_kinds(lemma)
         shared = (cell for cell, lemmas in table.cells.items() if len(lemmas) > 1)
         return [cell for cell in shared if cell not in own and table.inherent(cell) in kinds][:most]
@@ -130,7 +131,7 @@ class Analogy:
         at = bisect(self._every, lemma[::-1])
         for backward in self._every[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]:
             letters = min(shared_start(lemma[::-1], backward), _MOST_LETTERS)
-            for kind in {*map(self._table.inherent, self._forms(backward[::-1]))}:
+            for kind in {*map(self._table.inherent, self._cells(backward[::-1]))}:
                 votes[kind] += math.exp(_LETTER * letters)
         return {kind for kind, vote in votes.items() if 2 * vote > max(votes.values())}
 

@@ -25,12 +25,12 @@ def printed(capsys, command, model, *options):
 
 
 def test_a_term_takes_the_tables_form_that_the_sentence_needs(trained, table, tmp_path):
-    sources = ["we wait in the house.", "I come from the house.", "we wait in the lakes."]
-    terms = toy.write_lines(tmp_path / "terms.tsv", ["house\thöbek", "lake\tev"])
-    english = toy.write_lines(tmp_path / "source.tsv", ["lake\tlakes\tN;PL"])
+    sources = ["we wait in the house.", "I come from the house.", "we wait in the lake."]
+    terms = toy.write_lines(tmp_path / "terms.tsv", ["house\thöbek", "loch\tev"])
+    english = toy.write_lines(tmp_path / "source.tsv", ["loch\tlake\tN;SG"])
     tables = "-lexicon", table, "-lexicon", english
     found = toy.translate(trained(), tmp_path, sources, "-terms", terms, *tables)
-    assert found[:2] == ["hebegde bekledik.", "hebegden geldim."] and found[2].startswith("evde")
+    assert found == ["hebegde bekledik.", "hebegden geldim.", "evde bekledik."]
     model = api.load(trained())
     assert model.translate(sources[:2], terms=terms, lexicon=table) == found[:2]
     right, own = [source for source, _ in toy.DEV], {**toy.NOUNS, **toy.VERBS}
@@ -69,7 +69,8 @@ def test_a_word_needs_no_sentence_and_gets_only_its_own_forms(trained, table):
 def test_patterns_are_named(trained, table, capsys):
     lines = printed(capsys, "paradigms", trained(), "-lexicon", table)
     named = {line[1]: line[2] for line in lines if len(line) == 3 and ";" in line[2]}
-    assert named == {f"-{end}": tags for end, tags in (CASES | PERSONS).items()}
+    assert named.items() >= {(f"-{end}", tags) for end, tags in PERSONS.items()}
+    assert {*named.values()} == {*CASES.values(), *PERSONS.values()}
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def conllu(*words):
     "text",
     [
         "giehta\tgiehta\tN;NOM;SG\ngiehta\tgieđas\tN;LOC;SG\n",
-        '\ufeffLemma\tForm\tTags\r\ngiehta\tgiehta\t"N;NOM;SG"\r\n\r\ngiehta \tgieđas\tN; LOC; SG\t',
+        '\ufeffLemma\tForm\tTags\r\ngiehta\tgiehta\t"N;NOM;SG"\r\n\r\ngiehta \tgieđas\tN; LOC;SG\t',
         "# hand\ngiehta\tGiehta\tN;NOM;SG\tgiehta\ngiehta\tgieđas\tN;LOC;SG\ngiehta\t—\tN;ESS",
         conllu(
             "Giehta giehta NOUN _ Case=Nom|Number=Sing",
@@ -87,7 +87,7 @@ def test_tags_find_the_plainest_cells_that_have_them(tmp_path):
     assert table.cells_for(parse_tags("sg;n;loc")) == plain
     owned = parse_tags("NOUN|Case=Loc|Gender=Fem|Number[psor]=Sing|Person[psor]=1")
     assert table.cells_for(owned) == [("N", "LOC", "SG", "FEM", "PSS1S")]
-    with pytest.raises(InputError, match="the tags N;LOC;PL. Its nearest are N;LOC;SG;FEM"):
+    with pytest.raises(InputError, match=r"the tags N;LOC;PL\. Its nearest are N;LOC;SG;FEM"):
         table.cells_for(parse_tags("N;LOC;PL"))
 
 
@@ -102,19 +102,20 @@ def test_tags_find_the_plainest_cells_that_have_them(tmp_path):
 )
 def test_a_new_lemma_changes_as_those_that_are_most_like_it(pairs, lemma, form):
     table = FormTable(Row(*pair.split(":"), ("X",)) for pair in pairs.split())
-    votes = Analogy(table).changes(lemma, [("X",)])
-    assert max(votes, key=votes.get)(lemma) == form
+    assert [*Analogy(table).forms(lemma, [("X",)], 1)] == [form]
 
 
 def test_a_rare_cell_takes_the_harmony_of_the_others():
     endings = {"dal": "lar dan", "yaz": "lar dan", "ev": "ler den", "el": "ler den"}
     rows = [Row(k, k + e, ("N", e[0])) for k, own in endings.items() for e in own.split()]
-    votes = Analogy(FormTable([*rows, Row("dal", "dalca", ("EQ",))])).changes("sel", [("EQ",)])
-    assert max(votes, key=votes.get)("sel") == "selce"
+    analogy = Analogy(FormTable([*rows, Row("dal", "dalca", ("EQ",))]))
+    assert [*analogy.forms("sel", [("EQ",)], 1)] == ["selce"]
 
 
 def forms_with(folder, *paradigms):
-    return Forms(PARADIGMS, Lexicon(saved(folder, unimorph(*paradigms)), PARADIGMS, lambda word: False))
+    return Forms(
+        PARADIGMS, Lexicon(saved(folder, unimorph(*paradigms)), PARADIGMS, lambda word: False)
+    )
 
 
 def test_a_terms_forms_are_the_tables_and_no_other_lemmas(tmp_path):
