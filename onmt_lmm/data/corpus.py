@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from onmt_lmm.data.lengths import LengthLimit, characters
 from onmt_lmm.errors import InputError
-from onmt_lmm.log import warn
+from onmt_lmm.log import progress, warn
 from onmt_lmm.text.files import (
     LONGEST_SENTENCE,
     LONGEST_WORD,
@@ -62,7 +62,8 @@ def survey(
     lengths = Counter[tuple[int, int]]()
     size = segmented = blank = checksum = 0
     overlong: list[int] = []
-    for number, pair in enumerate(read_parallel(source, target, cut=True), 1):
+    pairs = progress(read_parallel(source, target, cut=True), f"Checking {name}", "pairs")
+    for number, pair in enumerate(pairs, 1):
         if any(map(excess, pair)):
             overlong.append(number)
         elif all(pair):

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from onmt.utils.logging import logger
+from torch.utils.data import get_worker_info
 
 from onmt_lmm.data.batches import Pair
 from onmt_lmm.data.tags import TaggedLine
 from onmt_lmm.hosts.opennmt.data.codec import Codec
 from onmt_lmm.hosts.opennmt.data.pipeline import Pipeline, retokenised
 from onmt_lmm.hosts.opennmt.data.tokenisation import TAGGERS, TOKENISERS, tags_of
+from onmt_lmm.log import progress
 from onmt_lmm.text.collector import long_lived
 from onmt_lmm.text.drills import with_copying
 
@@ -30,6 +32,7 @@ class CorpusEncoder:
             Pipeline(entry["transforms"], opt, config, name, vocabs), vocabs, config
         )
         self._stock, self._plain = stock, _PLAIN.issuperset(entry["transforms"])
+        self._shown = not getattr(get_worker_info(), "id", 0)
         sampled = opt.src_subword_alpha or opt.src_subword_nbest not in (0, 1)
         self._same_source = self._plain and not (sampled or config.source.custom)
         if stock:
@@ -42,7 +45,9 @@ class CorpusEncoder:
     def _encode(self, pairs: Sequence[tuple[str, ...]], seed: int | None) -> list[Pair]:
         lines, pipeline = [TaggedLine(s, t, self._tags) for s, t in pairs], self._codec.pipeline
         examples = pipeline.with_noise(lines, seed) if seed else pipeline(lines)
-        encoded = [pair for pair in self._codec.pairs(lines, examples) if pair.target]
+        shown = progress(examples, f"Encoding {self._name}", "pairs") if self._shown else examples
+        encoded = [pair for pair in self._codec.pairs(lines, shown) if pair.target]
+        self._shown = False  # Later buckets are encoded while the log shows training.
         if not self._stock:
             return encoded
         counted = []
