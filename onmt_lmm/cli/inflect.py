@@ -7,8 +7,6 @@ import math
 import re
 from functools import partial
 
-import numpy as np
-
 from onmt_lmm.api import LatentWord, Model, WordForm, load
 from onmt_lmm.cli.options import add_flag, add_lexicon, add_model, check_files, count
 from onmt_lmm.errors import InputError
@@ -74,7 +72,7 @@ def _print_like(model: Model, words: list[LatentWord], other: str) -> None:
     like = model.analyse(other)
     parts = "|".join([like.frame] * bool(like.frame) + [like.stem, like.ending])
     print(f"\nlike {parts}: features {pattern(like.features)}")
-    changed = [word._replace(features=np.array(like.features)) for word in words]
+    changed = [model.like(word, other) for word in words]
     for word, spelled in zip(words, model.spell(changed)):
         print(f"{word.text} → {spelled.text}")
 

@@ -13,14 +13,14 @@ from onmt_lmm.text.words import lower_initial, split_words
 
 _EXAMPLES, _LEMMAS = 2, 4
 # The first of each list is the form that gives the lemma.
-_NOUN_FORMS = [
+NOUN_FORMS = [
     partial(decline, preposition="in", owner="the", plural=False),
     partial(decline, preposition="from", owner="the", plural=False),
     partial(decline, preposition="to", owner="the", plural=True),
     partial(decline, preposition="in", owner="my", plural=False),
     partial(decline, preposition="from", owner="our", plural=True),
 ]
-_VERB_FORMS = [
+VERB_FORMS = [
     partial(conjugate, person="I", tense="past", negative=False),
     partial(conjugate, person="we", tense="past", negative=False),
     partial(conjugate, person="you", tense="present", negative=False),
@@ -70,14 +70,15 @@ def scores(test: ScoredTestSet, seen: Collection[str]) -> Table:
 def inflections(model: Model, seen: Collection[str]) -> list[Table]:
     """Spells each word from one form's lemma and context, with another word's features.
 
-    The features come from the first word of the list, whose stem never changes.
+    The features come from the first word of the list, whose stem never changes. Its ending may
+    have several shapes, each with its own pattern, and each lemma takes the one that suits it.
     """
-    nouns = [[form(noun) for form in _NOUN_FORMS] for noun in PLACES[: _LEMMAS + 1]]
-    verbs = [[form(verb) for form in _VERB_FORMS] for verb in ACTIVITIES[: _LEMMAS + 1]]
+    nouns = [[form(noun) for form in NOUN_FORMS] for noun in PLACES[: _LEMMAS + 1]]
+    verbs = [[form(verb) for form in VERB_FORMS] for verb in ACTIVITIES[: _LEMMAS + 1]]
 
     def as_noun(phrase: Phrase) -> LatentWord:
         verb = (ACTIVITIES if phrase.english.startswith("in ") else MOTIONS)[0]
-        source, target = sentence(_VERB_FORMS[0](verb), phrase)
+        source, target = sentence(VERB_FORMS[0](verb), phrase)
         return model.features([source], [target])[0][0]
 
     def as_verb(phrase: Phrase) -> LatentWord:
@@ -88,8 +89,7 @@ def inflections(model: Model, seen: Collection[str]) -> list[Table]:
     for kind, (donors, *lemmas), latents in (("nouns", nouns, as_noun), ("verbs", verbs, as_verb)):
         hosts, rows = [latents(paradigm[0]) for paradigm in lemmas], []
         for row, donor in enumerate(donors):
-            features = latents(donor).features
-            spelled = model.spell([host._replace(features=features) for host in hosts])
+            spelled = model.spell([model.like(host, donor.turkish) for host in hosts])
             cells = (
                 _marked(word.text, paradigm[row].turkish, seen)
                 for word, paradigm in zip(spelled, lemmas)

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from itertools import chain
 
 from onmt_lmm.inference.lexicon import Lexicon
-from onmt_lmm.text.letters import VOWELS, folded, unmarked
+from onmt_lmm.text.letters import VOWELS, are_kindred, folded, unmarked
 from onmt_lmm.text.paradigms import Analysis, Paradigms, frame_and_ending, inflected
 from onmt_lmm.text.words import lower_initial, with_initial_of
 
@@ -29,8 +29,6 @@ _LOST_LETTER, _LONGEST_LOST = 0.3, 2  # of the lemma's own ending, which may be 
 _ALLOWED, _MOST = 0.39, 2.5  # in all: for each letter kept of the lemma but the first, and at most
 
 _SOFT = VOWELS | {*"اويىةٱאהויь"}  # with the letters that write or colour a vowel
-_FAMILIES = "bpfv dtđŧð gkhc cszjg tc бпфв дт гкхч цчзжсшщ βπφψ δτθσζ γκχξ"
-_KINDRED = {(a, b) for family in _FAMILIES.split() for a in family for b in family}
 
 
 class Forms:
@@ -178,7 +176,7 @@ def _change_cost(old: str, new: str, late: bool) -> float:
         return 0.0
     if old in _SOFT and new in _SOFT:
         return _VOWEL
-    return _CONSONANT if not late else _KIN if (old, new) in _KINDRED else _LATE_CONSONANT
+    return _CONSONANT if not late else _KIN if are_kindred(old, new) else _LATE_CONSONANT
 
 
 def _gap_cost(letters: Sequence[str], at: int, late: bool) -> float:

@@ -16,6 +16,7 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord
 from onmt_lmm.inference.lexicon import Lexicon
+from onmt_lmm.text.allomorphs import Allomorphs
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.letters import folded
 from onmt_lmm.text.paradigms import Paradigms, inflected
@@ -90,7 +91,9 @@ class Inflection:
 
     def _like(self, word: str, other: str) -> WordForm:
         """The word with the other's pattern."""
-        stem, place = self._paradigms.analyse(word).stem, self._class(other)
+        paradigms = self._paradigms
+        affix = Allomorphs(paradigms).fitting(paradigms.analyse(other).affix, word)
+        stem, place = paradigms.analyse(word).stem, paradigms.classes[affix]
         (text,) = self._best(word, [self._offers(word, stem, place)])
         return self._form(text)
 

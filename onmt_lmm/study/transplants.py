@@ -30,6 +30,7 @@ class Transplants(BaseModel):
     by_token: Tally
     by_type: Tally
     across_stems: Tally
+    fitted: Tally | None = None  # the same, in the ending's shape that suits the stem
 
     def table(self) -> Table:
         rows = [
@@ -38,6 +39,7 @@ class Transplants(BaseModel):
             ("by type", *self.by_type.cells()),
             ("across stems", *self.across_stems.cells()),
         ]
+        rows += [("across stems, fitted", *self.fitted.cells())] if self.fitted else []
         note = f"Lemmas are from {self.lemmas}."
         return plain_table("Transplant accuracy", ("", "right", "of"), rows, note)
 
@@ -72,6 +74,7 @@ def measure_transplants(
     spell: Callable[[Sequence[LatentWord]], Sequence[Spelled]],
     tagged: Iterable[TaggedWord],
     lemmas: str,
+    like: Callable[[LatentWord, str], LatentWord] | None = None,
 ) -> Transplants:
     """Each trial spells from a host's lemma and context, with a donor's predicted features."""
     tokens = [_token(each) for each in tagged if is_lexical(each.word)]
@@ -93,8 +96,10 @@ def measure_transplants(
                 expected = {t.form for t in by_cell[lemma, donor.ending]} - {form}
                 across.append(_Trial(host, choose(strangers), expected))
 
-    def tally(trials: list[_Trial]) -> Tally:
-        found = spell([t.host.word._replace(features=t.donor.word.features) for t in trials])
+    def tally(trials: list[_Trial], words: list[LatentWord] | None = None) -> Tally:
+        found = spell(
+            words or [t.host.word._replace(features=t.donor.word.features) for t in trials]
+        )
         right = sum(lower_initial(f.text) in trial.expected for f, trial in zip(found, trials))
         return Tally(right=right, tried=len(trials))
 
@@ -104,4 +109,5 @@ def measure_transplants(
         by_token=tally(by_token),
         by_type=tally(by_type),
         across_stems=tally(across),
+        fitted=tally(across, [like(t.host.word, t.donor.form) for t in across]) if like else None,
     )

@@ -10,6 +10,8 @@ import regex
 
 # Of the Latin, Cyrillic and Greek alphabets, in lower case and without their marks.
 VOWELS = frozenset("aeiouyıæøœəɛɔаеиоуыэюяіїєъәөүұαεηιουω")
+_FAMILIES = "bpfv dtđŧð gkhc cszjg tc бпфв дт гкхч цчзжсшщ βπφψ δτθσζ γκχξ"
+_KINDRED = {(a, b) for family in _FAMILIES.split() for a in family for b in family}
 _MARKS = regex.compile(r"[\p{Mn}&&\p{Script=Inherited}]", regex.VERSION1)
 
 
@@ -26,6 +28,11 @@ def shared_start(one: str, other: str) -> int:
 @lru_cache(1024)
 def is_vowel(letter: str) -> bool:
     return unmarked(letter.lower()) in VOWELS
+
+
+def are_kindred(one: str, other: str) -> bool:
+    """Whether inflection often turns one of these unmarked consonants into the other."""
+    return (one, other) in _KINDRED
 
 
 def unmarked(text: str) -> str:

@@ -25,14 +25,14 @@ def printed(capsys, command, model, *options):
 
 
 def test_a_term_takes_the_tables_form_that_the_sentence_needs(trained, table, tmp_path):
-    sources = ["we wait in the house.", "I come from the house.", "we wait in the lake."]
-    terms = toy.write_lines(tmp_path / "terms.tsv", ["house\thöbek", "loch\tev"])
-    english = toy.write_lines(tmp_path / "source.tsv", ["loch\tlake\tN;SG"])
+    sources = ["we wait in the house.", "I come from the house."]
+    terms = toy.write_lines(tmp_path / "terms.tsv", ["home\thöbek"])
+    english = toy.write_lines(tmp_path / "source.tsv", ["home\thouse\tN;SG"])
     tables = "-lexicon", table, "-lexicon", english
     found = toy.translate(trained(), tmp_path, sources, "-terms", terms, *tables)
-    assert found == ["hebegde bekledik.", "hebegden geldim.", "evde bekledik."]
+    assert found == ["hebegde bekledik.", "hebegden geldim."]
     model = api.load(trained())
-    assert model.translate(sources[:2], terms=terms, lexicon=table) == found[:2]
+    assert model.translate(sources, terms={"house": "höbek"}, lexicon=table) == found
     right, own = [source for source, _ in toy.DEV], {**toy.NOUNS, **toy.VERBS}
     del own["Izmir"]
     assert model.translate(right, terms=own, lexicon=table) == model.translate(right)

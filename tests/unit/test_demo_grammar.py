@@ -1,11 +1,14 @@
 """The demo's Turkish is right, and its held-out forms are held out."""
 
 from collections import Counter
+from itertools import product
 
 import pytest
 
 from onmt_lmm.demo import grammar, showcase
-from onmt_lmm.demo.wordlist import Noun, Verb
+from onmt_lmm.demo.wordlist import ACTIVITIES, PLACES, Noun, Verb
+from onmt_lmm.text.allomorphs import Allomorphs
+from onmt_lmm.text.paradigms import Paradigms, TextSample
 
 COME, READ = Verb("come", "came", "coming", "gel"), Verb("read", "read", "reading", "oku")
 WAIT, RUN = Verb("wait", "waited", "waiting", "bekle"), Verb("run", "ran", "running", "koş")
@@ -68,3 +71,17 @@ def test_the_test_set_needs_each_kind_of_word_that_training_lacks():
     kinds = Counter(map(grammar.kind_of, showcase.forms(corpus["test"].targets).keys() - seen))
     assert all(kinds[kind] >= 10 for kind in grammar.KINDS), kinds
     assert grammar.corpus(1) == corpus != grammar.corpus(2)
+
+
+def test_each_of_the_demos_lemmas_gets_the_pattern_of_its_right_form():
+    """The past tense's shapes have patterns of their own, since English has no word for it."""
+    text = grammar.corpus(1)["train"]
+    paradigms = Paradigms.learn(TextSample.of(zip(text.sources, text.targets), len(text)), 10)
+    allomorphs, moved = Allomorphs(paradigms), 0
+    for cells, words in ((showcase.NOUN_FORMS, PLACES), (showcase.VERB_FORMS, ACTIVITIES)):
+        for cell, word in product(cells, words[1:5]):
+            given, right = (paradigms.analyse(cell(w).turkish).affix for w in (words[0], word))
+            fitted = allomorphs.fitting(given, cells[0](word).turkish)
+            assert paradigms.classes[fitted] == paradigms.classes[right]
+            moved += paradigms.classes[fitted] != paradigms.classes[given]
+    assert moved
