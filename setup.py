@@ -82,7 +82,7 @@ setup(
             "pytest-xdist",
             "python-docx",
             "ruff",
-            "selenium",
+            "selenium; python_version >= '3.10'",  # Earlier releases' pins clash with pydantic's.
             "sentencepiece",
             "setuptools>=64",
             "subword-nmt",

@@ -5,13 +5,13 @@ import shutil
 from unittest import mock
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
 
 from onmt_lmm import api
 from tests.serving import served
 
+webdriver = pytest.importorskip("selenium.webdriver", reason="selenium needs Python 3.10 here")
+WebDriverWait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
+ActionChains, Keys = webdriver.ActionChains, webdriver.Keys
 BROWSER, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
