@@ -39,6 +39,15 @@ _FEWEST_SENTENCES = 64  # A graph for fewer would be no faster, so a batch is no
 _LEFT = 7 / 8  # With no graphs, ended sentences are dropped once only this share goes on.
 
 
+def _rounded(sentences: int) -> int:
+    """Up to a power of four, so that a shrinking batch needs few graphs."""
+    return 4 ** math.ceil(math.log2(sentences) / 2)
+
+
+def _directly(step: Callable, *arguments: Any) -> Any:
+    return step(*arguments)
+
+
 class _Prefixes(NamedTuple):
     """K of each of S sentences."""
 
@@ -85,19 +94,19 @@ class WordBeam:
         graphs = None
         while left := int(alive.sum()):
             size, length = len(prefixes.totals), len(history)
-            wanted = left if left <= _LEFT * size else size
-            if replay and (fixed := 4 ** math.ceil(math.log2(left) / 2)) <= replayed:
-                wanted, graphs = size if graphs and size <= _FEWEST_SENTENCES else fixed, replay
-            if wanted != size:
+            if replay and _rounded(left) <= replayed:
+                wanted = size if graphs and size <= _FEWEST_SENTENCES else _rounded(left)
+                graphs, room = replay, max(_LEAST_WORDS, 1 << length.bit_length())
+            else:
+                wanted, room = left if left <= _LEFT * size else size, length // 4 * 4 + 4
+            if wanted != size:  # Any rows that fill the batch up are dead copies of the first.
                 rows = np.pad(alive.nonzero()[0], (0, wanted - left))
                 both = select_rows((memory, limits, prefixes), *to_device(self._device, rows))
                 (memory, limits, prefixes), sentences = both, sentences[alive]
                 prefixes.totals[left:].fill_(IMPOSSIBLE)
-            room = max(_LEAST_WORDS, 1 << length.bit_length()) if graphs else length // 4 * 4 + 4
             prefixes = prefixes._replace(hashes=constraints.with_room(prefixes.hashes, room))
             allowed = given.allowed if length < given.words else None
-            run = graphs or (lambda step, *arguments: step(*arguments))
-            state = self._model.with_room(state, room)
+            state, run = self._model.with_room(state, room), graphs or _directly
             before, state, choices, attention = run(
                 self._advance, memory, state, prefixes, limits, allowed, bool(graphs)
             )

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from onmt_lmm import api
+from onmt_lmm.bench import stand_in
 from onmt_lmm.bench.operators import count_operators
 from onmt_lmm.search.goals import Beam, Goal, OneOf
 from onmt_lmm.search.history import History
@@ -92,3 +93,17 @@ def counts_a_word():
 def test_a_replayed_word_takes_few_launches_and_waits(on_cuda):
     launches, waits = on_cuda(counts_a_word)
     assert launches < 150 and waits < 5
+
+
+def our_waits_in_flat_search(path):
+    model, counts = api.load(path, "cuda"), []
+    for words in (1, 12):
+        stand_in.waits.clear()
+        model.translate(SOURCES[:4], min_length=words)
+        counts.append(sum(n for (_, at), n in stand_in.waits.items() if at.startswith("onmt_lmm")))
+    return counts
+
+
+def test_no_step_of_a_subword_models_search_waits_for_our_limits(on_stand_in, trained):
+    few, many = on_stand_in(our_waits_in_flat_search, trained("-decoder_type stacked_gru"))
+    assert few == many <= 4  # for each batch

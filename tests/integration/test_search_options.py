@@ -54,6 +54,14 @@ def test_flat_search_breaks_off_loops_but_for_one_that_it_is_given(trained, syst
     assert best.text.startswith("evde " * 6) and best.score > -100
 
 
+def test_flat_search_breaks_off_a_loop_inside_a_word(trained):
+    model = api.load(trained(CHARACTERS))
+    translator = model._translator
+    translator.model.generator.bias.data[translator.codec.tokens.index("e")] += 60
+    (found,) = model.translate(SOURCES[:1], max_length=2, beam_size=2)
+    assert "e" * 12 in found and "e" * 13 not in found
+
+
 @each_system
 def test_a_translation_begins_as_it_is_told(trained, tmp_path, system):
     starts = toy.write_lines(tmp_path / "starts", ["evden", "", "gölжde", "evde güldüm ya ev ev"])

@@ -17,7 +17,7 @@ from onmt_lmm.data.layout import to_device
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.inference.searches import Attention, Search, Translation, blocking
 from onmt_lmm.search.goals import Goal
-from onmt_lmm.search.loops import LONGEST_PHRASE, Blocking, closing_loops
+from onmt_lmm.search.loops import LONGEST_PHRASE, LONGEST_RUN, Blocking, closing_loops
 from onmt_lmm.text.inventory import (
     END_OF_SENTENCE,
     END_OF_WORD,
@@ -55,24 +55,15 @@ class _LimitedTranslator(Translator):
 
     def aim(self, goals: Sequence[Goal]) -> None:
         """Sets the goals of the next batch."""
-        table = np.array(
-            [
-                (
-                    g.most_words,
-                    g.most_characters,
-                    sum(len(word) for word in g.start if isinstance(word, tuple)),
-                    g.repeats.in_a_row + self.extra_repeats,
-                )
-                for g in goals
-            ],
-            np.float32,
-        )
+        words, characters = np.array([(g.most_words, g.most_characters) for g in goals]).T
+        given = [sum(len(w) for w in goal.start if isinstance(w, tuple)) for goal in goals]
+        times = np.array([goal.repeats.in_a_row for goal in goals]) + self.extra_repeats
         per_word = _STEPS_A_WORD if self.spelled else 1
-        by_characters = table[:, 1] * _STEPS_A_CHARACTER + self.min_length * per_word
-        steps = np.minimum(by_characters, table[:, 0] * per_word).clip(max=_LONGEST_FLAT)
-        self._longest = math.ceil(np.maximum(steps, table[:, 2]).max())
-        self._most_in_a_row = int(table[:, 3].max())
-        (self._goals,) = to_device(self.widths.device, np.c_[table, steps])
+        by_characters = characters * _STEPS_A_CHARACTER + self.min_length * per_word
+        steps = np.minimum(by_characters, words * per_word).clip(max=_LONGEST_FLAT)
+        self._longest, self._most_times = math.ceil(max(*steps, *given)), int(times.max())
+        table = np.stack([words, characters, given, times, steps], 1).astype(np.float32)
+        (self._goals,) = to_device(self.widths.device, table)
 
     def _words(self, emitted: Tensor) -> Tensor:
         return (emitted == END_OF_WORD if self.spelled else emitted >= 0).sum(1)
@@ -126,12 +117,19 @@ class _LimitedTranslator(Translator):
 
     def _break_loops(self, emitted: Tensor, goals: Tensor, log_probs: Tensor) -> None:
         periods = LONGEST_PHRASE * (_USUAL_SYMBOLS if self.spelled else _USUAL_TOKENS)
-        latest = emitted[:, -periods * self._most_in_a_row - periods :].flip(1)
+        latest = emitted[:, -periods * self._most_times - periods :].flip(1)
         longest = min(periods, (emitted.size(1) + 1) // (self.extra_repeats + 2))
         if longest:
             ids, free = latest[:, :longest], emitted.size(1) >= goals[:, 2:3]
-            loops = closing_loops(latest, goals[:, 3], longest) & self.ends_phrase[ids] & free
-            log_probs.scatter_(1, ids.where(loops, self._tgt_pad_idx), _RULED_OUT)
+            loops = closing_loops(latest, goals[:, 3], longest) & self.ends_phrase[ids]
+            if emitted.size(1) >= LONGEST_RUN:  # A loop inside a word or a number is a long one.
+                inside = closing_loops(
+                    latest, goals[:, 3], min(longest, LONGEST_PHRASE), LONGEST_RUN
+                )
+                loops[:, : inside.size(1)] |= (
+                    inside & (self.ends_phrase[ids].cumsum(1) == 0)[:, : inside.size(1)]
+                )
+            log_probs.scatter_(1, ids.where(loops & free, self._tgt_pad_idx), _RULED_OUT)
 
     def _block_words(self, emitted: Tensor, log_probs: Tensor) -> None:
         """A word that would make a repeat cannot end."""
