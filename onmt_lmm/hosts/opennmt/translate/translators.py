@@ -172,9 +172,13 @@ class WordBeamTranslator(LineTranslator):
 
     def build_search(self) -> Search:
         opt, own = self.opt, self.search_config()
+        members = getattr(self.model, "models", [self.model])
+        # A subclass does not inherit the promise that it never waits for the device.
+        if not all(vars(type(each.decoder)).get("capturable") for each in members):
+            own = replace(own, cuda_graphs=False)
         models = [
             EncoderDecoder(partial(_encode, each), each.decoder.network, each.generator)
-            for each in getattr(self.model, "models", [self.model])
+            for each in members
         ]
         return WordSearch(models, self.codec, self.build_beam(own), own, opt.avg_raw_probs)
 
