@@ -82,7 +82,7 @@ setup(
             "pytest-xdist",
             "python-docx",
             "ruff",
-            "selenium; python_version >= '3.10'",  # Earlier releases' pins clash with pydantic's.
+            "selenium; python_version >= '3.10'",  # On 3.9, pip backtracks for minutes over it.
             "sentencepiece",
             "setuptools>=64",
             "subword-nmt",

@@ -136,7 +136,8 @@ def _of_sentence(words: Sequence[Word], values: np.ndarray, untranslated: np.nda
     letters = sizes * [word.text.isalpha() for word in words]
     letters[0] *= not words[0].text[0].isupper()  # Its capital does not tell whether it is a name.
     share = min(1.0, sizes[untranslated].sum() / max(1, letters.sum()))
-    return float(values.mean() * (1 - (1 - _UNTRANSLATED) * share**3))
+    mean = values.sum() / (len(values) + 0.5)  # A few words are less evidence than many.
+    return float(mean * (1 - (1 - _UNTRANSLATED) * share**3))
 
 
 def _completeness(limit: LengthLimit | None, source: str, translation: str) -> float:

@@ -24,7 +24,7 @@ def test_each_word_has_one_and_nonsense_has_the_lowest(trained, decoder):
         assert "".join(word.text for word in each.words) == each.text
         assert all(0 <= part.confidence <= 1 for part in (each, *each.words))
     assert nonsense.confidence < sorted(each.confidence for each in known)[2]
-    assert not blank.words and capitals.text.isupper() and capitals.confidence > 0.8
+    assert not blank.words and capitals.text.isupper() and capitals.confidence > 0.7
 
 
 @pytest.mark.parametrize("decoder", ["lmm", "rnn"])
@@ -60,7 +60,7 @@ def test_a_copied_word_is_doubted_unless_it_is_a_name(trained):
 def test_a_sentence_of_copies_is_doubted_however_sure_the_model_is():
     words, sure = split_words("Hedgel nidel wedel redel."), np.ones(5)
     assert _of_sentence(words, sure, np.array([0, 1, 1, 1, 0], bool)) < 0.25
-    assert _of_sentence(words, sure, np.array([0, 0, 1, 0, 0], bool)) > 0.9
+    assert _of_sentence(words, sure, np.array([0, 0, 1, 0, 0], bool)) > 0.85
 
 
 def test_a_translation_that_leaves_much_out_is_doubted():

@@ -73,7 +73,7 @@ def page(opened):
 def test_a_form_is_chosen_from_the_keyboard_and_the_rest_is_translated_again(page):
     page.type("source", "we wait in the house.")
     page.reads("evde", "bekledik")
-    assert not page.all(".word.doubtful") and float(page.all(".rating")[0]) > 0.8
+    assert not page.all(".word.doubtful") and float(page.all(".rating")[0]) > 0.7
     page.press(Keys.TAB, Keys.ENTER)
     first, second, *_ = page.wait("#forms button")
     assert first == "evde" != second and page.all("#parts")[0].startswith("ev")
