@@ -1,4 +1,4 @@
-"""Moving several tensors to a GPU, or back, in one copy."""
+"""Moving several tensors to a GPU in one copy, and telling when its memory has run out."""
 
 from __future__ import annotations
 
@@ -54,10 +54,3 @@ def out_of_memory(error: Exception) -> bool:
     """cuBLAS, cuDNN and the driver each say so in their own way."""
     said = "out of memory" in str(error) or "ALLOC_FAILED" in str(error)
     return said or isinstance(error, torch.cuda.OutOfMemoryError)
-
-
-def downloaded(*tensors: Tensor) -> list[np.ndarray]:
-    """The tensors as arrays of doubles, after one wait for their device."""
-    whole = torch.cat([tensor.flatten().double() for tensor in tensors]).cpu()
-    parts = whole.split([tensor.numel() for tensor in tensors])
-    return [part.view(tensor.shape).numpy() for part, tensor in zip(parts, tensors)]

@@ -15,7 +15,7 @@ from onmt.modules import Embeddings
 from onmt_lmm import api
 from onmt_lmm.bench import stand_in
 from onmt_lmm.bench.operators import count_operators
-from onmt_lmm.data.transfer import downloaded, uploaded
+from onmt_lmm.data.transfer import uploaded
 from onmt_lmm.hosts.opennmt.model.encoder import streamline
 from onmt_lmm.hosts.opennmt.model.word_loss import WordLoss
 from tests import toy
@@ -114,11 +114,11 @@ def round_trip():
     with count_operators("cuda") as counts:
         there = uploaded(given, torch.device("cuda"))
         assert counts.waits == 0 and all(tensor.is_cuda for tensor in there)
-        back = downloaded(*there)
-        assert counts.waits == 1
+        back = [tensor.cpu() for tensor in there]
+        assert counts.waits == 3
         given[1].cuda(), there[1][torch.tensor([0])], torch.tensor([1], device="cuda")
         given[1].tolist()
-    assert counts.waits == 4
+    assert counts.waits == 6
     assert [each.dtype for each in there] == [each.dtype for each in given]
     assert [each.tolist() for each in back] == [each.tolist() for each in given]
 

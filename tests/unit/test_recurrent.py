@@ -1,4 +1,4 @@
-"""The faster ways equal the plain ones, and give way to them when a layer is replaced."""
+"""The GRUs equal torch's, and the hand-written gradient gives way when a layer is replaced."""
 
 from unittest.mock import patch
 
@@ -10,7 +10,6 @@ from torch.nn.utils.rnn import pack_sequence
 from onmt_lmm.data.layout import Packing
 from onmt_lmm.model.backbones.attentional_gru import AttentionalGRU
 from onmt_lmm.model.recurrent.gru import GRU
-from onmt_lmm.model.recurrent.probe import Probed
 from onmt_lmm.model.shape import DecoderShape
 from tests.unit.tiny import HIDDEN, TEXTS, Tiny, sources
 
@@ -59,9 +58,8 @@ def test_the_attention_loop_equals_its_plain_twin_under_the_same_dropout(lengths
 
 
 def test_our_own_layers_pass_the_probe_which_draws_no_random_number():
-    probed = [module for module in Tiny().train().modules() if isinstance(module, Probed)]
-    before = torch.get_rng_state()
-    assert len(probed) == 2 and all(module.may_go_fast() for module in probed)
+    rnn, before = Tiny().train().decoder.rnn, torch.get_rng_state()
+    assert rnn.may_go_fast()
     assert torch.equal(torch.get_rng_state(), before)
 
 
@@ -93,15 +91,7 @@ def test_training_calls_a_layer_that_is_replaced(place, other):
     model.loss(*batch, TEXTS)
     setattr(model.decoder.get_submodule(owner), name, other(model.decoder.get_submodule(place)))
     found = model.loss(*batch, TEXTS).total
-    with patch.object(Probed, "may_go_fast", return_value=False):
+    with patch.object(AttentionalGRU, "may_go_fast", return_value=False):
         expected = model.loss(*batch, TEXTS).total
     both = ((total, *gradients(total, model.parameters())) for total in (found, expected))
     torch.testing.assert_close(*both, atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize("other", [lambda old: nn.Sequential(old, nn.Tanh()), Adapted, Detaching])
-def test_a_composer_with_a_replaced_layer_reads_its_directions_in_turn(other):
-    composer = Tiny().decoder.composer
-    assert composer.may_go_fast()
-    composer.leftward.gru.recurrent = other(composer.leftward.gru.recurrent)
-    assert not composer.may_go_fast()

@@ -12,8 +12,8 @@ from onmt_lmm.data.layout import Grid, Packing
 from onmt_lmm.model.attention import Merge, Source, layer_norm, padding_mask
 from onmt_lmm.model.backbones.attention_loop import AttentionLoop
 from onmt_lmm.model.backbones.base import Attended
+from onmt_lmm.model.backbones.probe import Random, ways_agree
 from onmt_lmm.model.recurrent.gru import GRU
-from onmt_lmm.model.recurrent.probe import Probed, Random
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import concatenated, select_rows
 
@@ -25,7 +25,7 @@ class GRUState(NamedTuple):
     fed: Tensor  # (N, H) the last attentional vector
 
 
-class AttentionalGRU(Probed):
+class AttentionalGRU(nn.Module):
     """A `Backbone`. `AttentionLoop` takes the place of its steps where it gives the same."""
 
     def __init__(self, shape: DecoderShape) -> None:
@@ -42,6 +42,10 @@ class AttentionalGRU(Probed):
         self.key = nn.Linear(size, size, bias=False)
         self.merge = Merge(size, size, shape.norm)
         self.dropout = nn.Dropout(shape.dropout)
+        self._probed, self._agreed = (
+            list[int](),
+            False,
+        )  # the ids of the layers then, and the verdict
 
     def read(self, memory: Tensor, lengths: Tensor) -> Source:
         values = self.source_norm(memory)
@@ -100,7 +104,15 @@ class AttentionalGRU(Probed):
             found.append(outputs)
         return concatenated(found)
 
-    def probe(self, random: Random) -> Sequence[Tensor]:
+    def may_go_fast(self) -> bool:
+        """It is probed again whenever a layer has been replaced."""
+        if not torch.is_grad_enabled():  # `AttentionLoop` gains little but in the backward pass.
+            return False
+        if (layers := [*map(id, self.modules())]) != self._probed:
+            self._probed, self._agreed = layers, ways_agree(self, type(self)._both_ways)
+        return self._agreed
+
+    def _both_ways(self, random: Random) -> Sequence[Tensor]:
         size, packing = self.gru.size, Packing.of([range(3), range(2)])
         given = random(5, 3 * size), self.read(random(2, 3, size), torch.tensor([2, 3])), packing
         ways = self._by_hand(*given), self.unrolled(self.step, *given)

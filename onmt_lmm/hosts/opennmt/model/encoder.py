@@ -9,7 +9,7 @@ from onmt.modules.multi_headed_attn import MultiHeadedAttention, shape, unshape
 from torch import Tensor, nn
 from torch.nn import functional
 
-from onmt_lmm.model.attention import padding_mask, without_cudnn_attention
+from onmt_lmm.model.attention import as_bias, padding_mask, without_cudnn_attention
 
 
 class _FusedAttention(MultiHeadedAttention):
@@ -20,9 +20,9 @@ class _FusedAttention(MultiHeadedAttention):
             return super().forward(key, value, query, mask)
         given = self.linear_query(query), self.linear_keys(key), self.linear_values(value)
         queries, keys, values = (shape(each, self.dim_per_head) for each in given)
-        rate = self.dropout_p if self.training else 0.0
+        bias, rate = as_bias(mask, queries), self.dropout_p if self.training else 0.0
         with without_cudnn_attention():
-            found = functional.scaled_dot_product_attention(queries, keys, values, ~mask, rate)
+            found = functional.scaled_dot_product_attention(queries, keys, values, bias, rate)
         return self.final_linear(unshape(found)), None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, Callable, TypeVar
 
@@ -107,8 +107,9 @@ class Backpropagation:
 @contextmanager
 def _cudnns_precision() -> Iterator[None]:
     """torch lets cuDNN's recurrent layers multiply float32 in TF32, and so may ours."""
-    products = torch.backends.cuda.matmul
-    raised = torch.backends.cudnn.allow_tf32 and not products.allow_tf32
+    products, raised = torch.backends.cuda.matmul, False
+    with suppress(RuntimeError):  # torch refuses to say once a program has set `fp32_precision`.
+        raised = torch.backends.cudnn.allow_tf32 and not products.allow_tf32
     if raised:
         products.allow_tf32 = True
     try:
