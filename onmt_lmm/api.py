@@ -8,8 +8,6 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.data.tokenisation import FILES, tags_of
 from onmt_lmm.hosts.opennmt.options import flags
@@ -20,9 +18,8 @@ from onmt_lmm.inference.confidence import Rated, RatedWord, rate
 from onmt_lmm.inference.inflection import Inflection, WordForm
 from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord, Spelled
 from onmt_lmm.inference.lexicon import Tables
-from onmt_lmm.text.allomorphs import Allomorphs
 from onmt_lmm.text.files import PathLike, clean, writing
-from onmt_lmm.text.paradigms import Paradigms, affix_of, frame_and_ending
+from onmt_lmm.text.paradigms import Paradigms, frame_and_ending
 from onmt_lmm.text.rare import is_digest
 from onmt_lmm.text.words import with_initial_of
 from onmt_lmm.training.ranks import gpu_count
@@ -154,15 +151,11 @@ class Model:
         """The likeliest word for each lemma, features and context, which you may have replaced."""
         return Inspector(self._translator.text).spell(words)
 
-    def like(self, word: LatentWord, other: str) -> LatentWord:
-        """The word with the features of another's ending, in the shape that suits its own stem."""
-        analysis = self.analyse(other)
-        affix = self._allomorphs.fitting(affix_of(analysis.frame, analysis.ending), word.text)
-        return word._replace(features=np.array(self._patterns[self._paradigms.classes[affix]]))
-
-    @cached_property
-    def _allomorphs(self) -> Allomorphs:
-        return Allomorphs(self._paradigms)
+    def spell_like(self, words: Sequence[LatentWord], others: Sequence[str]) -> list[str]:
+        """Each word with its own stem, and the other's ending in the shape that suits that."""
+        if len(words) != len(_checked(others)):
+            raise InputError(f"there are {len(words)} words and {len(others)} to spell them like.")
+        return self._inflection(None).spell_like(words, [*map(clean, others)])
 
     def inflect(self, word: LatentWord) -> list[Form]:
         """The forms that binary feature patterns spell from this word's lemma and context."""

@@ -1,61 +1,83 @@
-"""Measure terms with and without a table of forms, and transplants across stems.
+"""Measure terms with and without tables of forms, and transplants across stems.
 
-    python scripts/lexicon_terms.py model.pt my-corpus en tr test 500 table.tsv readings.tsv
+    python scripts/lexicon_terms.py model.pt my-corpus en tr test 400 zemberek tr.tsv [other.conllu]
 
-`readings.tsv` is an analyser's table of the training and test text, from `form_table.py`. It gives
-the terms their lemmas, and says whether an output has one. The model sees only `table.tsv`.
+The first table is the analyser's, of the training text, from `form_table.py`. Each table is given
+to the model in turn. The analyser alone gives the terms their lemmas and finds those in an output.
 """
 
 import sys
+from functools import cache
+from itertools import islice
 
 import text_and_terms as base
 
+from onmt_lmm.evaluation.analysers import load_analyser
 from onmt_lmm.study.morphology import TaggedWord, is_lexical
-from onmt_lmm.study.transplants import measure_transplants
+from onmt_lmm.study.transplants import trials_of
 from onmt_lmm.text.form_table import read_table
+from onmt_lmm.text.words import lower_initial
 
-table, readings = map(read_table, sys.argv[7:9])
-analyses = {base.lower(row.form): row for row in readings.rows()}
-base.lemma = lambda word: base.lower(analyses[word].lemma) if word in analyses else word
-
-
-def has(line, term):
-    """A form that the analyser's table lacks counts if the model's table has it under the lemma."""
-    known = {lemma for word in base.words(line) for lemma in table.lemmas(word)}
-    return base.has(line, term) or term in map(base.lower, known)
+analyser, paths = load_analyser(sys.argv[7]), sys.argv[8:]
+known = {base.lower(form): (lemma, tags) for lemma, form, tags in read_table(paths[0]).rows()}
 
 
-def measure(name, chosen, **options):
-    found = {}
+@cache
+def analysis(word):
+    if word in known:
+        return known[word]
+    ((lemma, *tags),) = analyser.analyse([word])
+    return lemma, (*(tag[1:].upper() for tag in tags),)
+
+
+def with_terms(chosen, **options):
+    lines = [*base.plain]
     for (word, term), uses in chosen.items():
         sources = [base.sources[number] for number, _ in uses]
-        lines = [base.plain[number] for number, _ in uses]
-        if name != "no terms":
-            lines = base.model.translate(sources, terms={word: term}, **options)
-        found.update((number, (term, form, line)) for (number, form), line in zip(uses, lines))
-    exact = {n for n, (_, form, line) in found.items() if form in base.words(line)}
-    tabled = {n for n, (t, form, _) in found.items() if t in map(base.lower, table.lemmas(form))}
-    right = {n for n, (_, form, _) in found.items() if form in base.words(base.plain[n])}
-    lemmas = sum(has(line, term) for term, _, line in found.values())
+        for (number, _), line in zip(
+            uses, base.model.translate(sources, terms={word: term}, **options)
+        ):
+            lines[number] = line
+    return lines
+
+
+def report(name, chosen, lines, path):
+    wanted = {n: (term, form) for (_, term), uses in chosen.items() for n, form in uses}
+    lemmas = read_table(path).lemmas
+    exact = {n for n, (_, form) in wanted.items() if form in base.words(lines[n])}
+    right = {n for n, (_, form) in wanted.items() if form in base.words(base.plain[n])}
+    tabled = {n for n, (term, form) in wanted.items() if term in map(base.lower, lemmas(form))}
+    found = sum(base.has(lines[n], term) for n, (term, _) in wanted.items())
     print(
-        f"{name}: the lemma in {lemmas / len(found):.1%} of {len(found)}; the very form in "
-        f"{len(exact) / len(found):.1%}, and in {len(exact & tabled) / len(tabled):.1%} of the "
-        f"{len(tabled)} that the table has; {len(right - exact)} of {len(right)} right forms lost"
+        f"{name}: the lemma in {found / len(wanted):.1%} of {len(wanted)}; the very form in "
+        f"{len(exact) / len(wanted):.1%}, and in {len(exact & tabled) / len(tabled):.1%} of the "
+        f"{len(tabled)} that {path} has; {len(right - exact)} of {len(right)} right forms lost",
+        flush=True,
     )
-    return found
 
 
 def transplants():
-    sentences = base.model.features(base.sources, base.references)
+    model = base.model
+    sentences = model.features(*zip(*islice(base.pairs(base.split), 1000)))
     words = (word for sentence in sentences for word in sentence if is_lexical(word))
-    rows = ((word, analyses.get(base.lower(word.text))) for word in words)
-    tagged = [TaggedWord(word, row.lemma, row.tags) for word, row in rows if row]
-    print(measure_transplants(base.model.spell, tagged, "the readings", base.model.like))
+    tagged = [TaggedWord(word, *analysis(base.lower(word.text))) for word in words]
+    _, (*_, trials) = trials_of(model.spell, tagged)
+    changed = [t.host.word._replace(features=t.donor.word.features) for t in trials]
+    like = model.spell_like([t.host.word for t in trials], [t.donor.form for t in trials])
+    for name, texts in (
+        ("features", [each.text for each in model.spell(changed)]),
+        ("-like", like),
+    ):
+        right = sum(lower_initial(text) in trial.expected for text, trial in zip(texts, trials))
+        print(f"transplants across stems, by {name}: {right / len(trials):.1%} of {len(trials)}")
 
 
 if __name__ == "__main__":
+    base.lemma = lambda word: base.lower(analysis(word)[0])
     terms = base.choose_terms()
-    measure("no terms", terms)
-    measure("terms", terms)
-    measure("terms and the table", terms, lexicon=sys.argv[7])
-    transplants()
+    report("no terms", terms, base.plain, paths[0])
+    report("terms", terms, with_terms(terms), paths[0])
+    for table in paths:
+        report("terms and a table", terms, with_terms(terms, lexicon=table), table)
+    if analyser.tags:
+        transplants()

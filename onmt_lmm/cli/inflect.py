@@ -72,9 +72,8 @@ def _print_like(model: Model, words: list[LatentWord], other: str) -> None:
     like = model.analyse(other)
     parts = "|".join([like.frame] * bool(like.frame) + [like.stem, like.ending])
     print(f"\nlike {parts}: features {pattern(like.features)}")
-    changed = [model.like(word, other) for word in words]
-    for word, spelled in zip(words, model.spell(changed)):
-        print(f"{word.text} → {spelled.text}")
+    for word, spelled in zip(words, model.spell_like(words, [other] * len(words))):
+        print(f"{word.text} → {spelled}")
 
 
 def _print_in_context(model: Model, word: LatentWord, most: int) -> None:

@@ -89,9 +89,9 @@ def inflections(model: Model, seen: Collection[str]) -> list[Table]:
     for kind, (donors, *lemmas), latents in (("nouns", nouns, as_noun), ("verbs", verbs, as_verb)):
         hosts, rows = [latents(paradigm[0]) for paradigm in lemmas], []
         for row, donor in enumerate(donors):
-            spelled = model.spell([model.like(host, donor.turkish) for host in hosts])
+            spelled = model.spell_like(hosts, [donor.turkish] * len(hosts))
             cells = (
-                _marked(word.text, paradigm[row].turkish, seen)
+                _marked(word, paradigm[row].turkish, seen)
                 for word, paradigm in zip(spelled, lemmas)
             )
             rows.append((f"{donor.turkish} ({donor.english})", *cells))

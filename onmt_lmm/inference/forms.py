@@ -8,11 +8,11 @@ from functools import cache, lru_cache
 from itertools import chain
 
 from onmt_lmm.inference.lexicon import Lexicon
-from onmt_lmm.text.letters import VOWELS, are_kindred, folded, unmarked
+from onmt_lmm.text.letters import VOWELS, are_kindred, folded, shared_start, unmarked
 from onmt_lmm.text.paradigms import Analysis, Paradigms, frame_and_ending, inflected
 from onmt_lmm.text.words import lower_initial, with_initial_of
 
-_SHORTEST_STEM = 3
+_SHORTEST_STEM, _TELLING_STEM = 3, 4
 _ANALOGIES = 2  # Two endings go together if this many stems have both.
 _REMEMBERED = 1 << 14
 _GAPS, _GUESSES = 40, 2  # the cells that are filled for a lemma, and the forms tried for each
@@ -104,7 +104,10 @@ class Forms:
         if not (self._lexicon and self._tabled(lemma)):
             return False
         if owners := self._lexicon.table.lemmas(word):
-            return {*owners}.isdisjoint(self._entries(lemma))
+            # An analyser gives an ambiguous word one lemma, so one with this stem may be ours too.
+            stem = min(shared_start(lemma, form) for form in self._tabled(lemma))
+            ambiguous = _TELLING_STEM <= stem <= shared_start(folded(lemma), folded(word))
+            return {*owners}.isdisjoint(self._entries(lemma)) and not ambiguous
         return self._paradigms.analyse(word).affix in self._affixes(lemma) - {""}
 
     def _affixes_in_table(self, lemma: str) -> set[str]:

@@ -12,6 +12,8 @@ from functools import cached_property
 from heapq import nlargest
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from onmt_lmm.errors import InputError
 from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord
@@ -19,7 +21,7 @@ from onmt_lmm.inference.lexicon import Lexicon
 from onmt_lmm.text.allomorphs import Allomorphs
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.letters import folded
-from onmt_lmm.text.paradigms import Paradigms, inflected
+from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.text.tags import Tags, parse_tags, written
 from onmt_lmm.text.words import with_initial_of
 
@@ -30,8 +32,8 @@ _LISTED = 4.0  # nats for a word that the training text has
 _SPELLER = 0.5  # the weight of the speller's log-probability, beside the log of the support
 _GAPS = 30  # cells that are guessed for a list
 _USUAL = 0.3  # the share of similar stems that must have a pattern for it to be guessed
-_SURE = 0.3  # the least probability of a form, given its features, unless it is a known word
-_RARE = 1e-4  # and of those features in the sentence
+_SURE = 0.3  # the least probability of a form, given its features, unless the lexicon has it
+_RARE = 1e-4  # and of those features in the sentence, unless the form is a usual one
 
 
 class WordForm(NamedTuple):
@@ -91,11 +93,36 @@ class Inflection:
 
     def _like(self, word: str, other: str) -> WordForm:
         """The word with the other's pattern."""
-        paradigms = self._paradigms
-        affix = Allomorphs(paradigms).fitting(paradigms.analyse(other).affix, word)
-        stem, place = paradigms.analyse(word).stem, paradigms.classes[affix]
-        (text,) = self._best(word, [self._offers(word, stem, place)])
-        return self._form(text)
+        stem, affix = self._paradigms.analyse(word).stem, self._fitting(word, other)
+        offers = self._offers(word, stem, self._paradigms.classes[affix])
+        offers[with_initial_of(word, self._allomorphs.inflected(stem, affix))] = sum(
+            offers.values()
+        )
+        return self._form(*self._best(word, [offers]))
+
+    def spell_like(self, words: Sequence[LatentWord], others: Sequence[str]) -> list[str]:
+        """Where new features make the speller write another lemma, the stem is put back."""
+        places = (self._paradigms.classes[self._fitting(w.text, o)] for w, o in zip(words, others))
+        changed = [w._replace(features=np.array(self._patterns[n])) for w, n in zip(words, places)]
+
+        def keeps_stem(text: str, word: str) -> bool:
+            stem = folded(self._paradigms.analyse(word).stem)
+            kept = stem[: max(2, len(stem) - 1)]  # Its last letter may change.
+            return any(
+                folded(each.stem).startswith(kept) for each in self._paradigms.possible(text)
+            )
+
+        return [
+            text if keeps_stem(text, word.text) else self._like(word.text, other).text
+            for word, other, (text, _) in zip(words, others, self._inspector.spell(changed))
+        ]
+
+    def _fitting(self, word: str, other: str) -> str:
+        return self._allomorphs.fitting(self._paradigms.analyse(other).affix, word)
+
+    @cached_property
+    def _allomorphs(self) -> Allomorphs:
+        return Allomorphs(self._paradigms)
 
     @cached_property
     def _affixes(self) -> dict[int, list[str]]:
@@ -106,13 +133,16 @@ class Inflection:
 
     def _offers(self, word: str, stem: str, place: int) -> dict[str, float]:
         affixes, types = self._affixes[place][:_OFFERS], self._paradigms.ending_types
-        return {with_initial_of(word, inflected(stem, each)): types[each] + 1 for each in affixes}
+        return {
+            with_initial_of(word, self._allomorphs.inflected(stem, each)): types[each] + 1
+            for each in affixes
+        }
 
     def _of_stem(self, word: str) -> list[WordForm]:
         """Those of the training text, and then one for each pattern that similar stems have."""
         paradigms = self._paradigms
         stem, affix = paradigms.analyse(word)
-        listed, shares, total = paradigms.listed(stem), defaultdict[int, float](float), 0.0
+        listed, shares, total = self._allomorphs.listed(stem), defaultdict[int, float](float), 0.0
         own = {paradigms.classes[each] for each in (affix, *listed)}
         for affixes in paradigms.stems.values():
             classes = {paradigms.classes[each] for each in affixes}
@@ -124,7 +154,7 @@ class Inflection:
         ranked = nlargest(_GAPS, shares, key=shares.__getitem__)
         usual = [place for place in ranked if shares[place] > _USUAL * total]
         guesses = self._best(word, [self._offers(word, stem, place) for place in usual])
-        known = (with_initial_of(word, inflected(stem, each)) for each in listed)
+        known = (with_initial_of(word, self._allomorphs.inflected(stem, each)) for each in listed)
         return [*map(self._form, dict.fromkeys([word, *known, *guesses]))]
 
     def _guessed(self, lemma: str, cells: dict[Tags, Sequence[Tags]]) -> list[WordForm]:
@@ -151,21 +181,21 @@ class Inflection:
         A pattern that does not suit the word, such as a verb's for a noun, spells another word or
         one that the speller is unsure of.
         """
-        forms, names = Forms(self._paradigms, self._lexicon), self.names()
-        table, tags = self._lexicon and self._lexicon.table, defaultdict(list)
-        for lemma in table.lemmas(word.text) if table else ():
-            for cell, text in table.paradigm(lemma) if table else ():
-                tags[folded(text)].append(written(cell))
+        forms, lexicon = Forms(self._paradigms, self._lexicon), self._lexicon
         usual = {folded(form.text) for form in self._of_stem(word.text)}
+        lemmas = {*lexicon.table.lemmas(word.text)} if lexicon else set()
 
         def likely(form: Form) -> bool:
-            if folded(form.text) in tags or folded(form.text) in usual:
-                return forms.plausible(form.text, word.text) or folded(form.text) in tags
-            sure = form.log_prob > math.log(_SURE) and form.pattern_log_prob > math.log(_RARE)
-            return sure and folded(form.text) in forms.folded(word.text)
+            if form.text == word.text or (lexicon and lemmas & {*lexicon.table.lemmas(form.text)}):
+                return True
+            if form.log_prob < math.log(_SURE):
+                return False
+            expected = form.pattern_log_prob > math.log(_RARE)
+            return folded(form.text) in usual or (
+                expected and form.text in forms.regular(word.text)
+            )
 
-        return [
-            (form, " ".join(tags.get(folded(form.text)) or names.get(form.features, [])[:1]))
-            for form in self._inspector.inflect(word)
-            if form.text == word.text or likely(form)
-        ]
+        def tags(form: Form) -> str:
+            return " ".join(map(written, lexicon.tags_of(form.text, word.text))) if lexicon else ""
+
+        return [(form, tags(form)) for form in self._inspector.inflect(word) if likely(form)]

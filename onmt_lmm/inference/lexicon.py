@@ -21,6 +21,7 @@ from onmt_lmm.text.tags import Tags
 Tables = Union[PathLike, Sequence[PathLike]]
 
 _SAMPLE = 5000  # forms of a table, which tell its language
+_SAMPLED_LEMMAS = 200  # of a cell, which name the patterns
 _SHARED_WORDS = 5  # So many words of one language may be words of the other by chance.
 _NAME_SHARE = 0.2  # of a pattern's forms, from which their tags name it
 _SIMPLEMMA_CODES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
@@ -48,20 +49,35 @@ class Lexicon:
         return {*map(folded, chain(own, guessed))}
 
     @cached_property
+    def _tags(self) -> dict[str, Counter[Tags]]:
+        """How many of the table's forms of each affix are in each cell."""
+        counts = defaultdict[str, Counter[Tags]](Counter)
+        for tags, lemmas in self.table.cells.items():
+            step = 1 + len(lemmas) // _SAMPLED_LEMMAS
+            for form in (dict(self.table.paradigm(lemma))[tags] for lemma in lemmas[::step]):
+                if " " not in form:
+                    counts[self._paradigms.analyse(form).affix][tags] += step
+        return counts
+
+    @cached_property
     def names(self) -> dict[int, list[Tags]]:
         """The tags that the table's forms of each class of affixes have most often."""
-        paradigms, counts = self._paradigms, defaultdict[int, Counter[Tags]](Counter)
-        for tags, lemmas in self.table.cells.items():
-            some = lemmas[:: 1 + len(lemmas) // 200]
-            for form in (dict(self.table.paradigm(lemma))[tags] for lemma in some):
-                if " " not in form:
-                    place = paradigms.classes[paradigms.analyse(form).affix]
-                    counts[place][tags] += 1 + len(lemmas) // 200
-        names = {}
+        counts, names = defaultdict[int, Counter[Tags]](Counter), {}
+        for affix, own in self._tags.items():
+            counts[self._paradigms.classes[affix]].update(own)
         for place, own in counts.items():
             (first, _), *others = own.most_common()
             names[place] = [first, *(t for t, n in others if n >= _NAME_SHARE * sum(own.values()))]
         return names
+
+    def tags_of(self, form: str, word: str) -> list[Tags]:
+        """Those of a form of the word in the table, or else the usual ones of the form's affix."""
+        own = [cell for lemma in self.table.lemmas(word) for cell in self.table.paradigm(lemma)]
+        if found := [tags for tags, text in own if folded(text) == folded(form)]:
+            return [*dict.fromkeys(found)]
+        parts, affix = {tags[0] for tags, _ in own}, self._paradigms.analyse(form).affix
+        usual = self._tags.get(affix, Counter()).most_common()
+        return [tags for tags, _ in usual if tags[0] in parts or not parts][:1]
 
 
 @lru_cache(8)

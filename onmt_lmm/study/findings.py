@@ -70,10 +70,9 @@ def study(
     tagged = [*from_analyser(words, analyser)] if analyser else gold
     lemmas = analyser.name if analyser else "the CoNLL-U file"
     normal, zeroed = model.translate(sources), model.translate(sources, features=[0])
-    like = model.like if model.info.options["lmm_paradigms"] else None
     figures = Figures(
         zeroing=measure_zeroing(targets, normal, zeroed),
-        transplants=measure_transplants(model.spell, tagged, lemmas, like) if tagged else None,
+        transplants=measure_transplants(model.spell, tagged, lemmas) if tagged else None,
         probes=[*probe(gold)],
     )
     return Study(sentences, gold, figures)

@@ -15,6 +15,8 @@ from onmt_lmm.study.morphology import TaggedWord, is_lexical
 from onmt_lmm.text.letters import shared_start
 from onmt_lmm.text.words import lower_initial
 
+_Speller = Callable[[Sequence[LatentWord]], Sequence[Spelled]]
+
 
 class Tally(BaseModel):
     right: int
@@ -30,7 +32,6 @@ class Transplants(BaseModel):
     by_token: Tally
     by_type: Tally
     across_stems: Tally
-    fitted: Tally | None = None  # the same, in the ending's shape that suits the stem
 
     def table(self) -> Table:
         rows = [
@@ -39,7 +40,6 @@ class Transplants(BaseModel):
             ("by type", *self.by_type.cells()),
             ("across stems", *self.across_stems.cells()),
         ]
-        rows += [("across stems, fitted", *self.fitted.cells())] if self.fitted else []
         note = f"Lemmas are from {self.lemmas}."
         return plain_table("Transplant accuracy", ("", "right", "of"), rows, note)
 
@@ -51,7 +51,7 @@ class _Token(NamedTuple):
     ending: Hashable  # the tags, or without tags the letters after those shared with the lemma
 
 
-class _Trial(NamedTuple):
+class Trial(NamedTuple):
     host: _Token
     donor: _Token
     expected: set[str]
@@ -70,13 +70,8 @@ def _grouped(tokens: Iterable[_Token], *fields: str) -> dict[tuple, list[_Token]
     return groups
 
 
-def measure_transplants(
-    spell: Callable[[Sequence[LatentWord]], Sequence[Spelled]],
-    tagged: Iterable[TaggedWord],
-    lemmas: str,
-    like: Callable[[LatentWord, str], LatentWord] | None = None,
-) -> Transplants:
-    """Each trial spells from a host's lemma and context, with a donor's predicted features."""
+def trials_of(spell: _Speller, tagged: Iterable[TaggedWord]) -> tuple[Tally, list[list[Trial]]]:
+    """How many words are spelled from their own latents, and the trials of each kind with those."""
     tokens = [_token(each) for each in tagged if is_lexical(each.word)]
     own = spell([token.word for token in tokens])
     usable = [token for token, found in zip(tokens, own) if lower_initial(found.text) == token.form]
@@ -88,26 +83,29 @@ def measure_transplants(
     for (lemma, form), hosts in by_form.items():
         others = [t for t in by_lemma[lemma,] if t.form != form and t.ending != hosts[0].ending]
         for donors in _grouped(others, "form").values():
-            by_type.append(_Trial(choose(hosts), choose(donors), {donors[0].form}))
+            by_type.append(Trial(choose(hosts), choose(donors), {donors[0].form}))
         for host in hosts if others else ():
             donor = choose(others)
-            by_token.append(_Trial(host, donor, {donor.form}))
+            by_token.append(Trial(host, donor, {donor.form}))
             if strangers := [t for t in by_ending[donor.ending,] if t.lemma != lemma]:
                 expected = {t.form for t in by_cell[lemma, donor.ending]} - {form}
-                across.append(_Trial(host, choose(strangers), expected))
+                across.append(Trial(host, choose(strangers), expected))
+    return Tally(right=len(usable), tried=len(tokens)), [by_token, by_type, across]
 
-    def tally(trials: list[_Trial], words: list[LatentWord] | None = None) -> Tally:
-        found = spell(
-            words or [t.host.word._replace(features=t.donor.word.features) for t in trials]
-        )
+
+def measure_transplants(spell: _Speller, tagged: Iterable[TaggedWord], lemmas: str) -> Transplants:
+    """Each trial spells from a host's lemma and context, with a donor's predicted features."""
+    spelled, (by_token, by_type, across) = trials_of(spell, tagged)
+
+    def tally(trials: list[Trial]) -> Tally:
+        found = spell([t.host.word._replace(features=t.donor.word.features) for t in trials])
         right = sum(lower_initial(f.text) in trial.expected for f, trial in zip(found, trials))
         return Tally(right=right, tried=len(trials))
 
     return Transplants(
         lemmas=lemmas,
-        spelled=Tally(right=len(usable), tried=len(tokens)),
+        spelled=spelled,
         by_token=tally(by_token),
         by_type=tally(by_type),
         across_stems=tally(across),
-        fitted=tally(across, [like(t.host.word, t.donor.form) for t in across]) if like else None,
     )

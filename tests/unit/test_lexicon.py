@@ -10,6 +10,7 @@ from onmt_lmm.inference.forms import Forms
 from onmt_lmm.inference.glossary import Glossary
 from onmt_lmm.inference.lexicon import Lexicon
 from onmt_lmm.inference.term_files import Languages, read_terms
+from onmt_lmm.text.allomorphs import Allomorphs
 from onmt_lmm.text.analogy import Analogy
 from onmt_lmm.text.form_table import FormTable, Row, read_table
 from onmt_lmm.text.paradigms import Paradigms
@@ -204,3 +205,15 @@ def test_a_termbase_of_two_languages_needs_no_name_for_the_target(tmp_path):
     assert [entry[1:] for entry in read_terms(path, lambda: Languages(["en"]))] == [("dog", "pes")]
     with pytest.raises(InputError, match="cannot be read as TBX"):
         [*read_terms(saved(tmp_path, text[:-9], "terms.tbx"))]
+
+
+def test_a_stem_that_changes_before_vowels_is_one_stem():
+    stems = {"git": ["", "ti", "tim", "mek", "se", "ar"], "gid": ["er", "iyor"], "at": ["", "ar"]}
+    endings = dict.fromkeys(["", "ti", "tim", "mek", "se", "ar", "er", "iyor", "di"], "1")
+    allomorphs = Allomorphs(Paradigms(stems, endings, {}, dict.fromkeys(endings, 50)))
+    forms = [allomorphs.inflected("git", affix) for affix in allomorphs.listed("git")]
+    assert forms == ["git", "gitti", "gittim", "gitmek", "gitse", "gider", "gidiyor"]
+    assert [allomorphs.inflected("at", affix) for affix in allomorphs.listed("at")] == [
+        "at",
+        "atar",
+    ]
