@@ -12,13 +12,14 @@ from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.data.tokenisation import FILES, tags_of
 from onmt_lmm.hosts.opennmt.options import flags
 from onmt_lmm.hosts.opennmt.translate import loading
-from onmt_lmm.hosts.opennmt.translate.description import Info, describe, language_of
+from onmt_lmm.hosts.opennmt.translate.description import Info, describe
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
 from onmt_lmm.inference.confidence import Rated, RatedWord, rate
 from onmt_lmm.inference.inflection import Inflection, WordForm
 from onmt_lmm.inference.inspection import Features, Form, Inspector, LatentWord, Spelled
 from onmt_lmm.inference.lexicon import Tables
 from onmt_lmm.text.files import PathLike, clean, writing
+from onmt_lmm.text.languages import language_of
 from onmt_lmm.text.paradigms import Paradigms, frame_and_ending
 from onmt_lmm.text.rare import is_digest
 from onmt_lmm.text.words import with_initial_of

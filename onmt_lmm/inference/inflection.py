@@ -61,8 +61,8 @@ class Inflection:
 
     def _with_tags(self, word: str, tags: str) -> list[WordForm]:
         """The lexicon's forms, of which a cell may have several, or else the likeliest one."""
-        if not self._lexicon:
-            raise InputError("tags need a lexicon, since the model has learnt none.")
+        if not (self._lexicon and self._lexicon.table.cells):
+            raise InputError("tags need a lexicon of the target language: the model has none.")
         table = self._lexicon.table
         cells, lemmas = table.cells_for(parse_tags(tags)), table.entries(word) or [word]
         own = [(cell, form) for each in lemmas for cell, form in table.paradigm(each)]
@@ -98,7 +98,7 @@ class Inflection:
         offers[with_initial_of(word, self._allomorphs.inflected(stem, affix))] = sum(
             offers.values()
         )
-        return self._form(*self._best(word, [offers]))
+        return self._form(self._best(word, [offers])[0])
 
     def spell_like(self, words: Sequence[LatentWord], others: Sequence[str]) -> list[str]:
         """Where new features make the speller write another lemma, the stem is put back."""

@@ -52,7 +52,7 @@ class Allomorphs:
     def _company(self, affix: str) -> np.ndarray:
         counts = np.bincount(self._classes, self._beside(affix))
         counts[self._paradigms.classes[affix]] = 0
-        return counts / max(np.linalg.norm(counts), 1)
+        return counts / max(math.sqrt(counts @ counts), 1)
 
     def _shapes_of(self, affix: str) -> list[str]:
         """Harmony alone keeps -lere and -ları apart, so all of a class's shapes are compared."""

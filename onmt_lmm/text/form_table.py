@@ -15,7 +15,7 @@ from onmt_lmm.text.conllu import ID, syntactic_words
 from onmt_lmm.text.files import PathLike, clean, raw_lines
 from onmt_lmm.text.letters import folded
 from onmt_lmm.text.tags import Tags, from_universal, parse_tags, written
-from onmt_lmm.text.words import has_letter, lower_initial
+from onmt_lmm.text.words import LONGEST_SPELLING, has_letter, lower_initial
 
 _NO_FORMS = {"Typo=Yes", "Abbr=Yes", "Foreign=Yes"}
 _TABLES_KEPT = 8
@@ -129,7 +129,8 @@ def _read(path: str, version: object) -> FormTable:
             break
     numbered = opening and ID.fullmatch(clean(opening[-1].partition("\t")[0]))
     reader = _conllu if numbered and opening[-1].strip().count("\t") > 3 else _unimorph
-    rows = [*reader(chain(opening, lines), path)]
+    every = reader(chain(opening, lines), path)
+    rows = [row for row in every if max(map(len, row[:2])) < LONGEST_SPELLING]  # such as a URL
     if not rows:
         raise InputError(f"{path} has no form with a lemma and tags.")
     if len({row.lemma for row in rows}) > 2 * len({row.form for row in rows}):
@@ -144,13 +145,17 @@ def _unimorph(lines: Iterable[str], path: PathLike) -> Iterator[Row]:
         lemma, form, tags, *_ = (clean(cell).strip('"') for cell in f"{line}\t\t".split("\t"))
         if lemma.startswith("#") or not (lemma or form or tags):
             continue
-        if not (lemma and parsed(tags)):
+        if not (lemma and parsed(tags)) or _has_tags(lemma) or _has_tags(form):
             raise InputError(
                 f"{path}, line {number}: not a lemma, a form and its tags, with tabs between them."
             )
         heading = lemma.lower() == "lemma" and "form" in form.lower()
         if has_letter(form) and not heading:  # A form that does not exist is empty or a dash.
             yield Row(lemma, _cased(form, lemma), parsed(tags))
+
+
+def _has_tags(cell: str) -> bool:
+    return ";" in cell and cell.replace(";", "").isalnum()
 
 
 def _conllu(lines: Iterable[str], path: PathLike) -> Iterator[Row]:

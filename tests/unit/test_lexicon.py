@@ -66,6 +66,7 @@ def test_a_table_is_the_same_however_it_was_saved(tmp_path, text):
         ("a\tas\tN\nhand\tgiehta\n", "line 2: not a lemma, a form and its tags"),
         ("giehta,gieđas,N;LOC;SG", "line 1: .* with tabs"),
         ("\n", "has no form"),
+        ("giehta\tN;LOC;SG\tgieđas", "line 1: not a lemma, a form and its tags"),
         ("as\ta\tN;LOC\nat\ta\tN;PL\nain\ta\tN;COM", "the form first"),
         ("1\ta\ta\tNOUN\t_\t_\n", "line 1: not CoNLL-U"),
     ],

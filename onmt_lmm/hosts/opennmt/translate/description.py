@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from onmt_lmm.hosts.opennmt.translate.translators import LineTranslator
+from onmt_lmm.text.languages import language_of
 
-_SUFFIX = re.compile(
-    r"\.(?!src|tgt|trg|txt|tok|bpe|gz|xz)([a-z]{2,3}(?:[_-]\w+)?)(?:\.(?:gz|xz|bz2))?$"
-)
 _SIZES = ("enc_layers", "enc_hid_size", "dec_hid_size", "src_word_vec_size", "tgt_word_vec_size")
 
 
@@ -24,11 +20,6 @@ class Info(NamedTuple):
     tags: list[dict[str, str]]  # of each corpus that has any, such as {"tgt_prefix": "ces_Latn"}
     sizes: dict[str, int]
     options: dict[str, Any]  # our flags that shape it
-
-
-def language_of(corpus: Mapping[str, Any], side: str) -> str | None:
-    suffix = _SUFFIX.search(str(corpus.get(f"path_{side}")))
-    return corpus.get(f"{side}_lang") or (suffix[1] if suffix else None)
 
 
 def describe(translator: LineTranslator) -> Info:
