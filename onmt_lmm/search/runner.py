@@ -27,7 +27,7 @@ from onmt_lmm.text.inventory import PAD
 _SYMBOLS_A_POSITION = 5  # of the source
 # A graph also computes the beam's empty places. Past this many bytes that takes longer than
 # launching the kernels for the living ones.
-_MOST_REPLAYED = 2 << 30
+_MOST_REPLAYED = 8 << 30
 _WORTH_COMPILING = 400  # positions of the source. Loading the kernels takes about as long as those.
 
 

@@ -77,7 +77,7 @@ class Stepper(SpellerStepper):
         self, decoder: WordDecoder, generator: nn.Module, features: Tensor | None = None
     ) -> None:
         super().__init__(decoder, generator)
-        components = decoder.latents and decoder.latents.tabulated()
+        components = decoder.latents.tabulated() if decoder.latents else None
         self._options = LatentOptions(features=features, with_scale=False, components=components)
         self.features, self._composed = features, WordCache(decoder)
 

@@ -69,7 +69,8 @@ def replays():
     factor[0] = 3
     with count_operators("cuda") as counts:
         graph.replay()
-    assert (counts.launches, counts.waits) == (1, 0)
+    # A real device also sets the seed and the offset of its random numbers.
+    assert (counts.launches, counts.waits) in [(1, 0), (3, 0)]
     first = noise.tolist()
     graph.replay()
     assert doubled.tolist() == [10, 10, 10] and total.item() == 20 and noise.tolist() != first
@@ -175,12 +176,15 @@ def perplexity(config, folder, arguments, steps):
 @pytest.mark.parametrize(("system", "precision"), RUNS)
 def test_a_gpu_learns_as_the_cpu_does(on_cuda, bpe, tmp_path, system, precision):
     config, arguments = {**bpe, "batch_size": 8}, f"-decoder_type {system}"
-    first, expected = (perplexity(config, tmp_path / str(n), arguments, n) for n in (1, 12))
+    first = perplexity(config, tmp_path / "first", arguments, 1)
+    # A device draws other initial values, so both go on from the same weights.
+    arguments += f" -train_from {tmp_path}/first/model_step_1.pt -reset_optim all"
+    expected = perplexity(config, tmp_path / "cpu", arguments, 12)
     arguments += f" -gpu_ranks 0 -model_dtype {precision}"
     found = on_cuda(perplexity, config, tmp_path / "gpu", arguments, 12)
     progress = math.log(first / found) / math.log(first / expected)
     assert expected < 0.7 * first
-    assert progress == pytest.approx(1, abs=0.1 if precision == "fp32" else 0.3)
+    assert progress == pytest.approx(1, abs=0.05 if precision == "fp32" else 0.15)
     model = api.load(tmp_path / "gpu/model_step_12.pt", "cpu")
     assert len(model.translate([toy.DEV[0][0]], max_length=3)) == 1
 

@@ -69,7 +69,7 @@ class Decoder(DecoderBase):
     network_cls: ClassVar[type[nn.Module]]  # built from a `DecoderShape`
     loss_cls: ClassVar[type]
     translator_cls: ClassVar[type[LineTranslator]]
-    capturable: ClassVar[bool] = False  # by a CUDA graph in training. It is not inherited.
+    capturable: ClassVar[bool] = False  # by a CUDA graph. It is not inherited.
 
     def __init__(self, opt: Namespace, embeddings: Embeddings) -> None:
         super().__init__(attentional=True)
