@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from functools import cache, lru_cache
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from itertools import chain
 
 from onmt_lmm.inference.lexicon import Lexicon
-from onmt_lmm.text.letters import VOWELS, are_kindred, folded, shared_start, unmarked
+from onmt_lmm.text.allomorphs import Allomorphs
+from onmt_lmm.text.letters import VOWELS, are_kindred, folded, is_vowel, shared_start, unmarked
 from onmt_lmm.text.paradigms import Analysis, Paradigms, frame_and_ending, inflected
 from onmt_lmm.text.words import lower_initial, with_initial_of
 
 _SHORTEST_STEM, _TELLING_STEM = 3, 4
+_FULL = 5  # A stem with so many affixes is real, however short it is: al|mak.
 _ANALOGIES = 2  # Two endings go together if this many stems have both.
 _REMEMBERED = 1 << 14
 _GAPS, _GUESSES = 40, 2  # the cells that are filled for a lemma, and the forms tried for each
@@ -58,12 +60,13 @@ class Forms:
         A lemma whose stem is very short, or unknown, may have no affix at all.
         """
         own, whole = self._paradigms.analyse(lemma), Analysis(lower_initial(lemma), "")
-        if len(own.stem) < _SHORTEST_STEM:
+        listed = self._paradigms.listed(own.stem)
+        if len(own.stem) < _SHORTEST_STEM and not (own.affix in listed and len(listed) >= _FULL):
             return [whole]
         others = self._paradigms.possible(lemma)
         shorter = (each for each in others if _SHORTEST_STEM <= len(each.stem) < len(own.stem))
         found = [own, *(each for each in shorter if self._partners(each.affix))]
-        if self._paradigms.listed(own.stem):
+        if listed:
             return found
         # A new name only looks as if it had an ending, unless that is a vowel: Praha, Jānis.
         return [whole, *(each for each in found if not lemma[0].isupper() or _is_vowel(each.affix))]
@@ -120,7 +123,20 @@ class Forms:
             for stem, own in (self._analyses(lemma) if lemma[-1].isalpha() else [])
             for other in (*filter(None, self._partners(own)), *self._paradigms.listed(stem))
         )
-        return {lemma, *(with_initial_of(lemma, form) for form in forms)}
+        return {lemma, *(with_initial_of(lemma, f) for f in chain(forms, self._changed(lemma)))}
+
+    def _changed(self, lemma: str) -> Iterator[str]:
+        """Forms in the training text whose stem has another last consonant or lacks its vowel."""
+        stem, own = self._paradigms.analyse(lemma)
+        if len(stem) >= _SHORTEST_STEM and own in self._paradigms.listed(stem):
+            yield from (self._allomorphs.inflected(stem, x) for x in self._allomorphs.listed(stem))
+            if own and is_vowel(stem[-1]):
+                elided = {*self._paradigms.listed(stem[:-1])}.intersection(self._partners(own))
+                yield from (inflected(stem[:-1], x) for x in elided if is_vowel(x[:1]) and x[2:])
+
+    @cached_property
+    def _allomorphs(self) -> Allomorphs:
+        return Allomorphs(self._paradigms)
 
     def _plausible(self, word: str, lemma: str) -> bool:
         """Whether the word could be a form, with the changes that languages make to a stem."""
@@ -130,6 +146,8 @@ class Forms:
             after = word[len(lemma) : len(lemma) + 1]
             return word.startswith(lemma) and not (after.isupper() or after.isdigit())
         ours, theirs = self._paradigms.analyse(lemma), self._paradigms.analyse(word)
+        if ours.stem == theirs.stem and len(self._paradigms.listed(ours.stem)) >= _FULL:
+            return True
         # Short stems lie close together. If the lemma's takes this ending itself, the word's is
         # another: geldiler is no form of gül, which has güldiler.
         short = len(ours.stem) <= _SHORTEST_STEM and folded(ours.stem) not in folded(word)

@@ -149,3 +149,12 @@ def test_a_changed_stem_is_a_plausible_form_and_another_word_is_not(endings, for
 def test_a_form_stays_plausible_though_the_unchanged_stem_has_its_ending_too():
     forms = language("u us di", {"doall": ["u", "us"], "doal": ["u", "us"], "kal": ["", "di"]})
     assert forms.plausible("doalus", "doallu") and not forms.plausible("kuldi", "kal")
+
+
+def test_a_short_or_changing_stem_has_the_forms_that_training_saw():
+    after_consonants = ["mek", "ti", "tim", "tik", "se", "sin", "me", "meli"]
+    stems = {"iç": [*after_consonants, "iyor"], "gel": ["mek", "iyor"], "git": after_consonants}
+    stems |= {"gid": ["iyor"], "iste": ["mek"], "ist": ["iyor"]}
+    forms = language(" ".join([*after_consonants, "iyor", "elim", "di"]), stems)
+    assert {"içti", "içiyor"} <= forms.regular("içmek") and forms.plausible("içelim", "içmek")
+    assert "gidiyor" in forms.regular("gitmek") and "istiyor" in forms.regular("istemek")
