@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Iterable
+from threading import RLock
 from typing import Any
 
 from tqdm import tqdm
@@ -25,6 +26,7 @@ def warn(message: str) -> None:
 
 class _Progress(tqdm):
     monitor_interval = 0  # No thread is started, since some of our callers fork.
+    _lock = RLock()  # tqdm's own is a semaphore, which a process that is killed would leave behind.
 
 
 class _WholeLines:
