@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # Makes a data folder of corpora, and returns the splits that it drew, which they did not name.
 Prepare = Callable[[Sequence[Path], Path], Collection[str]]
 
-_OLD_PER_NEW = 2  # pairs of -mix in a batch
+_OLD_PER_NEW = 3  # pairs of -mix in a batch
 _MOST_OLD_PER_NEW, _ENOUGH_OLD = 50, 20_000  # More would be read and never trained on.
 
 

@@ -29,12 +29,11 @@ _GPU_PASSES = 5  # times a CPU's
 # A layer needs this many target words of training for each entry of a square matrix of its width.
 # With fewer, a narrower model gets further in the same time.
 _WORDS_PER_ENTRY = 30
-_FEW_PASSES, _MANY_PASSES = 4, 10  # Under the first nothing overfits, and over the second much may.
+_FEW_PASSES, _MANY_PASSES = 4, 15  # Under the first nothing overfits, and over the second much may.
 # More training than both of these would only overfit, so a run then leaves its time unspent.
 _MOST_PASSES, _MOST_STEPS = 200, 5000
 _LONGEST_WARM_UP, _LONGEST_UNSAVED = 1000, 5000  # steps
-_TUNING = {"batch_size": 32, "learning_rate": 0.0005}
-_TUNING_PASSES = 10
+_TUNING_RATE, _TUNING_PASSES = 0.001, 10
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,9 @@ def fine_tuning(
     pairs = len(new.text) * sum(each.weight for each in corpora.values()) // new.weight
     # The features already mean something, so their penalty need not wait.
     penalty = {"lmm_rho_start": 0, "lmm_rho_ramp": 0} if is_lmm else {}
-    options = _with_optimiser({**_TUNING, **penalty, **given}, pairs)
+    # A small batch disturbs what the model knew, but a few hundred pairs need it to get any steps.
+    own = {"batch_size": min(64, max(16, pairs // 30)), "learning_rate": _TUNING_RATE}
+    options = _with_optimiser({**own, **penalty, **given}, pairs)
     pass_steps, step_words = pairs / options["batch_size"], options["batch_size"] * new.text.words
     steps = math.ceil(_TUNING_PASSES * pass_steps)
     guess = _guess_step_seconds(256, step_words / len(new.text), gpu)
