@@ -32,7 +32,8 @@ _WORDS_PER_ENTRY = 30
 _FEW_PASSES, _MANY_PASSES = 4, 15  # Under the first nothing overfits, and over the second much may.
 # More training than both of these would only overfit, so a run then leaves its time unspent.
 _MOST_PASSES, _MOST_STEPS = 200, 5000
-_LONGEST_WARM_UP, _LONGEST_UNSAVED = 1000, 5000  # steps
+_LONGEST_WARM_UP = 1000
+_SHORTEST_PERIOD, _LONGEST_PERIOD = 25, 5000  # steps between validations, which also save
 _TUNING_RATE, _TUNING_PASSES = 0.001, 10
 
 
@@ -152,8 +153,6 @@ def subwords_for(recipe: Recipe, steps: int) -> Optional[Subwords]:
 def for_steps(recipe: Recipe, steps: int, given: Options) -> dict[str, Any]:
     """Its options with those that follow the length of the run, and that stay if it goes on."""
     options, passes = dict(recipe.options), steps / recipe.pass_steps
-    # Perplexity is cheaper and steadier, but it turns up long before translations get worse.
-    options.setdefault("best_checkpoint", "chrf" if passes >= _MANY_PASSES else "ppl")
     if not recipe.subwords:
         return options
     options |= {**recipe.subwords.options, "src_subword_alpha": recipe.subwords.src_dropout}
@@ -168,7 +167,10 @@ def for_steps(recipe: Recipe, steps: int, given: Options) -> dict[str, Any]:
     return {**penalty, **options} if options["decoder_type"] == "lmm" else options
 
 
-def validation_period(recipe: Recipe, steps: int) -> int:
-    """Often enough to catch the best weights of a long run on little text."""
+def validation(recipe: Recipe, steps: int) -> dict[str, Any]:
+    """It is often enough to catch the best weights of a long run on little text."""
     period = math.ceil(min(steps, 2 * recipe.usual_steps) / VALIDATIONS)
-    return min(_LONGEST_UNSAVED, max(period, min(steps, 25)))
+    period = min(_LONGEST_PERIOD, max(period, min(steps, _SHORTEST_PERIOD)))
+    # Perplexity is cheaper and steadier, but it turns up long before translations get worse.
+    criterion = "chrf" if steps >= _MANY_PASSES * recipe.pass_steps else "ppl"
+    return {"valid_steps": period, "save_checkpoint_steps": period, "best_checkpoint": criterion}

@@ -1,10 +1,9 @@
 """What the user asks of `onmt_lmm train`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Optional
 
 from onmt_lmm.compare.systems import MANAGED, Options
 from onmt_lmm.errors import InputError
@@ -14,8 +13,8 @@ from onmt_lmm.errors import InputError
 class Limit:
     """How long a whole run is, over all its calls. The first to be reached ends it."""
 
-    minutes: float | None = None
-    steps: int | None = None
+    minutes: Optional[float] = None
+    steps: Optional[int] = None
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Request:
     out: Path
     limit: Limit = Limit()
     mono: Sequence[Path] = ()
-    base: Path | None = None  # the model to fine-tune
+    base: Optional[Path] = None  # the model to fine-tune
     mix: Sequence[Path] = ()
     train_options: Options = field(default_factory=dict)
     dry_run: bool = False
@@ -40,7 +39,7 @@ class Request:
             if MANAGED.fullmatch(name) and name != "seed":
                 raise InputError(f"-train_options cannot set {name}: train does")
 
-    def reversed(self) -> Request:
+    def reversed(self) -> "Request":
         """For a new model of the other direction, which options for fine-tuning would not suit."""
         options, (source, target) = {} if self.base else self.train_options, self.languages
         return replace(self, languages=(target, source), base=None, mix=(), train_options=options)

@@ -79,6 +79,7 @@ def read_monolingual(paths: Sequence[Path], held_out: Sequence[Bitext]) -> list[
     lines = [line for row, line in enumerate(lines) if row not in leaked]
     left_out = f"repeats, sentences of dev or test, and lines of over {MAX_WORDS} words"
     if not lines:
-        raise InputError(f"-mono {' '.join(map(str, paths))} has no text but for {left_out}")
+        but = f" but for {left_out}" * bool(read)
+        raise InputError(f"-mono {' '.join(map(str, paths))} has no text{but}")
     log.info(f"-mono has {len(lines):,} lines, after {len(read) - len(lines):,} {left_out}")
     return random.Random(0).sample(lines, len(lines))

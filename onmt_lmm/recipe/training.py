@@ -77,19 +77,17 @@ class Training:
             budget.pretend(needed)
             return plan
 
-        period = recipes.validation_period(recipe, steps)
-        options = {"valid_steps": period, "save_checkpoint_steps": period, **plan.options}
-        options |= {
-            k: v for k, v in self.request.train_options.items() if recipe.options.get(k) != v
-        }
-        options["train_steps"], ends = steps, None
+        options = {**recipes.validation(recipe, steps), **plan.options, "train_steps": steps}
+        given = self.request.train_options.items()  # Those that are new in this call win too.
+        options |= {name: value for name, value in given if recipe.options.get(name) != value}
+        ends = None
         if budget.seconds and seconds is not None:
             least, left = 1 if done else _LEAST_SHARE * budget.seconds, seconds - plan.start_seconds
             if left < least and not done:
                 log.warning("Getting ready has used up the time, so this run will take longer.")
             options["train_minutes"] = round((self._elapsed(done) + max(left, least)) / 60, 3)
             options["train_steps"] = max(self._most_steps(recipe), steps)
-            ends = time.monotonic() + needed
+            ends = time.monotonic() + plan.start_seconds + max(left, least)
         self.folder.write("plan.json", plan)
         budget.save()
         data = self._write("data", self.corpora, self.dev.sample(plan.dev_size))
@@ -140,7 +138,9 @@ class Training:
             for each in self.candidates
         ]
         steps = steps_of(recipe := recipes.choose(measured, steps_of))
-        dev_size = usual_dev_size(recipes.validation_period(recipe, steps), recipe.batch_size)
+        dev_size = usual_dev_size(
+            recipes.validation(recipe, steps)["valid_steps"], recipe.batch_size
+        )
         return Plan(
             recipe, recipes.for_steps(recipe, steps, self.request.train_options), dev_size, start
         )

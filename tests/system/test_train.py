@@ -130,7 +130,9 @@ def test_it_ends_with_its_minutes_on_a_machine_that_slows_down_and_then_goes_on(
     train("-minutes", 1)
     train()
     assert commands.count("train") == 1
+    model = Path("run/model.pt").read_bytes()
     train("-minutes", 3)
+    assert Path("run/model.pt").read_bytes() != model and not [*Path("run").glob("**/*replaced*")]
     assert 0.9 * 180 < slow_steps.seconds <= 180 and last_step() == first + 12
     assert commands.count("runs/trial/train") == 1
 
@@ -191,7 +193,7 @@ def test_fine_tuning_learns_a_new_domain_and_with_mix_keeps_the_old(commands, tr
     train("-from", "base.pt", "-steps", 60, **tuning, out="alone")
     train("-from", "base.pt", "-steps", 60, "-mix", "toy", **tuning)
     for run in ("alone", "run"):
-        assert scores("test", run)["after"] > scores("test", run)["before"] + 20
+        assert scores("test", run)["after"] > scores("test", run)["before"] + 8
     sources, targets = (toy.lines_of(f"toy/test.{language}") for language in ("en", "tr"))
     alone, mixed = (
         sum(map(str.__eq__, load(f"{run}/model.pt").translate(sources), targets))

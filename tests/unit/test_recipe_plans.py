@@ -41,12 +41,12 @@ def test_the_size_follows_the_text_the_time_and_the_machine():
 def test_a_short_run_is_regularised_less_and_the_penalty_follows_its_steps():
     recipe = candidates(6400, False)[-1]
     short, long = (recipes.for_steps(recipe, steps, {}) for steps in (200, 2000))
-    assert (short["dropout"], short["best_checkpoint"], short["lmm_rho_start"]) == (
-        [0.1],
+    assert (short["dropout"], short["lmm_rho_start"]) == ([0.1], 15)
+    assert (long["dropout"], long["lmm_rho_ramp"]) == ([0.2], 150)
+    assert [recipes.validation(recipe, n)["best_checkpoint"] for n in (200, 2000)] == [
         "ppl",
-        15,
-    )
-    assert (long["dropout"], long["best_checkpoint"], long["lmm_rho_ramp"]) == ([0.2], "chrf", 150)
+        "chrf",
+    ]
     assert [recipes.subwords_for(recipe, steps).src_dropout for steps in (200, 2000)] == [0, 0.1]
 
 
