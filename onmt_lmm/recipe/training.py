@@ -167,7 +167,7 @@ class Training:
         self._train(_TRIAL, f"{own}/train", options)
         seconds, report = time.monotonic() - began, step_report(self.folder, _TRIAL)
         if not self.machine.gpus:  # Otherwise this would come at the end, past the budget.
-            warm_up(load(self.folder / f"{own}/model_best.pt"), self.dev.sources[:1])
+            warm_up(load(self.folder / f"{own}/model_best.pt"), sample.sources)
         shutil.rmtree(self.folder / own)
         return report.step_seconds or report.seconds, max(0, seconds - report.elapsed)
 
