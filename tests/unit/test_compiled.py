@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from numba import njit
 from torch import nn
 
 from onmt_lmm.search.compiled import arithmetic, kernels, twin
@@ -23,13 +22,6 @@ from onmt_lmm.text.inventory import END_OF_WORD
 from tests.unit.test_output_head import Stutter
 from tests.unit.test_search import assert_same
 from tests.unit.tiny import VARIANTS, Tiny, searched, sources, spelt
-
-
-def test_exp_and_log_have_single_precision():
-    exp, log = njit(arithmetic.exp), njit(arithmetic.log)
-    given = np.linspace(-87, 87, 1001, dtype=np.float32)
-    np.testing.assert_allclose([*map(exp, given)], np.exp(given), rtol=1e-5)
-    np.testing.assert_allclose([*map(log, np.exp(given))], given, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("rows", [0, 1, 2, 3, 4, 5, 6, 101])

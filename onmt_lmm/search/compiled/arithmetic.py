@@ -1,4 +1,4 @@
-"""Functions that compile to vectors."""
+"""Elementary functions for the kernels."""
 
 from __future__ import annotations
 
@@ -7,37 +7,11 @@ import numpy as np
 from onmt_lmm.search.compiled.kernels import f32, inner
 
 ZERO, ONE, TWO, IMPOSSIBLE = f32(0), f32(1), f32(2), f32(-np.inf)
-_LN_2, _LOG2_E = f32(np.log(2)), f32(1 / np.log(2))
-_EXP_SERIES = tuple(f32(np.log(2) ** n / np.prod(range(1, n + 1))) for n in range(6, -1, -1))
-_LOG_SERIES = tuple(f32(2 / n) for n in (9, 7, 5, 3, 1))
-_SQRT_HALF = int(f32(0.5**0.5).view(np.int32))
-
-
-@inner
-def exp(x: f32) -> f32:
-    """To float32's precision, for x from −87 to 87. The C library's would take one at a time."""
-    power = min(max(x * _LOG2_E, f32(-126)), f32(126))
-    whole, total = np.rint(power), ZERO
-    for coefficient in _EXP_SERIES:
-        total = total * (power - whole) + coefficient
-    return total * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-
-
-@inner
-def log(x: f32) -> f32:
-    """The same for a positive number, by the series of artanh."""
-    bits = f32(x).view(np.int32)
-    exponent = np.int32(np.int32(bits - _SQRT_HALF) >> 23)
-    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
-    ratio, total = (mantissa - ONE) / (mantissa + ONE), ZERO
-    for coefficient in _LOG_SERIES:
-        total = total * (ratio * ratio) + coefficient
-    return total * ratio + f32(exponent) * _LN_2
 
 
 @inner
 def sigmoid(x: f32) -> f32:
-    return ONE / (ONE + exp(-x))
+    return ONE / (ONE + np.exp(-x))
 
 
 @inner
@@ -57,8 +31,8 @@ def largest(values: np.ndarray, first: int) -> f32:
 def log_sum_exp(logits: np.ndarray) -> f32:
     top, total = largest(logits, len(logits)), ZERO
     for i in range(len(logits)):
-        total += exp(logits[i] - top)
-    return top + log(total)
+        total += np.exp(logits[i] - top)
+    return top + np.log(total)
 
 
 @inner

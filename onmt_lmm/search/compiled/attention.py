@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onmt_lmm.search.compiled.arithmetic import IMPOSSIBLE, ZERO, exp, largest, layer_norm, sigmoid
+from onmt_lmm.search.compiled.arithmetic import IMPOSSIBLE, ZERO, largest, layer_norm, sigmoid
 from onmt_lmm.search.compiled.kernels import f32, inner
 from onmt_lmm.search.compiled.products import Matrix, product
 
@@ -59,7 +59,7 @@ def attended(
                 weights[at] = score / np.sqrt(f32(size))
             top = largest(weights, length)
             for at in range(length):
-                weights[at] = exp(weights[at] - top)
+                weights[at] = np.exp(weights[at] - top)
                 total += weights[at]
             for at in range(length):
                 weight = weights[at] / total

@@ -11,7 +11,7 @@ import numpy as np
 
 from onmt_lmm.model.characters.copying import MATCHES, WHOLE
 from onmt_lmm.model.characters.symbols import SYMBOL_BITS, TAIL
-from onmt_lmm.search.compiled.arithmetic import TWO, exp, largest, log
+from onmt_lmm.search.compiled.arithmetic import TWO, ZERO, largest
 from onmt_lmm.search.compiled.kernels import f32, inner
 
 _WORD, _LENGTH, _HASH, _FOLDED, _TAIL = range(5)
@@ -84,9 +84,9 @@ def add_copying(
                 bag[symbols[sentence, i]] += own[i]
         shift = max(largest(mass, known), largest(bonus, np.int64(MATCHES)))
         for i in range(MATCHES):
-            bonus[i] = exp(bonus[i] - shift)
+            bonus[i] = np.exp(bonus[i] - shift)
         for i in range(len(mass)):
-            mass[i] = bag[i] * bonus[0] + exp(mass[i] - shift) * f32(i < known)
+            mass[i] = bag[i] * bonus[0] + (np.exp(mass[i] - shift) if i < known else ZERO)
         tails, tail, folded = before[sentence, 2], table[row, _TAIL], table[row, _FOLDED]
         for i in range(len(own)):
             unlike = tails[i] ^ tail
@@ -98,7 +98,7 @@ def add_copying(
                     match += unlike >> SYMBOL_BITS * back == 0
                 mass[symbols[sentence, i]] += own[i] * bonus[match] * f32(match > 0)
         for i in range(len(mass)):
-            mass[i] = log(mass[i] + f32(1e-30))
+            mass[i] = np.log(mass[i] + f32(1e-30))
 
 
 @inner
