@@ -9,6 +9,8 @@ from typing import Any, Callable, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from onmt_lmm.data.capture import capture
+from onmt_lmm.log import note
 from onmt_lmm.model.state import map_tensors
 
 _Result = TypeVar("_Result")
@@ -46,8 +48,11 @@ class Replay:
         """The graphs used last are kept, while their inputs fit in `room` bytes."""
         self._stream, self._room = torch.cuda.Stream(device), room
         self._graphs: OrderedDict[tuple, _Graph | None] = OrderedDict()
+        self._failed = False
 
     def __call__(self, step: Callable[..., _Result], *arguments: Any) -> _Result:
+        if self._failed:
+            return step(*arguments)
         tensors: list[Tensor] = []
         _flatten(arguments, tensors, parts := [step])
         if (key := (*parts,)) not in self._graphs:
@@ -63,7 +68,14 @@ class Replay:
                 torch._foreach_copy_([own for own, _ in pairs], [given for _, given in pairs])
         else:
             self._forget()
-            known = self._graphs[key] = self._captured(step, arguments)
+            try:
+                known = self._graphs[key] = self._captured(step, arguments)
+            except torch.cuda.OutOfMemoryError:
+                raise  # The batch will be split.
+            except RuntimeError as error:
+                note(f"going on without CUDA graphs: {str(error).splitlines()[0]}")
+                self._failed = True
+                return step(*arguments)
         known.graph.replay()
         return known.result
 
@@ -76,13 +88,9 @@ class Replay:
     def _captured(self, step: Callable[..., Any], arguments: tuple) -> _Graph:
         own, inputs = map_tensors(arguments, Tensor.clone), list[Tensor]()
         _flatten(own, inputs, [])
-        graph, usual = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        usual = torch.cuda.current_stream()
         self._stream.wait_stream(usual)
         with torch.cuda.stream(self._stream):
-            graph.capture_begin(capture_error_mode="thread_local")
-            try:
-                result = step(*own)
-            finally:
-                graph.capture_end()
+            graph, result = capture(lambda: step(*own))
         usual.wait_stream(self._stream)
         return _Graph(graph, inputs, result, sum(each.nbytes for each in inputs))

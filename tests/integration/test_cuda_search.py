@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import gc
 from unittest import mock
 
 import pytest
@@ -68,6 +69,42 @@ def replay_twice():
 
 def test_a_graph_sees_new_values_and_is_not_used_for_other_numbers(on_cuda):
     on_cuda(replay_twice)
+
+
+def capture_beside_garbage():
+    def step(given):
+        if torch.cuda.is_current_stream_capturing():
+            held.clear()
+            [[] for _ in range(10 * gc.get_threshold()[0])]  # enough to start the collector
+        return given + 1
+
+    ones, held = torch.ones(2, device="cuda"), []
+    old, new = (Replay(torch.device("cuda"), 1 << 30) for _ in range(2))
+    for replay in (old, old, new):
+        replay(step, ones)
+    del replay
+    gc.collect()
+    cycle = [old]
+    cycle.append(cycle)
+    held.append(cycle)
+    del old, cycle
+    assert new(step, ones * 2).tolist() == [3, 3] and not held and gc.isenabled()
+
+
+def test_the_graphs_of_a_dropped_model_do_not_spoil_a_capture(on_cuda):
+    on_cuda(capture_beside_garbage)
+
+
+def replay_what_waits():
+    def step(given):
+        return given * given.sum().item()
+
+    replay, ones = Replay(torch.device("cuda"), 1 << 30), torch.ones(2, device="cuda")
+    assert [replay(step, ones * n)[0].item() for n in (1, 2, 3)] == [2, 8, 18]
+
+
+def test_search_goes_on_after_a_capture_that_fails(on_cuda):
+    on_cuda(replay_what_waits)
 
 
 def translated(device, precision="fp32", **options):

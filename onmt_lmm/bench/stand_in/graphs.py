@@ -81,13 +81,17 @@ class CUDAGraph:
     def __init__(self) -> None:
         self.reset()
 
+    def __del__(self) -> None:
+        if self._ready and _Now.graph:
+            _Now.graph._invalid = True
+
     def reset(self) -> None:
         self._steps: list[tuple[Any, Any, Any, dict[int, Tensor]]] = []
         # By the identity of a storage: those made in the capture, and those made before it.
         self._made: dict[int, tuple[torch.UntypedStorage, torch.dtype]] = {}
         self._borrowed: dict[int, StorageWeakRef] = {}
         self._before: dict[int, tuple[Tensor, Tensor]] = {}
-        self._ready = False
+        self._ready = self._invalid = False
 
     def capture_begin(self, pool: Any = None, capture_error_mode: str = "global") -> None:
         refuse("begin a second capture")
@@ -131,6 +135,8 @@ class CUDAGraph:
                     memory.copy_(before)
             self._spoil()
             torch.set_rng_state(self._random)
+        if self._invalid:
+            raise RuntimeError("operation failed due to a previous error: a graph was destroyed")
 
     def _spoil(self) -> None:
         for storage, dtype in self._made.values():

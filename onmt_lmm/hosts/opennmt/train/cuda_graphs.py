@@ -21,6 +21,7 @@ from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
 
 from onmt_lmm.data.batches import Batch
+from onmt_lmm.data.capture import capture
 from onmt_lmm.data.layout import Layout, SourceText, Targets, map_tensors, to_device
 from onmt_lmm.data.padding import PaddedSource
 from onmt_lmm.data.shapes import BatchShape
@@ -192,17 +193,10 @@ class CudaGraphs:
     def _capture(self, slot: _Slot) -> None:
         torch.cuda.synchronize()
         torch.cuda.empty_cache()  # In a capture, the allocator cannot give back what it has cached.
-        graph = torch.cuda.CUDAGraph()
-        # Other threads, such as NCCL's, may go on using the device.
-        graph.capture_begin(self._pool, capture_error_mode="thread_local")
         try:
-            try:
-                outputs = self._passes(slot)
-            finally:
-                graph.capture_end()
+            slot.captured = capture(lambda: self._passes(slot), self._pool)
         except RuntimeError as error:
             raise NotCapturable(f"a capture failed ({str(error).splitlines()[0]})") from error
-        slot.captured = graph, outputs
 
 
 @contextmanager
