@@ -26,7 +26,7 @@ wheels:
 # make gpu DATA=my-corpus SRC=en TGT=cs
 gpu: build/gpu/.installed
 	build/gpu/bin/python -c 'import torch; assert torch.cuda.is_available(), "there is no GPU"'
-	build/gpu/bin/python -m pytest tests/integration/test_cuda.py
+	build/gpu/bin/python -m pytest tests/integration/test_cuda*.py
 	PATH="$(abspath build/gpu)/bin:$$PATH" GPU=0 \
 		sh recipes/speed/run.sh "$(DATA)" "$(SRC)" "$(TGT)" build/speed
 

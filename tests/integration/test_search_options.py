@@ -105,10 +105,11 @@ def test_an_ensemble_is_between_its_models(bpe, trained, tmp_path, system, raw):
         log = toy.call("translate", "-model", *models, *files, *references, "-max_length", 3, *raw)
         return float(log.split("GOLD SCORE: ")[1].split(",")[0]), toy.lines_of(tmp_path / "out")
 
-    alone, mixed = best(good), best(bad, good)
+    worst, mixed, alone = best(bad), best(bad, good), best(good)
     assert best(good, good) == (pytest.approx(alone[0], abs=2e-4), alone[1])
-    assert best(bad)[0] < mixed[0] < alone[0]
-    assert sum(map(str.__eq__, mixed[1], TARGETS)) >= 4
+    assert worst[0] < mixed[0] < alone[0]
+    right = [sum(map(str.__eq__, lines, TARGETS)) for _, lines in (worst, mixed, alone)]
+    assert right[0] < right[1] <= right[2]
 
 
 def test_models_that_spell_differently_are_no_ensemble(trained, tmp_path):

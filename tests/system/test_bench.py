@@ -18,7 +18,7 @@ from onmt_lmm.cli import main
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.workloads import Task
-from onmt_lmm.inference import word_search
+from onmt_lmm.search.runner import Runner
 from tests import toy
 
 
@@ -50,14 +50,14 @@ def test_each_scaled_input_is_larger_in_one_way():
 def test_longer_sentences_are_translated_whole_and_into_as_many_words(trained, monkeypatch):
     """The search's words are counted, since the text of forced words may split in another way."""
     text, model = Bitext.of(toy.DEV), api.load(trained())
-    lengths, search = [], word_search.search
+    lengths, search = [], Runner.__call__
 
     def counting(*arguments):
         found = search(*arguments)
         lengths.extend(len(best.words) for best, *_ in found)
         return found
 
-    monkeypatch.setattr(word_search, "search", counting)
+    monkeypatch.setattr(Runner, "__call__", counting)
     for case, words in zip(lengthened(BenchCase("", None, None, text)), (2, 20)):
         lengths.clear()
         model.translate([*case.text.sources], **case.options)
