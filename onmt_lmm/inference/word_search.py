@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -96,8 +97,13 @@ class WordSearch:
             run = partial(self.runner, [each.encode(batch) for each in self.models])
 
             def again(sentences: Sequence[int], own: Sequence[Goal]) -> list[list[Hypothesis]]:
-                """With no length penalty, which would add words to thin out the cost of a term."""
-                found = run(sentences, own, replace(beam, length_penalty=no_penalty))
+                """With no length penalty, which would add words to thin out the cost of a term.
+
+                And with no margin: a term's best form may be of a class that looks unlikely until
+                the model's own word is ruled out.
+                """
+                wide = replace(beam, length_penalty=no_penalty, margin=math.inf)
+                found = run(sentences, own, wide)
                 return [[*map(self._penalised, each)] for each in found]
 
             numbers = [number for number in range(len(goals)) for _ in range(copies)]

@@ -1,9 +1,13 @@
 """A table of forms, with a model that has learnt the toy language."""
 
+import math
+from unittest import mock
+
 import pytest
 
 from onmt_lmm import api
 from onmt_lmm.cli import main
+from onmt_lmm.search.runner import Runner
 from tests import toy
 
 CASES = {"de": "N;LOC;SG", "den": "N;ABL;SG"}
@@ -36,6 +40,13 @@ def test_a_term_takes_the_tables_form_that_the_sentence_needs(trained, table, tm
     right, own = [source for source, _ in toy.DEV], {**toy.NOUNS, **toy.VERBS}
     del own["Izmir"]
     assert model.translate(right, terms=own, lexicon=table) == model.translate(right)
+
+
+def test_no_margin_hides_a_class_from_the_search_for_a_term(trained, table):
+    model = api.load(trained())
+    with mock.patch.object(Runner, "__call__", autospec=True, side_effect=Runner.__call__) as run:
+        model.translate(["we wait in the house."], terms={"house": "höbek"}, lexicon=table)
+    assert [call.args[-1].pruning for call in run.call_args_list] == [3, math.inf]
 
 
 @pytest.mark.parametrize(
