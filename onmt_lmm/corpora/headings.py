@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from onmt_lmm.text.language_tags import is_tag
-from onmt_lmm.text.languages import standard_tag
+from onmt_lmm.text.languages import language_code
 from onmt_lmm.text.words import has_letter
 
 _ROLES = (
@@ -25,7 +25,7 @@ def is_language(cell: str) -> bool:
 def names_language(heading: str) -> bool:
     """Only one with a two-letter code counts, since most of three letters are also words."""
     tag = subject(heading)
-    common = is_tag(tag) and len(standard_tag(tag).partition("-")[0]) == 2
+    common = is_tag(tag) and len(language_code(tag)) == 2
     return common and (len(heading) > 3 or is_language(heading))
 
 

@@ -8,7 +8,7 @@ from copy import copy
 
 from onmt_lmm.corpora.bitext import Row
 from onmt_lmm.text.language_tags import macrolanguage
-from onmt_lmm.text.languages import identifier, standard_tag
+from onmt_lmm.text.languages import identifier, language_code
 
 _MARGIN = 30  # nats by which langid must prefer the other language, since names mislead it
 _AGREEMENT, _FEWEST, _MOST = 0.75, 5, 300  # the share and numbers of pairs that decide a corpus
@@ -16,7 +16,7 @@ _AGREEMENT, _FEWEST, _MOST = 0.75, 5, 300  # the share and numbers of pairs that
 
 def _langid_code(tag: str) -> str | None:
     """langid knows Swahili as `sw` and not `swh`, so a language may stand for its macrolanguage."""
-    code = standard_tag(tag).partition("-")[0]
+    code = language_code(tag)
     codes = code, macrolanguage(code)
     return next((each for each in codes if each in identifier().nb_classes), None)
 

@@ -11,6 +11,11 @@ from onmt_lmm.text.collector import paused
 _Result = TypeVar("_Result")
 
 
+def is_capturable(decoder: object) -> bool:
+    """A subclass does not inherit the promise: it may wait, or use a Python number that changes."""
+    return bool(vars(type(decoder)).get("capturable"))
+
+
 def capture(work: Callable[[], _Result], pool: Any = None) -> tuple[torch.cuda.CUDAGraph, _Result]:
     """On the current stream, which must not be the default one.
 

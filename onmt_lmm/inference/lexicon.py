@@ -13,7 +13,7 @@ from onmt_lmm.log import warn
 from onmt_lmm.text.analogy import Analogy
 from onmt_lmm.text.files import PathLike
 from onmt_lmm.text.form_table import FormTable, read_table
-from onmt_lmm.text.languages import standard_tag
+from onmt_lmm.text.languages import language_code
 from onmt_lmm.text.letters import folded
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.text.tags import Tags
@@ -100,7 +100,7 @@ def _lemmatised(word: str, code: str) -> str:
 
 @cache
 def _simplemma_code(language: str) -> str | None:
-    code = standard_tag(language).partition("-")[0]
+    code = language_code(language)
     code = _SIMPLEMMA_CODES.get(code, code)
     try:
         _lemmatised("a", code)

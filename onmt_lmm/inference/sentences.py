@@ -13,7 +13,7 @@ import regex
 
 from onmt_lmm.inference.abbreviations import ORDINAL, ORDINAL_STOP, listed, looks_abbreviated
 from onmt_lmm.text.copyable import VERBATIM
-from onmt_lmm.text.languages import identifier, standard_tag
+from onmt_lmm.text.languages import identifier, language_code
 from onmt_lmm.text.rare import COMMON
 
 _SAMPLE = 20_000  # lines
@@ -158,7 +158,7 @@ class Splitter:
 
     @cached_property
     def _expected(self) -> set[str]:
-        named = {standard_tag(tag).partition("-")[0] for tag in self._languages}
+        named = {language_code(tag) for tag in self._languages}
         return named or ({identifier().classify(self._sample)[0]} if self._sample else set())
 
     def _language(self, line: str) -> str:

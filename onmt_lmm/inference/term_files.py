@@ -11,7 +11,7 @@ from typing import NamedTuple
 from onmt_lmm.errors import InputError
 from onmt_lmm.log import note, warn
 from onmt_lmm.text.files import PathLike, clean, raw_lines, read_bytes
-from onmt_lmm.text.languages import standard_tag
+from onmt_lmm.text.languages import language_code, standard_tag
 from onmt_lmm.text.letters import folded
 
 # The words of a heading, by what they mean. Two cells that mean the same are an entry.
@@ -154,5 +154,5 @@ def _meaning(cell: str, any_code: bool) -> frozenset[str] | None:
 def _is_language(name: str, shortest: int = 2) -> bool:
     from iso639 import is_language
 
-    code = standard_tag(name).partition("-")[0]
+    code = language_code(name)
     return len(name) >= shortest and is_language(code, "pt1")

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from onmt_lmm.data.capture import capture
+from onmt_lmm.data.transfer import out_of_memory
 from onmt_lmm.log import note
 from onmt_lmm.model.state import map_tensors
 
@@ -70,9 +71,9 @@ class Replay:
             self._forget()
             try:
                 known = self._graphs[key] = self._captured(step, arguments)
-            except torch.cuda.OutOfMemoryError:
-                raise  # The batch will be split.
             except RuntimeError as error:
+                if out_of_memory(error):
+                    raise  # The batch will be split.
                 note(f"going on without CUDA graphs: {str(error).splitlines()[0]}")
                 self._failed = True
                 return step(*arguments)

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import py3langid
 from iso639 import Lang, is_language
 from scipy.special import softmax
 
 from onmt_lmm.api import Model
-from onmt_lmm.corpora.identification import standard_tag
 from onmt_lmm.errors import InputError
+from onmt_lmm.text.languages import identifier, language_code, standard_tag
 
 _SAMPLE = 2000  # characters, which are enough to tell a language
 
@@ -22,12 +21,8 @@ class Direction(NamedTuple):
     model: Model
 
 
-def _primary(code: str) -> str:
-    return standard_tag(code).partition("-")[0]
-
-
 def name_of(code: str) -> str:
-    name = Lang(_primary(code)).name if is_language(_primary(code)) else code
+    name = Lang(language_code(code)).name if is_language(language_code(code)) else code
     return name.partition(" (")[0]  # as in "Swahili (macrolanguage)"
 
 
@@ -35,7 +30,7 @@ def _matching(asked: str, codes: Iterable[str]) -> list[str]:
     """`en-GB` and `eng` mean `en`, unless a model has just that code."""
     codes = [*codes]
     same = [code for code in codes if standard_tag(code) == standard_tag(asked)]
-    return same or [code for code in codes if _primary(code) == _primary(asked)]
+    return same or [code for code in codes if language_code(code) == language_code(asked)]
 
 
 class Languages:
@@ -74,8 +69,8 @@ class Languages:
 
 def detected(text: str, codes: Iterable[str]) -> list[dict[str, Any]]:
     """These languages, likeliest first, each with its confidence from 0 to 100."""
-    scores, codes = dict(py3langid.rank(text[:_SAMPLE])), [*dict.fromkeys(codes)]
+    scores, codes = dict(identifier().rank(text[:_SAMPLE])), [*dict.fromkeys(codes)]
     least = min(scores.values())
-    shares = softmax([scores.get(_primary(code), least) for code in codes])
+    shares = softmax([scores.get(language_code(code), least) for code in codes])
     ranked = sorted(zip(shares.tolist(), codes), key=lambda each: -each[0])
     return [{"confidence": round(100 * share, 1), "language": code} for share, code in ranked]

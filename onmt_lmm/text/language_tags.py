@@ -8,14 +8,14 @@ from functools import lru_cache
 
 from iso639 import Lang, is_language
 
-from onmt_lmm.text.languages import standard_tag
+from onmt_lmm.text.languages import language_code, standard_tag
 
 _SUBTAGS = re.compile(r"(-([a-z]{2}|[a-z]{4}|\d{3}))*")  # of a region or a script
 
 
 def is_tag(text: str) -> bool:
     """Whether this is a known language, with at most a script and a region after it."""
-    code = standard_tag(text).partition("-")[0]
+    code = language_code(text)
     return is_language(code) and bool(_SUBTAGS.fullmatch(standard_tag(text), len(code)))
 
 

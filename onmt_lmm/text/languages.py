@@ -31,6 +31,11 @@ def standard_tag(tag: str) -> str:
     return ((known and (known.pt1 or known.pt3)) or first) + dash + rest
 
 
+def language_code(tag: str) -> str:
+    """The standard tag without its script and region: `en` for `eng_US`."""
+    return standard_tag(tag).partition("-")[0]
+
+
 @cache
 def identifier() -> Any:
     """langid.py (Lui and Baldwin 2012). Its `rank` gives each language's log-probability."""

@@ -21,7 +21,7 @@ from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
 
 from onmt_lmm.data.batches import Batch
-from onmt_lmm.data.capture import capture
+from onmt_lmm.data.capture import capture, is_capturable
 from onmt_lmm.data.layout import Layout, SourceText, Targets, map_tensors, to_device
 from onmt_lmm.data.padding import PaddedSource
 from onmt_lmm.data.shapes import BatchShape
@@ -37,8 +37,7 @@ class NotCapturable(Exception):
 
 def obstacle(model: nn.Module, opt: Namespace) -> str | None:
     """Why a run on a GPU cannot use graphs, if it cannot."""
-    # A graph would go on with the first value of any Python number that a subclass uses.
-    if not vars(type(model.decoder)).get("capturable"):
+    if not is_capturable(model.decoder):
         return f"{type(model.decoder).__name__} does not set `capturable = True`"
     if opt.optim == "fusedadam":
         return "-optim fusedadam takes over the backward pass"

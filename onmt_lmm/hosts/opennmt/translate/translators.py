@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from onmt_lmm import config
 from onmt_lmm.config import SearchConfig, TextConfig
 from onmt_lmm.data.batches import Batch, BatchSize
+from onmt_lmm.data.capture import is_capturable
 from onmt_lmm.data.tags import Tagger, Tags
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.checkpoint.record import Record
@@ -173,8 +174,7 @@ class WordBeamTranslator(LineTranslator):
     def build_search(self) -> Search:
         opt, own = self.opt, self.search_config()
         members = getattr(self.model, "models", [self.model])
-        # A subclass does not inherit the promise that it never waits for the device.
-        if not all(vars(type(each.decoder)).get("capturable") for each in members):
+        if not all(is_capturable(each.decoder) for each in members):
             own = replace(own, cuda_graphs=False)
         models = [
             EncoderDecoder(partial(_encode, each), each.decoder.network, each.generator)
