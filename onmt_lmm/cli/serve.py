@@ -13,12 +13,15 @@ from onmt_lmm.cli import translating
 from onmt_lmm.cli.options import add_flag, check_files, path, positive
 from onmt_lmm.errors import InputError
 from onmt_lmm.hosts.opennmt.translate.server import THREADS
+from onmt_lmm.recipe.translating import warm_up
 from onmt_lmm.serving.app import create_app
 from onmt_lmm.serving.languages import Direction, Languages
 from onmt_lmm.serving.origins import LOOPBACK, guard
 from onmt_lmm.serving.service import Service
 
 log = logging.getLogger(__name__)
+
+_WARM_UP = ["a a a a"] * 200  # A CPU compiles its search only once it has been given enough text.
 
 
 def _pair(text: str) -> tuple[str, ...]:
@@ -53,7 +56,7 @@ def _directions(options: argparse.Namespace) -> Iterator[Direction]:
         for (source, target), own in found:
             if not (source and target):
                 log.warning(f"{checkpoint} does not name its languages. -languages can, as en:cs.")
-            own.translate(["a"], quiet=True)  # No client should wait for the search to compile.
+            warm_up(own, _WARM_UP)  # No client should wait for the search to compile.
             yield Direction(source or "src", target or "tgt", own)
 
 
