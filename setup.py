@@ -24,7 +24,7 @@ class BuildWithHook(build_py):
 
 setup(
     name="onmt-lmm",
-    version="0.1.0",
+    version="3.0.0",
     description="The Latent Morphology Model as a plugin for OpenNMT-py",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

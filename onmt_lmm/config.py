@@ -10,7 +10,7 @@ import argparse
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Callable, Literal, NamedTuple, TypeVar
 
 from onmt_lmm.errors import InputError
@@ -23,7 +23,7 @@ OUR_DECODERS = (*WORD_LEVEL, "stacked_gru")
 
 # The host gives a step the weight 9 / (step + 10) in the average, until that falls to this.
 AVERAGE_DECAY = 1e-4
-# Adam's rate where a config names none, and the paper's.
+# The rate where a config names none, and the paper's.
 ADAM_RATE, PAPER_RATE = 0.001, 0.0004
 # With too little cost on the lemma, nothing needs features that never see the word.
 PATTERN_KL, KUMA_KL = 0.001, 0.005
@@ -99,9 +99,13 @@ class ModelConfig:
     lmm_backbone: str | None = option(
         None, ("gru", "transformer"), "The network that reads the words so far. By default it is a "
         "Transformer where the encoder is one.", WORD_LEVEL, paper="gru", older="gru")
-    lmm_lemma_size: int = option(150, SIZE, "The size of the lemma vector.", LMM)
+    lmm_lemma_size: int = option(
+        None, SIZE, "The size of the lemma vector. By default it is three quarters of the "
+        "decoder's width.", LMM, paper=150)
     lmm_features: int = option(10, SIZE, "The number of inflectional features.", LMM)
-    lmm_mlp_size: int = option(256, SIZE, "The perceptrons' hidden size.", LMM)
+    lmm_mlp_size: int = option(
+        None, SIZE, "The perceptrons' hidden size. By default it is the decoder's width.", LMM,
+        paper=256)
     lmm_speller_size: int = option(
         0, COUNT, "The greatest width of the speller and the composer, or 0 for that of the "
         "word level. It needs -lmm_attend_first.", WORD_LEVEL)
@@ -126,14 +130,18 @@ class ModelConfig:
         True, switch, "Tell that attention what it has covered, and where it looked last.",
         WORD_LEVEL, paper=False, older=False)
     lmm_trie_size: int = option(
-        32, COUNT, "The size of the output layer's row for each common beginning of a word, or 0 "
-        "for no such lexicon.", WORD_LEVEL, paper=0, older=0)
+        None, COUNT, "The size of the output layer's row for each common beginning of a word, or 0 "
+        "for no such lexicon. By default it is a sixth of the decoder's width, and at least 16.",
+        WORD_LEVEL, paper=0, older=0)
     lmm_speller_attention: bool = option(
-        False, switch, "Let the speller attend to the source at each symbol.", WORD_LEVEL,
+        True, switch, "Let the speller attend to the source at each symbol.", WORD_LEVEL,
         paper=False, older=False)
     lmm_copy: bool = option(
         True, switch, "Let the speller copy characters, placeholders and URLs from the source.",
         WORD_LEVEL, paper=False, older=False)
+    lmm_dictionary: bool = option(
+        True, switch, "Let it also copy the target words that the training text aligns with each "
+        "source word. It needs -lmm_copy.", WORD_LEVEL, paper=False, older=False)
     lmm_memory: bool = option(
         True, switch, "Let the last 16 words push down the letters that would repeat them.",
         WORD_LEVEL, paper=False, older=False)
@@ -147,6 +155,15 @@ class ModelConfig:
     lmm_init: str = option(
         "torch", ("torch", "host"), "The decoder's initial values: torch's with a few of ours, or "
         "those of -param_init and -param_init_glorot.", OUR_DECODERS)
+
+    def at_width(self, width: int) -> ModelConfig:
+        """With the sizes that were left open, for a decoder of this width."""
+        usual: dict[str, Any] = {
+            "lmm_lemma_size": math.ceil(width * 3 / 4),
+            "lmm_mlp_size": width,
+            "lmm_trie_size": 8 * max(2, round(width / 48)),
+        }
+        return replace(self, **{k: v for k, v in usual.items() if getattr(self, k) is None})
 
     @property
     def by_word(self) -> bool:
@@ -189,9 +206,6 @@ class TrainingConfig:
     lmm_hide_swaps: bool = option(
         True, switch, "Spell those forms as if the lexicon lacked them, so that the features win "
         "over it in a form that training never saw.", LMM, paper=False, older=False)
-    lmm_trie_dropout: float = option(
-        0.0, SHARE, "The share of words that training spells without the lexicon, so that the "
-        "speller learns to compose them.", WORD_LEVEL, paper=0.0, older=0.0)
     lmm_drills: float = option(
         0.02, SHARE, "The share of pairs that get a made-up number, placeholder, URL or letter on "
         "both sides, to teach -lmm_copy.", WORD_LEVEL, paper=0.0, older=0.0)
@@ -295,9 +309,8 @@ def build(
     chosen: dict[str, Any] = {"family": family} if config is ModelConfig else {}
     for name, each in options(config).items():
         applies = each.families is None or family in each.families
-        chosen[name] = (
-            values.get(name, getattr(each, otherwise)) if applies else type(each.default)()
-        )
+        empty = 0 if each.values in (SIZE, COUNT) else type(each.default)()
+        chosen[name] = values.get(name, getattr(each, otherwise)) if applies else empty
     return config(**chosen)
 
 

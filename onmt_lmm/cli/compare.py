@@ -70,7 +70,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
     add = partial(add_flag, parser.add_argument_group("Training and translating"))
     add("lmm_preset", "of every GRU system (default)", choices=["default", "paper"])
-    add("optim", "of every system (adam)", choices=["adam", "muon"])
+    add("optim", "of every system (muon; adam under -lmm_preset paper)", choices=["adam", "muon"])
     add("subword_dropout", f"wherever there is BPE ({SUBWORD_DROPOUT})", type=probability)
     add("schedule", "of the learning rate (linear)", choices=["linear", "plateau"])
     add("best_checkpoint", "what chooses it on dev (chrf)", choices=["chrf", "ppl"])

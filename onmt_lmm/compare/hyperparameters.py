@@ -52,14 +52,17 @@ class Terms:
 
     optim: str
     subword_dropout: float
-    widen: bool  # Parameters are matched to the larger of BPE and the LMM, and not always to BPE.
+    # Parameters are matched to the larger of BPE and the LMM, and not always to BPE. And the LMM's
+    # sizes follow its width.
+    widen: bool
 
 
 def choose_terms(experiment: Experiment, folder_format: int) -> Terms:
     current, dropout = folder_format >= 3, experiment.subword_dropout
-    if dropout is None:  # Neither paper had any.
-        dropout = SUBWORD_DROPOUT if current and experiment.lmm_preset != "paper" else 0
-    return Terms(optim=experiment.optim or "adam", subword_dropout=dropout, widen=current)
+    aided = current and experiment.lmm_preset != "paper"  # Neither paper had these two aids.
+    if dropout is None:
+        dropout = SUBWORD_DROPOUT if aided else 0
+    return Terms(experiment.optim or ("muon" if aided else "adam"), dropout, widen=current)
 
 
 def tiers_for(words: int, gpu: bool) -> list[Tier]:

@@ -130,6 +130,9 @@ class Planner:
     def _model(self, system: SystemSpec, width: int) -> Options:
         architecture, preset = ARCHITECTURES[system.architecture], self._experiment.lmm_preset
         options = architecture.at_width(width)
+        if architecture.decoder == "lmm" and (preset == "paper" or not self._terms.widen):
+            # The paper's sizes would dominate a narrow model.
+            options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}
         if architecture.is_transformer:
             options["average_decay"] = AVERAGE_DECAY if preset == "default" else 0
         else:

@@ -14,6 +14,7 @@ from onmt_lmm.compare.folder import WAYS_OUT, Folder
 from onmt_lmm.compare.inputs import TrainDevTest, TranslationFile
 from onmt_lmm.compare.jobs import Job, StockCommand, latest_step
 from onmt_lmm.compare.systems import ARCHITECTURES, Options, SystemSpec
+from onmt_lmm.config import WORD_LEVEL
 from onmt_lmm.corpora.bitext import Bitext
 from onmt_lmm.errors import InputError
 from onmt_lmm.evaluation.languages import bleu_tokeniser
@@ -22,6 +23,9 @@ from onmt_lmm.text.files import read_lines
 from onmt_lmm.training.progress import Validation
 
 log = logging.getLogger(__name__)
+
+# A seed that is added to such a folder is to be of the same model as those that it has.
+_MODEL_OF_FORMAT_2 = {"lmm_trie_size": 32, "lmm_speller_attention": False, "lmm_dictionary": False}
 
 
 class HistoryFile(BaseModel):
@@ -118,7 +122,15 @@ class SeededRun:
     def _train_and_translate(self, step: int) -> Iterator[StockCommand]:
         log.info(f"{self.label}: {f'resuming at step {step:,}' if step else 'training'}")
         device: Options = {"gpu_ranks": [0]} if self.gpu else {"num_workers": 0}
-        config = {**device, **self.options, "seed": self.seed, "save_model": self.file("model")}
+        older = self.folder.format < 3 and not step and self.options.get("lmm_preset") != "paper"
+        model = _MODEL_OF_FORMAT_2 if older and self.options["decoder_type"] in WORD_LEVEL else {}
+        config = {
+            **device,
+            **model,
+            **self.options,
+            "seed": self.seed,
+            "save_model": self.file("model"),
+        }
         # The folder's files end in .src and .tgt, so only this tells a checkpoint its languages.
         languages = {"src_lang": self.experiment.src_lang, "tgt_lang": self.experiment.tgt_lang}
         config["data"] = {name: {**paths, **languages} for name, paths in config["data"].items()}

@@ -30,8 +30,6 @@ class Architecture:
         options = {**self.options, "hidden_size": width, "word_vec_size": width}
         if self.is_transformer:
             options["transformer_ff"] = 4 * width
-        if self.decoder == "lmm":  # The paper's sizes would dominate a narrow model.
-            options |= {"lmm_lemma_size": min(150, width), "lmm_mlp_size": min(256, width)}
         return options
 
 

@@ -93,7 +93,9 @@ class Collator:
         """With `chance` the batch is for training, and holds swaps and stemmed sentences."""
         batch = self._sources([pair.source for pair in pairs])
         if texts := [pair.text for pair in pairs if pair.text]:
-            batch |= {"text": SourceText.of(texts), "extra": [text.extra for text in texts]}
+            voting = self.inflector if self.config.lmm_dictionary else None
+            batch["text"] = SourceText.of(texts, voting.pattern if voting else None)
+            batch["extra"] = [text.extra for text in texts]
         if targets := [pair.target for pair in pairs if pair.target is not None]:
             flat = [reduce(iadd, (*words, [self.end]), [self.start]) for words in targets]
             batch["tgt"] = padded_rows(flat, self.pad).unsqueeze(2)

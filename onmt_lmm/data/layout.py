@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from onmt_lmm.data.transfer import uploaded
-from onmt_lmm.text.copyable import Copyable
+from onmt_lmm.text.copyable import Copyable, WordClass
 from onmt_lmm.text.inventory import END_OF_SENTENCE, PAD, START, Spelling
 
 FIRST_WORD: Spelling = (START,)
@@ -227,34 +227,63 @@ class WordList(Layout):
 
 @dataclass(frozen=True)
 class SourceText(Layout):
-    """What can be copied from B sentences of up to W words and C symbols."""
+    """What can be copied for B sentences, of up to W words and C symbols.
+
+    A sentence's own words come first, and then the dictionary's hints for them.
+    """
 
     symbols: Tensor  # (B, C) the words' spellings, end to end
     owners: Tensor  # (B, C) each symbol's word
     beginnings: Tensor  # (B, W, D)
-    classes: Tensor  # (B, W)
+    classes: Tensor  # (B, W) a `WordClass`, or after those a hint's grade
     spans: Tensor  # (B, W, 2) each word's start and end among the encoder's positions
+    offsets: Tensor  # (B, W) how far a hint lies after its word, or 0 for a word
+    patterns: Tensor  # (B, W) that each would have as a target word
     extra: int  # the most extra symbols that a sentence has
 
     @classmethod
-    def of(cls, sentences: Sequence[Copyable]) -> SourceText:
+    def of(
+        cls, sentences: Sequence[Copyable], pattern: Callable[[Spelling], int] | None = None
+    ) -> SourceText:
         def padded(items: np.ndarray, lengths: np.ndarray, padding: int = 0) -> Tensor:
             return torch.from_numpy(_table(items, lengths, padding))
 
-        spellings = [*chain.from_iterable(sentence.spellings for sentence in sentences)]
-        counts = _lengths(sentence.spellings for sentence in sentences)
+        every = [[*each.spellings, *each.hints.spellings] for each in sentences]
+        spellings, counts = [*chain.from_iterable(every)], _lengths(every)
         symbols, lengths = _end_to_end(spellings), _lengths(spellings)
         places = np.arange(len(spellings)) - (counts.cumsum() - counts).repeat(counts)
+        words = _end_to_end(chain(range(len(s.spellings)), s.hints.places) for s in sentences)
+        own, offsets = _lengths(each.spellings for each in sentences), places - words
+        facts = np.concatenate([each.facts for each in sentences])
+        facts = facts[words + (own.cumsum() - own).repeat(counts)]
+        facts[offsets > 0, 0] = len(WordClass) + _end_to_end(s.hints.grades for s in sentences)
+        patterns = _end_to_end([map(pattern, spellings)]) if pattern else np.zeros_like(places)
         sizes = _table(lengths, counts, 0).sum(1)
-        facts = padded(np.concatenate([sentence.facts for sentence in sentences]), counts)
         return cls(
             symbols=padded(symbols, sizes, PAD),
             owners=padded(places.repeat(lengths), sizes),
             beginnings=padded(_beginnings(symbols, lengths), counts, PAD),
-            classes=facts[..., 0],
-            spans=facts[..., 1:],
+            classes=padded(facts[:, 0], counts),
+            spans=padded(facts[:, 1:], counts),
+            offsets=padded(offsets, counts),
+            patterns=padded(patterns, counts),
             extra=max(len(sentence.extra) for sentence in sentences),
         )
+
+    def resized(
+        self, resize: Callable[[Tensor, int, int], Tensor], words: int, symbols: int, extra: int
+    ) -> SourceText:
+        """`resize` is given each table, its new number of columns, and its padding."""
+        tables = {
+            name: resize(
+                table,
+                symbols if name in ("symbols", "owners") else words,
+                PAD if name in ("symbols", "beginnings") else 0,
+            )
+            for name, table in vars(self).items()
+            if name != "extra"
+        }
+        return SourceText(**tables, extra=extra)
 
     def members(self, positions: int) -> Tensor:
         """(B, L, W) whether each of the encoder's positions is in each word."""

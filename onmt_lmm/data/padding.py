@@ -98,15 +98,10 @@ def _others(places: np.ndarray, size: int) -> np.ndarray:
 
 
 def _text(text: SourceText, shape: BatchShape) -> SourceText:
-    words, symbols = (shape.sentences, shape.source_words), (shape.sentences, shape.source_symbols)
-    return SourceText(
-        symbols=_grown(text.symbols, PAD, *symbols),
-        owners=_grown(text.owners, 0, *symbols),
-        beginnings=_grown(text.beginnings, PAD, *words),
-        classes=_grown(text.classes, 0, *words),
-        spans=_grown(text.spans, 0, *words),
-        extra=shape.extra,
-    )
+    def grown(table: Tensor, columns: int, padding: int) -> Tensor:
+        return _grown(table, padding, shape.sentences, columns)
+
+    return text.resized(grown, shape.source_words, shape.source_symbols, shape.extra)
 
 
 def _trie(trie: Trie, sizes: Sequence[int], shape: BatchShape) -> Trie:

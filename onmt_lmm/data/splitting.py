@@ -56,16 +56,8 @@ def _source(source: Tensor | ComposedSource, pairs: slice, width: int) -> Tensor
 
 
 def _text(text: SourceText, pairs: slice) -> SourceText:
-    symbols = pairs, slice(_width(text.symbols[pairs], PAD))
-    words = pairs, slice(_width(text.beginnings[pairs, :, 0], PAD))
-    return SourceText(
-        symbols=text.symbols[symbols],
-        owners=text.owners[symbols],
-        beginnings=text.beginnings[words],
-        classes=text.classes[words],
-        spans=text.spans[words],
-        extra=text.extra,
-    )
+    words, symbols = (_width(each[pairs], PAD) for each in (text.beginnings[..., 0], text.symbols))
+    return text.resized(lambda table, size, _: table[pairs, :size], words, symbols, text.extra)
 
 
 def _words(words: WordList, kept: Tensor) -> WordList:

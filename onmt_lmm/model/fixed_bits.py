@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.latents import Latents, LatentSample, mlp
+from onmt_lmm.model.latents import LatentOptions, Latents, LatentSample, mlp
 from onmt_lmm.model.shape import LatentShape
 
 
@@ -20,7 +20,9 @@ class FixedBits(Latents):
         self.prior = mlp(shape.lemma + hidden, shape.mlp, len(self.patterns))
         self.embedding = nn.Embedding(len(self.patterns), hidden)
 
-    def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
+    def _with_features(
+        self, sample: LatentSample, both: Tensor, how: LatentOptions
+    ) -> LatentSample:
         log_probs = self.prior(both).float().log_softmax(-1)
         features = self.patterns[log_probs.argmax(-1)].float()
         return sample._replace(features=features, pattern_log_probs=log_probs)

@@ -24,6 +24,13 @@ class Components:
     rows: Tensor | None = None  # (P, H) what each centre reads from the mixture's table
 
 
+class Votes(NamedTuple):
+    """For each of N words, the components of W words that it may copy."""
+
+    patterns: Tensor  # (N, W)
+    weights: Tensor  # (N, W) which are added to the prior's probabilities
+
+
 class LatentOptions(NamedTuple):
     """How to draw the latents: one sample for training (§3.3), or as for prediction (§3.5)."""
 
@@ -31,6 +38,7 @@ class LatentOptions(NamedTuple):
     features: Tensor | None = None  # (K,) to use for every word instead
     with_scale: bool = True  # whether the lemma's scale is wanted, which in search it is not
     components: Components | None = None  # from `Latents.tabulated`
+    votes: Votes | None = None
 
 
 class LatentSample(NamedTuple):
@@ -96,7 +104,7 @@ class Latents(nn.Module):
             lemma = torch.addcmul(location, torch.randn_like(location), scale)
         both = torch.cat([lemma.to(state.dtype), state], -1)
         bare = LatentSample(lemma, lemma[..., :0], location, scale, components=options.components)
-        sample = self._with_features(bare, both, options.sample)
+        sample = self._with_features(bare, both, options)
         if options.features is None:
             return sample
         fixed = options.features.expand_as(sample.features)  # They add nothing to the likelihood.
@@ -105,7 +113,9 @@ class Latents(nn.Module):
     def tabulated(self) -> Components | None:
         """What prediction can compute once from today's weights."""
 
-    def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
+    def _with_features(
+        self, sample: LatentSample, both: Tensor, how: LatentOptions
+    ) -> LatentSample:
         """Adds the features to a sample of the lemma, given [z, h]."""
         raise NotImplementedError
 
@@ -133,10 +143,12 @@ class KumaLatents(Latents):
         self.a = mlp(shape.lemma + hidden, shape.mlp, shape.features)
         self.b = mlp(shape.lemma + hidden, shape.mlp, shape.features)
 
-    def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
+    def _with_features(
+        self, sample: LatentSample, both: Tensor, how: LatentOptions
+    ) -> LatentSample:
         shapes = softplus(torch.stack([self.a(both), self.b(both)], -2).float())
         kuma = hard_kuma(shapes)
-        return sample._replace(features=kuma.rsample() if noisy else kuma.mode, shapes=shapes)
+        return sample._replace(features=kuma.rsample() if how.sample else kuma.mode, shapes=shapes)
 
     def loss_terms(
         self, sample: LatentSample, used: Used, objective: Objective, step: int | Tensor

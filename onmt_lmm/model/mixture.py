@@ -5,7 +5,15 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from onmt_lmm.model.latents import Components, Latents, LatentSample, Used, hard_kuma, mlp
+from onmt_lmm.model.latents import (
+    Components,
+    LatentOptions,
+    Latents,
+    LatentSample,
+    Used,
+    hard_kuma,
+    mlp,
+)
 from onmt_lmm.model.shape import LatentShape, Objective
 
 # The first shapes a and b of a feature that leans to 0, and to 1. Most samples are neither.
@@ -65,15 +73,20 @@ class MixtureLatents(Latents):
     def _shapes(self, components: Components) -> Tensor:
         return self.shapes() if components.shapes is None else components.shapes
 
-    def _with_features(self, sample: LatentSample, both: Tensor, noisy: bool) -> LatentSample:
+    def _with_features(
+        self, sample: LatentSample, both: Tensor, how: LatentOptions
+    ) -> LatentSample:
         """A noisy sample has the shapes of the likeliest component."""
         components = sample.components or self.components()
         own, wanted = self.prior(both).float().split(list(components.centres.shape), -1)
-        log_probs = (own + wanted @ (2 * components.centres - 1).T).log_softmax(-1)
+        scores = own + wanted @ (2 * components.centres - 1).T
+        if how.votes is not None:
+            scores = (scores.softmax(-1).scatter_add(1, *how.votes) + 1e-30).log()
+        log_probs = scores.log_softmax(-1)
         likeliest = log_probs.argmax(-1)
         return sample._replace(
             features=components.centres[likeliest],
-            shapes=self._shapes(components)[likeliest] if noisy else None,
+            shapes=self._shapes(components)[likeliest] if how.sample else None,
             pattern_log_probs=log_probs,
             components=components,
         )

@@ -61,9 +61,8 @@ class DecoderShape:
     lexicon: int = 0
     beginnings: Mapping[str, int] = field(default_factory=dict)
     copy: bool = False
+    dictionary: bool = False  # whether the source comes with hints to copy
     memory: bool = False
-    # The share of words that training spells, and reads back, without the lexicon.
-    lexicon_dropout: float = 0.0
     speller_attends: bool = False
     # The inventory, from which those three know a letter's case.
     symbol_texts: Sequence[str] = ()

@@ -201,7 +201,8 @@ class WordDecoder(nn.Module):
         if memory.speller:
             surroundings["source"] = Seen.of(grid.rows, memory.speller)
         if self.latents is not None and sample is None:
-            sample = self.latents.draw(vector, options)
+            votes = surroundings["pointer"].votes if head.pointer else None
+            sample = self.latents.draw(vector, options._replace(votes=votes))
         return WordStates(vector, context, sample, attended.weights, surroundings)
 
     def attended(self, outputs: Tensor, around: ByTerm, grid: Grid) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from onmt_lmm.data.layout import SourceText, to_device
+from onmt_lmm.data.layout import to_device
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import select_rows
 from onmt_lmm.model.word_decoder import Encoded, WordDecoder
@@ -22,9 +22,9 @@ from onmt_lmm.search.goals import Beam, Goal, Hypothesis
 from onmt_lmm.search.replay import Replay
 from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import WordBeam
-from onmt_lmm.text.inventory import PAD
 
-_SYMBOLS_A_POSITION = 5  # of the source
+# What can be copied for each position of the source, without a dictionary and with one.
+_WORDS_A_POSITION, _SYMBOLS_A_POSITION = (1, 3), (5, 14)
 # A graph also computes the beam's empty places. Past this many bytes that takes longer than
 # launching the kernels for the living ones.
 _MOST_REPLAYED = 8 << 30
@@ -35,7 +35,8 @@ def bytes_a_position(shape: DecoderShape, beam: Beam) -> int:
     """About how much memory search needs for each position of a padded batch of sources."""
     layers = shape.transformer.layers if shape.transformer else 0
     cache = 3 * 2 * layers * shape.hidden  # The keys and values stand three times in a step.
-    word = 40 * _SYMBOLS_A_POSITION * shape.copy + (shape.symbols + 4 * shape.speller) // 4
+    copied = _SYMBOLS_A_POSITION[shape.dictionary] * shape.copy
+    word = 40 * copied + (shape.symbols + 4 * shape.speller) // 4
     return 4 * (
         (2 * layers + 12) * shape.hidden + beam.prefixes * cache + beam.partial_words * word
     )
@@ -71,8 +72,9 @@ class Runner:
         """Searches these sentences of each model's batch. Some may be the same."""
         with self._lock:
             self._compile_if_worthwhile(len(sentences) * encoded[0].memory.size(1))
-            encoded = [*map(_in_few_sizes, encoded)] if self._replay else encoded
             decoders = [stepper.decoder for stepper in self._steppers]
+            if self._replay:
+                encoded = [_in_few_sizes(own, decoders[0].shape.dictionary) for own in encoded]
             memory = [decoder.read(own) for decoder, own in zip(decoders, encoded)]
             if [*sentences] != [*range(len(encoded[0].lengths))]:
                 memory = select_rows((*memory,), *to_device(self._device, np.array(sentences)))
@@ -102,24 +104,17 @@ class Runner:
             self._word_beam.cache_clear()
 
 
-def _in_few_sizes(encoded: Encoded) -> Encoded:
+def _in_few_sizes(encoded: Encoded, hinted: bool) -> Encoded:
     """Pads the sources to one of a few lengths, so that batches share their graphs."""
     memory, lengths, text = encoded
+    words, symbols = _WORDS_A_POSITION[hinted], _SYMBOLS_A_POSITION[hinted]
     needed = memory.size(1)
     if text:
-        needed = max(needed, text.classes.size(1), -(-text.symbols.size(1) // _SYMBOLS_A_POSITION))
+        needed = max(needed, -(-text.classes.size(1) // words), -(-text.owners.size(1) // symbols))
     size = needed + -needed % 32
 
-    def grown(table: Tensor, columns: int = size, value: int = 0) -> Tensor:
+    def grown(table: Tensor, columns: int, value: int = 0) -> Tensor:
         return pad(table, (0, 0) * (table.dim() - 2) + (0, columns - table.size(1)), value=value)
 
-    if text:
-        text = SourceText(
-            symbols=grown(text.symbols, _SYMBOLS_A_POSITION * size, PAD),
-            owners=grown(text.owners, _SYMBOLS_A_POSITION * size),
-            beginnings=grown(text.beginnings, value=PAD),
-            classes=grown(text.classes),
-            spans=grown(text.spans),
-            extra=text.extra // 8 * 8 + 8,
-        )
-    return Encoded(grown(memory), lengths, text)
+    text = text and text.resized(grown, words * size, symbols * size, text.extra // 8 * 8 + 8)
+    return Encoded(grown(memory, size), lengths, text)

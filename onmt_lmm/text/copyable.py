@@ -20,6 +20,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from onmt_lmm.text.dictionary import Hints
 from onmt_lmm.text.inventory import Inventory, Spelling, written
 from onmt_lmm.text.memo import memoised
 from onmt_lmm.text.words import Word, split_piece, split_words
@@ -51,14 +52,22 @@ class Copyable(NamedTuple):
     facts: np.ndarray
     extra: tuple[str, ...]  # the text of each extra symbol
     span_symbols: tuple[int, ...] = ()  # see `verbatim`
+    hints: Hints = Hints()
 
     @classmethod
-    def of(cls, text: str, positions: Sequence[str], inventory: Inventory) -> Copyable:
+    def of(
+        cls,
+        text: str,
+        positions: Sequence[str],
+        inventory: Inventory,
+        hint: Callable[[Sequence[str]], Hints] = lambda words: Hints(),
+    ) -> Copyable:
         """From a clean sentence, and the token or other text at each of the encoder's positions."""
         spans = dict.fromkeys(VERBATIM.findall(text) if _may_have_span(text) else ())
         if not (spans or inventory.unknown(text.replace(" ", ""))):
             described: list[Any] = reduce(iadd, map(_describer(inventory), text.split()), [])
-            return cls(described[::3], _facts(described[1::3], described[2::3], positions), ())
+            facts = _facts(described[1::3], texts := described[2::3], positions)
+            return cls(described[::3], facts, (), (), hint(texts))
         words, extra, classes = split_around(text, [*spans]), [], []
         for word in words:
             unknown = inventory.unknown(word.text)
@@ -67,9 +76,9 @@ class Copyable(NamedTuple):
             classes.append(WordClass.VERBATIM if whole else _word_class(word.text))
         own = tuple(dict.fromkeys(extra))
         spellings = [*map(inventory.extended(own).spell, words)]
-        facts = _facts(classes, [word.text.replace(" ", "").lower() for word in words], positions)
+        texts = [word.text.replace(" ", "").lower() for word in words]
         symbols = (max(each) for each, word in zip(spellings, words) if word.text in spans)
-        return cls(spellings, facts, own, (*symbols,))
+        return cls(spellings, _facts(classes, texts, positions), own, (*symbols,), hint(texts))
 
     def verbatim(self) -> list[int]:
         """The extra symbol of each placeholder, tag, URL and address, in the sentence's order."""

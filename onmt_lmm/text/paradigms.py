@@ -64,6 +64,7 @@ class Reading(NamedTuple):
 class TextSample:
     """The words of a parallel text, or of an even sample of a large one."""
 
+    pairs: list[Sequence[str]]
     sentences: list[Sentence]
     counts: dict[str, int]  # of the target's words, commonest first
 
@@ -82,16 +83,16 @@ class TextSample:
         def target_words(piece: str) -> tuple[str, ...]:
             return (*[intern(lower_initial(word.text)) for word in split(piece)],)
 
-        flat = chain.from_iterable
+        flat, kept = chain.from_iterable, [*islice(pairs, 0, None, math.ceil(size / _MOST_PAIRS))]
         sentences = [
             (
                 [*dict.fromkeys(flat(map(source_words, source.lower().split())))],
                 [*flat(map(target_words, target.split()))],
             )
-            for source, target in islice(pairs, 0, None, math.ceil(size / _MOST_PAIRS))
+            for source, target in kept
         ]
         counts = dict(Counter(flat(words for _, words in sentences)).most_common(_MOST_WORDS))
-        return cls(sentences, counts)
+        return cls(kept, sentences, counts)
 
     @cached_property
     def analyses(self) -> dict[str, Analysis]:

@@ -5,6 +5,7 @@ from onmt_lmm.errors import InputError
 from tests import toy
 
 DRILLED = "-decoder_type lmm -lmm_drills 0.5"
+PARTS = {"lexicon", "pointer", "hints", "memory", "coverage", "speller_attention"}
 SPANS = [
     "4413",
     "{0}",
@@ -58,22 +59,29 @@ def test_a_given_start_may_hold_a_placeholder(trained, tmp_path):
     ("arguments", "absent"),
     [
         ("-lmm_trie_size 0", {"lexicon"}),
-        ("-lmm_copy false", {"pointer"}),
+        ("-lmm_copy false", {"pointer", "hints"}),
+        ("-lmm_dictionary false", {"hints"}),
+        ("-lmm_speller_attention false", {"speller_attention"}),
         ("-lmm_memory false", {"memory"}),
         ("-lmm_coverage false", {"coverage"}),
-        ("-lmm_preset paper", {"lexicon", "pointer", "memory", "coverage"}),
+        ("-lmm_preset paper", PARTS),
     ],
 )
 def test_each_part_has_its_flag(bpe, tmp_path, arguments, absent):
     toy.train(bpe, tmp_path, "-decoder_type", "hierarchical", *arguments.split())
     names = toy.stored(tmp_path / "model_step_2.pt")["model"]
-    parts = {part for name in names for part in name.split(".")[2:4] if "rereader" not in name}
-    assert {"lexicon", "pointer", "memory", "coverage"} - parts == absent
+    parts = {part for name in names for part in name.split(".")[2:5] if "rereader" not in name}
+    assert PARTS - parts == absent
     assert len(toy.translate(tmp_path / "model_step_2.pt", tmp_path, SOURCES[:2])) == 2
 
 
 @pytest.mark.parametrize(
-    "arguments", ["-lmm_copy false -lmm_drills 0.1", "-lmm_heads 0 -lmm_coverage true"]
+    "arguments",
+    [
+        "-lmm_copy false -lmm_drills 0.1",
+        "-lmm_copy false -lmm_dictionary true",
+        "-lmm_heads 0 -lmm_coverage true",
+    ],
 )
 def test_a_part_without_what_it_needs_is_refused(bpe, tmp_path, arguments):
     with pytest.raises(InputError, match=f"{arguments.split()[2]} needs {arguments.split()[0]}"):

@@ -4,6 +4,7 @@ Other files test what is left out here: the server, the shell recipes and instal
 """
 
 import importlib
+import json
 import os
 import re
 import shlex
@@ -37,6 +38,7 @@ CORPORA = (
     ". my-corpus multi30k news-en-cs mafand-en-sw ntrex "
     "tatoeba-en-ar tatoeba-en-tr tatoeba-en-tr-small"
 )
+LANGUAGES = ("en", "tr", "cs", "ar", "sw")
 IN_TOY_TERMS = {"zemberek": "simplemma:tr", "aramorph": "simplemma:tr", "gitti": "1", "7000": "30"}
 
 
@@ -53,7 +55,7 @@ def write_corpus(folder):
     folder.mkdir(exist_ok=True)
     for split, pairs in (("train", toy.TRAIN), ("dev", toy.DEV[:10]), ("test", toy.DEV[10:])):
         english, other = zip(*pairs)
-        for language in ("en", "tr", "cs", "ar", "sw"):
+        for language in LANGUAGES:
             toy.write_lines(folder / f"{split}.{language}", english if language == "en" else other)
 
 
@@ -118,16 +120,46 @@ def test_commands(page, furnish):
             main([*arguments, *BRIEFLY.get(arguments[0], "").split()])
         else:
             toy.call(program[len("onmt_") :], *arguments, *BRIEFLY.get(program, "").split())
-        for flag, value in zip(arguments, arguments[1:]):
-            if flag in ("-output", "-out", "-json") and "-dry_run" not in arguments:
-                assert Path(value).stat().st_size, arguments
+        if "-dry_run" not in arguments:
+            check_outputs(arguments[0], dict(zip(arguments, arguments[1:])))
+
+
+# A file that each command's folder has once its work is done.
+LAST_FILES = {
+    "compare": "report.html",
+    "demo": "report.html",
+    "features": "features.html",
+    "prepare": "test.*",
+    "train": "scores.json",
+}
+
+
+def check_outputs(command, given):
+    if "-out" in given:
+        assert text(next(Path(given["-out"]).glob(LAST_FILES[command]))).strip()
+    if "-json" in given:
+        assert json.loads(text(Path(given["-json"])))
+    if "-output" in given:
+        written = toy.lines_of(given["-output"])
+        assert any(written)
+        if Path(given["-output"]).suffix[1:] in LANGUAGES and "-src" in given:
+            assert len(written) == len(toy.lines_of(given["-src"]))
+
+
+def forced_by_the_command(source, target):
+    files = "-src", toy.write_lines("source", [source]), "-tgt", toy.write_lines("target", [target])
+    options = "-model run/model_step_5000.pt -output out -verbose -length_penalty none"
+    log = toy.call("translate", *files, *options.split())
+    return pytest.approx(float(re.search(r"GOLD SCORE: (\S+)", log)[1]), abs=1e-3)
 
 
 # What the last line of each page's Python has to give.
 RESULTS = {
     "evaluate": lambda p_value, scope: p_value == 1,  # The systems' lines are the same.
     "features": lambda stems, scope: [*map(type, stems), scope["gitti"].text] == [str, "gitti"],
-    "translating": lambda log_prob, scope: -1000 < log_prob < -1,  # It knows none of the words.
+    "translating": lambda log_prob, scope: (
+        log_prob == forced_by_the_command("He went home.", "Eve gitti.")
+    ),
 }
 
 
@@ -177,6 +209,12 @@ def test_the_public_names_are_those_listed():
     assert len(rows) == 6
     for name, listed in rows:
         assert sorted(importlib.import_module(name).__all__) == sorted(re.findall(r"\w+", listed))
+
+
+def test_the_version_is_that_of_the_changelogs_first_section():
+    releases = re.findall(r"^## (.*)", text(ROOT / "CHANGELOG.md"), re.M)
+    major = int(re.search(r'version="(\d+)\.', text(ROOT / "setup.py"))[1])
+    assert releases == [f"Release {number}" for number in range(major, 0, -1)]
 
 
 def test_the_steps_for_current_torch_install_every_dependency():

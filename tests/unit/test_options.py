@@ -138,7 +138,7 @@ def test_a_typed_value_is_given_even_if_it_is_the_default():
     resolve(typed)
     assert (typed.optim, typed.learning_rate, typed.average_decay) == ("sgd", 1, 0)
     untyped = resolved(decoder_type="lmm")
-    assert (untyped.optim, untyped.learning_rate, untyped.average_decay) == ("adam", 0.001, 0.0001)
+    assert (untyped.optim, untyped.learning_rate, untyped.average_decay) == ("muon", 0.001, 0.0001)
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_the_head_equals_its_description_one_symbol_at_a_time():
     decoded = model.force(*sources([5]), targets)
     around, order = decoded.words.surroundings, targets.symbols.source.argsort()
     rows, lower = iter(zip(seen[0][order], decoded.log_probs[order])), head.symbols.lower.tolist()
-    source = [symbol for word in copyable(5).spellings for symbol in word]
+    source = [s for word in (*copyable(5).spellings, *copyable(5).hints.spellings) for s in word]
     texts = sorted(filter(None, BEGINNINGS), key=lambda text: (len(text), text))
 
     def folded(symbols):

@@ -38,7 +38,7 @@ def batch_of(seed, sentences=5, most_words=6):
         "src": torch.randint(len(MEMORY), (sentences, max(lengths), 1)),
         "srclen": torch.tensor(lengths),
         "tgt": torch.zeros(sentences, 2, 1, dtype=torch.long),
-        "text": SourceText.of([*map(tiny.copyable, lengths)]),
+        "text": SourceText.of([*map(tiny.copyable, lengths)], tiny.pattern),
         "extra": [()] * sentences,
         "targets": targets,
     }
@@ -81,7 +81,7 @@ def test_padding_changes_neither_the_loss_nor_the_gradient(variant, slack):
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("variant", ["attending", "transformer", "paper"])
+@pytest.mark.parametrize("variant", ["lmm", "transformer", "paper"])
 @pytest.mark.parametrize("parts", [1, 2, 8])
 def test_the_parts_of_a_batch_add_up_to_it(variant, parts):
     model, batch = tiny.Tiny(variant), batch_of(parts)

@@ -16,7 +16,9 @@ from onmt_lmm.search.stepper import Stepper
 from onmt_lmm.search.word_beam import WordBeam
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.copyable import Copyable
+from onmt_lmm.text.dictionary import Entry, Hinter
 from onmt_lmm.text.inventory import Inventory
+from onmt_lmm.text.rare import digest
 from onmt_lmm.text.words import split_words
 
 INVENTORY = Inventory.of("Aabcde.")
@@ -26,16 +28,19 @@ PATTERNS = [[0, 0, 0, 0], [0, 1, 1, 0], [1, 1, 1, 0]]
 PAPER = {"norm": False, "attend_first": False, "feed_speller": False}
 BEGINNINGS = common_beginnings({"ab": 9, "abc": 5, "ae": 5, "a": 2, "c": 7, "dddeabc": 6, ".": 9})
 HEAD = {"lexicon": 3, "beginnings": BEGINNINGS, "copy": True, "memory": True, "coverage": True}
+DEFAULT = {**HEAD, "speller_attends": True, "dictionary": True}
+ENTRIES = {"ab": Entry(4, {"abc": 3, "dddeabc": 1}), "c": Entry(1, {"e": 1})}
+HINTER = Hinter({digest(word): entry.sealed(word) for word, entry in ENTRIES.items()}, INVENTORY)
 TRANSFORMER = TransformerShape(2, 2, 2, 16, sinusoids="interleaved")
 VARIANTS = {
-    "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2, **HEAD},
-    "attending": {"latents": replace(LATENTS, patterns=PATTERNS), "speller_attends": True, **HEAD},
+    "lmm": {"latents": replace(LATENTS, patterns=PATTERNS), "heads": 2, **DEFAULT},
+    "format 2": {"latents": replace(LATENTS, patterns=PATTERNS), **HEAD},
     "fixed bits": {"latents": replace(LATENTS, patterns=PATTERNS, fixed=True)},
     "paper with the head": {"latents": LATENTS, **PAPER, **HEAD},
     "narrow speller": {"latents": replace(LATENTS, patterns=PATTERNS), "widest_speller": 7, **HEAD},
     "kuma": {"latents": LATENTS},
     "paper": {"latents": LATENTS, **PAPER},
-    "hierarchical": {"heads": 5, **HEAD},
+    "hierarchical": {"heads": 5, **DEFAULT},
     "paper hierarchical": PAPER,
     "transformer": {"latents": LATENTS, "heads": 2, "transformer": TRANSFORMER, **HEAD},
 }
@@ -55,11 +60,11 @@ def pattern(word):
 
 def copyable(length):
     tokens = SOURCES[length]
-    return Copyable.of(tokens.replace("￭ ", ""), tokens.split(), INVENTORY)
+    return Copyable.of(tokens.replace("￭ ", ""), tokens.split(), INVENTORY, HINTER)
 
 
 def encoded(memory, lengths):
-    text = SourceText.of([*map(copyable, lengths.tolist())])
+    text = SourceText.of([*map(copyable, lengths.tolist())], pattern)
     return Encoded(memory, lengths.to(memory.device), text.to(memory.device))
 
 
@@ -69,6 +74,8 @@ class Tiny(nn.Module):
         shape = DecoderShape(len(INVENTORY), 6, HIDDEN, 0.0, **VARIANTS[variant])
         shape = replace(shape, symbol_texts=INVENTORY.symbols)
         self.decoder = WordDecoder(shape)
+        if shape.dictionary:  # It starts at zero.
+            nn.init.normal_(self.decoder.head.pointer.hints.trust.weight, std=0.1)
         self.generator = nn.Linear(shape.speller, len(INVENTORY))
         self.eval()
 

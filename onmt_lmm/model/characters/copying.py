@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint
 from onmt_lmm.data.layout import Grid, SourceText
 from onmt_lmm.model import hashing
 from onmt_lmm.model.attention import Source
+from onmt_lmm.model.characters.hints import HintReader, pooled
 from onmt_lmm.model.characters.symbols import (
     SYMBOL_BITS,
     TAIL,
@@ -26,6 +27,7 @@ from onmt_lmm.model.characters.symbols import (
     tails,
 )
 from onmt_lmm.model.characters.term import NextWords, Term
+from onmt_lmm.model.latents import Votes
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import Past
 from onmt_lmm.text.copyable import WordClass
@@ -47,6 +49,9 @@ class CopySource(NamedTuple):
     members: Tensor  # (B, L, W) whether each position is in each word
     codes: Tensor  # (B, W) of the words' first symbols
     occurrences: Tensor  # (B, W) of each code in its sentence
+    offsets: Tensor  # (B, W) These three are those of `SourceText`.
+    classes: Tensor
+    patterns: Tensor
     owners: Tensor  # (B, C) each symbol's word, or W for padding
     symbols: Tensor  # (B, C)
     before: Tensor  # (B, 3, C) as in `SourceSymbols`
@@ -73,6 +78,7 @@ class Pointed(NamedTuple):
     sentences: Tensor  # (N,)
     weights: Tensor  # (N, C)
     source: SourceSymbols
+    votes: Votes | None  # for the classes of affix of those words
 
 
 class Pointer(Term):
@@ -83,6 +89,7 @@ class Pointer(Term):
         self.key = nn.Linear(size, _KEY_SIZE, bias=False)
         self.query = nn.Linear(size, _KEY_SIZE + 2 + shape.heads)
         self.bonus = nn.Linear(shape.speller, MATCHES)
+        self.hints = HintReader(shape) if shape.dictionary else None
         self.first_bonuses = torch.tensor(_FIRST_BONUSES)
         self.is_match = (torch.arange(MATCHES, 0, -1) > 1).float()  # by `_mismatches`
         self.tail_edges = 1 << SYMBOL_BITS * torch.arange(TAIL)
@@ -94,8 +101,9 @@ class Pointer(Term):
 
     def marked(self, memory: Tensor, text: SourceText) -> Tensor:
         """The encoder's output (B, L, H), with the class of each position's word."""
-        classes = (text.members(memory.size(1)) * text.classes[:, None]).amax(2)
-        return memory + 8 * self.classes(classes)
+        members = text.members(memory.size(1))
+        marks = self.classes((members * (text.classes * (text.offsets == 0))[:, None]).amax(2))
+        return memory + 8 * (marks + self.hints.marks(text, members) if self.hints else marks)
 
     def read(self, source: Source, text: SourceText | None, symbols: Symbols) -> CopySource:
         assert text is not None
@@ -110,6 +118,9 @@ class Pointer(Term):
             members=members.float(),
             codes=codes,
             occurrences=(codes[:, None] == codes[..., None]).sum(2),
+            offsets=text.offsets,
+            classes=text.classes,
+            patterns=text.patterns,
             owners=text.owners.where(real, codes.size(1)),
             # Padding has no weight. It is spread out, or a GPU's atomic adds would queue.
             symbols=text.symbols.where(real, places % symbols.size),
@@ -125,7 +136,8 @@ class Pointer(Term):
         sentences = grid.rows
         same = (source.codes[sentences] == _codes(previous, symbols)[:, None]).float()
         used = (past.total(same) + same) / source.occurrences[sentences]
-        return torch.stack([used.clamp(max=1), pad(same, (1, -1))], 1)
+        offsets = source.offsets[sentences]
+        return torch.stack([pooled(used, offsets), pooled(same, offsets, 1)], 1).clamp(max=1)
 
     def prepare(self, words: NextWords, source: CopySource, symbols: Symbols) -> Pointed:
         grid, queries, sentences = words.grid, self.query(words.vectors), words.grid.rows
@@ -136,8 +148,12 @@ class Pointer(Term):
         attention = scores.masked_fill(words.padding, -torch.inf).softmax(1)
         on_words = grid.items(grid.padded(attention) @ source.members).float()
         on_words = on_words * (gates[:, :2] * words.copied).sum(1).clamp(max=20).exp()
+        votes = None
+        if self.hints:
+            weighed = self.hints.weighed(on_words, words.vectors, source.classes[sentences])
+            on_words, votes = weighed[:, 0], Votes(source.patterns[sentences], weighed[:, 1])
         weights = pad(on_words, (0, 1)).gather(1, source.owners[sentences])
-        return Pointed(sentences, weights, SourceSymbols(*source[-3:]))
+        return Pointed(sentences, weights, SourceSymbols(*source[-3:]), votes)
 
     def forward(
         self, logits: Tensor, bonuses: Tensor, own: Pointed, partial: PartialWords, symbols: Symbols

@@ -17,7 +17,7 @@ from torch.nn.functional import pad
 
 from onmt_lmm.model import hashing
 from onmt_lmm.model.characters.symbols import PartialWords, SmallEmbedding, Symbols
-from onmt_lmm.model.characters.term import NextWords, Term
+from onmt_lmm.model.characters.term import Term
 from onmt_lmm.model.shape import DecoderShape
 from onmt_lmm.model.state import State
 from onmt_lmm.text.beginnings import MOST_FOLLOWERS, WORD_END
@@ -51,7 +51,6 @@ class Lexicon(Term):
         self.first_child = child_count.cumsum(0) - child_count
         self.child_count = child_count * (torch.arange(len(parent)) > ROOT)  # The root's are apart.
         self.edges, self.at_edge = self._index(parent, symbols, max(map(len, texts), default=0))
-        self.dropout = shape.lexicon_dropout
         self.rows = SmallEmbedding(int(has_row.sum()) + 1, shape.lexicon)
         self.query = nn.Linear(shape.speller, shape.lexicon + _COUNTS)
         self.to_embedding = nn.Linear(shape.lexicon, shape.embedding, bias=False)
@@ -74,20 +73,10 @@ class Lexicon(Term):
     def nodes(self, hashes: Tensor) -> Tensor:
         return self.at_edge[hashing.find(hashes, self.edges)]
 
-    def _kept(self, words: Tensor) -> Tensor | None:
-        """(N,) whether each word may use the lexicon, unless all may."""
-        if not (self.training and self.dropout):
-            return None
-        return torch.rand(len(words), device=words.device) >= self.dropout
-
-    def prepare(self, words: NextWords, read: State, symbols: Symbols) -> Tensor | None:
-        return self._kept(words.vectors)
-
     def embed(self, beginnings: Tensor, symbols: Symbols) -> Tensor:
         """Reads words back (N, E) through the rows that wrote their first symbols (N, D)."""
         said = pad(symbols.with_lower_initial(beginnings), (0, 1))
         rows = self.row[self.nodes(hashing.before_each(said))]
-        rows = rows if (kept := self._kept(rows)) is None else rows * kept[:, None]
         summed = nn.functional.embedding(rows, self.rows.weight, padding_idx=0)
         return self.to_embedding((summed * (rows > 0)[..., None]).sum(1) * _ROW_SCALE)
 
@@ -98,7 +87,7 @@ class Lexicon(Term):
         return torch.cat([learnt * scales, counts], 1), priors[:, 0]
 
     def forward(
-        self, logits: Tensor, queries: Tensor, kept: State, partial: PartialWords, symbols: Symbols
+        self, logits: Tensor, queries: Tensor, own: State, partial: PartialWords, symbols: Symbols
     ) -> Tensor:
         if starting := partial.starting:
             rows, priors = self.node_rows(self.initial)
@@ -107,9 +96,7 @@ class Lexicon(Term):
         if starting == len(logits):
             return logits
         add = self.add_ragged if logits.is_cpu else self.add_padded
-        nodes = self.nodes(partial.hashes)
-        nodes = nodes if kept is None else nodes * kept[partial.words]
-        return add(logits, queries, nodes, partial.unlisted)
+        return add(logits, queries, self.nodes(partial.hashes), partial.unlisted)
 
     def add_ragged(
         self, logits: Tensor, queries: Tensor, nodes: Tensor, unlisted: Tensor | None

@@ -35,6 +35,7 @@ def _meanings(stored: dict[str, Any]) -> dict[str, object]:
         "units": (model.spelled, model.by_word, model.src_units, model.src_compose),
         "word splits": protects,
         "settings of -lmm_copy": model.lmm_copy,
+        "settings of -lmm_dictionary": model.lmm_dictionary,
         "source vocabulary": [
             [*map(digest, v)] for v in (vocab["src"], *vocab.get("src_feats", ()))
         ],

@@ -17,6 +17,7 @@ from onmt_lmm.errors import refuse_later_format
 from onmt_lmm.hosts.opennmt.checkpoint.migration import migrated
 from onmt_lmm.hosts.opennmt.data.tokenisation import known_parts
 from onmt_lmm.inference.sentences import TextStyle
+from onmt_lmm.text.dictionary import Dictionary
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training.progress import Progress, Validation
 
@@ -30,6 +31,7 @@ class Record:
     tokenisation: Mapping[str, Any] = field(default_factory=dict)  # see `tokenisation.capture`
     paradigms: Paradigms | None = None
     beginnings: Mapping[str, int] = field(default_factory=dict)  # of the lexicon, with counts
+    dictionary: Dictionary = field(default_factory=dict)
     lengths: LengthLimit = field(default_factory=LengthLimit)
     tags: Sequence[Tags] = ()  # of the training corpora
     style: TextStyle = field(default_factory=TextStyle)
@@ -50,6 +52,7 @@ class Record:
             tokenisation=known_parts(stored["tokenisation"]),
             paradigms=stored["paradigms"] and Paradigms(**stored["paradigms"]),
             beginnings=stored.get("beginnings", {}),
+            dictionary=stored.get("dictionary", {}),
             lengths=LengthLimit(**stored["lengths"]),
             tags=[Tags(**each) for each in stored["tags"]],
             style=TextStyle(**stored.get("style", {})),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Callable
@@ -12,7 +13,6 @@ from typing import Any, Callable
 from onmt.constants import DefaultTokens
 from onmt.transforms import get_transforms_cls
 
-from onmt_lmm.config import ModelConfig
 from onmt_lmm.data.batches import Collator, Pair
 from onmt_lmm.data.lengths import characters
 from onmt_lmm.data.tags import TaggedLine
@@ -23,6 +23,7 @@ from onmt_lmm.hosts.opennmt.data.pipeline import Example, Pipeline, retokenised
 from onmt_lmm.hosts.opennmt.options import flags
 from onmt_lmm.inference.source_words import UNKNOWN_COST, cost_of
 from onmt_lmm.text.copyable import Copyable, split_around
+from onmt_lmm.text.dictionary import Hinter
 from onmt_lmm.text.files import clean
 from onmt_lmm.text.inflector import Inflector
 from onmt_lmm.text.inventory import Inventory, Spelling
@@ -41,10 +42,12 @@ def _lookup(vocab: Any) -> Callable[[list[str]], list]:
 
 
 class Codec:
-    def __init__(self, pipeline: Pipeline, vocabs: dict, config: ModelConfig) -> None:
+    def __init__(self, pipeline: Pipeline, vocabs: dict, record: Record) -> None:
+        config = record.model
         self.pipeline, self._config, self._target_ids = pipeline, config, vocabs["tgt"]
         self.tokens: list[str] = vocabs["tgt"].ids_to_tokens
         self.inventory = Inventory(self.tokens, config.split) if config.spelled else None
+        self._hinter = Hinter(record.dictionary, self.inventory or Inventory(()))
         self.unknown: int = vocabs["tgt"][DefaultTokens.UNK]
         self._unknown_source: int = vocabs["src"][DefaultTokens.UNK]
         self._lookups = [*map(_lookup, (vocabs["src"], *vocabs.get("src_feats", ())))]
@@ -60,7 +63,9 @@ class Codec:
     def encode(self, lines: Sequence[TaggedLine]) -> list[Pair]:
         return self.pairs(lines, self.pipeline(lines))
 
-    def pairs(self, lines: Sequence[TaggedLine], examples: Iterable[Example]) -> list[Pair]:
+    def pairs(
+        self, lines: Sequence[TaggedLine], examples: Iterable[Example], training: bool = False
+    ) -> list[Pair]:
         """Of the lines' examples that have a source left after the transforms."""
         pairs = []
         for example in examples:
@@ -68,13 +73,15 @@ class Codec:
             if tokens:
                 line, columns = lines[number], (tokens, *example.get("src_feats", ()))
                 source = [ids(column) for ids, column in zip(self._lookups, columns)]
-                text = self._copyable(example, tokens)
+                text = self._copyable(example, tokens, (training and line.target) or "")
                 extra = text.extra if text else ()
                 target = None if line.target is None else self._target(example, extra)
                 pairs.append(Pair(number, source, target, characters(line.source), text=text))
         return pairs
 
-    def _copyable(self, example: Example, positions: list[str]) -> Copyable | None:
+    def _copyable(
+        self, example: Example, positions: list[str], trained_on: str = ""
+    ) -> Copyable | None:
         if not (self.inventory and self._config.lmm_copy):
             return None
         units = self._config.source
@@ -82,7 +89,9 @@ class Codec:
             middle = units.units == "trigram"
             positions = [unit[middle] for at in positions for unit in units.of(at)]
         text = clean(" ".join(example["src_original"] or ())) or positions[0]
-        return Copyable.of(text, positions, self.inventory)
+        return Copyable.of(
+            text, positions, self.inventory, partial(self._hinter, trained_on=trained_on)
+        )
 
     def _words(self, example: Example, extra: Sequence[str]) -> list[Word]:
         text = " ".join(example["tgt"] or ())
@@ -128,10 +137,9 @@ class Codec:
         return self.pipeline.reverse(" ".join(t for t in tokens if t != DefaultTokens.EOS))
 
 
-def restore(
-    captured: Mapping[str, Any], opt: Namespace, vocabs: dict, config: ModelConfig
-) -> Codec:
+def restore(record: Record, opt: Namespace, vocabs: dict) -> Codec:
     """The codec that `capture` described. What is given to `onmt_translate` wins over it."""
+    captured = record.tokenisation
     defaults, trained = flags.translation_defaults(), captured["transforms"]
     names = [*(opt.transforms or trained)]
     for tagger in (name for name in tokenisation.TAGGERS if name not in names):
@@ -145,7 +153,7 @@ def restore(
         try:
             for transform in get_transforms_cls(names).values():
                 transform._validate_options(merged)
-            return Codec(Pipeline(names, merged, config, vocabs=vocabs), vocabs, config)
+            return Codec(Pipeline(names, merged, record.model, vocabs=vocabs), vocabs, record)
         except (AssertionError, OSError, ValueError) as error:
             named = " ".join(opt.transforms or trained)
             raise InputError(f"-transforms {named}: {error.args[-1]}") from error

@@ -29,7 +29,7 @@ class CorpusEncoder:
         config, entry = opt.onmt_lmm.model, opt.data[name]
         self._name, self._opt, self._tags = name, opt, tags_of(entry)
         self._codec = Codec(
-            Pipeline(entry["transforms"], opt, config, name, vocabs), vocabs, config
+            Pipeline(entry["transforms"], opt, config, name, vocabs), vocabs, opt.onmt_lmm
         )
         self._stock, self._plain = stock, _PLAIN.issuperset(entry["transforms"])
         self._shown = not getattr(get_worker_info(), "id", 0)
@@ -46,7 +46,9 @@ class CorpusEncoder:
         lines, pipeline = [TaggedLine(s, t, self._tags) for s, t in pairs], self._codec.pipeline
         examples = pipeline.with_noise(lines, seed) if seed else pipeline(lines)
         shown = progress(examples, f"Encoding {self._name}", "pairs") if self._shown else examples
-        encoded = [pair for pair in self._codec.pairs(lines, shown) if pair.target]
+        encoded = [
+            pair for pair in self._codec.pairs(lines, shown, seed is not None) if pair.target
+        ]
         self._shown = False  # Later buckets are encoded while the log shows training.
         if not self._stock:
             return encoded

@@ -58,6 +58,8 @@ def resolve(opt: Namespace, stored: Namespace | None = None) -> Record:
                 raise _unchangeable(name, opt, value)
     if model.by_word and model.lmm_backbone is None:
         model = replace(model, lmm_backbone=_default_backbone(opt, model))
+    model = model.at_width(opt.dec_hid_size if opt.hidden_size == -1 else opt.hidden_size)
+    model = replace(model, lmm_dictionary=model.lmm_dictionary and model.lmm_copy)
     training = config.build(TrainingConfig, family, {**inherited, **ours}, preset)
     _check_combination(model, ours)
     if training.lmm_average and "average_decay" not in given:
@@ -123,7 +125,8 @@ def _choose_optimiser(opt: Namespace, model: ModelConfig, given: Mapping[str, An
     if opt.decay_method != "none":
         return
     paper = model.lmm_preset == "paper"
-    if "learning_rate" not in given and (name := given.get("optim", "adam")) in ("adam", "muon"):
+    name = given.get("optim", "adam" if paper else "muon")
+    if "learning_rate" not in given and name in ("adam", "muon"):
         opt.optim, opt.learning_rate = name, PAPER_RATE if paper else ADAM_RATE
         note(
             f"{name.title()} at {opt.learning_rate} takes the place of OpenNMT-py's default, SGD "
@@ -145,8 +148,9 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
         raise InputError("-lmm_speller_size needs -lmm_attend_first true.")
     if ours.get("lmm_coverage") and not model.lmm_heads:
         raise InputError("-lmm_coverage needs -lmm_heads, whose attention it counts.")
-    if ours.get("lmm_drills") and not model.lmm_copy:
-        raise InputError("-lmm_drills needs -lmm_copy true.")
+    for flag in ("lmm_drills", "lmm_dictionary"):
+        if ours.get(flag) and not model.lmm_copy:
+            raise InputError(f"-{flag} needs -lmm_copy true.")
     if not model.lmm_paradigms:
         if name := next((name for name in _OF_PARADIGMS if ours.get(name)), None):
             raise InputError(f"-{name} needs -lmm_paradigms true, to know a word's stem.")

@@ -27,6 +27,7 @@ from onmt_lmm.hosts.opennmt.train.saver import Saver
 from onmt_lmm.hosts.opennmt.train.trainer import Trainer
 from onmt_lmm.hosts.opennmt.train.validation import CHRF, ChrfScorer, ValidationTranslator
 from onmt_lmm.log import note
+from onmt_lmm.text import dictionary
 from onmt_lmm.text.beginnings import common_beginnings
 from onmt_lmm.text.paradigms import Paradigms
 from onmt_lmm.training import ranks
@@ -123,7 +124,8 @@ def _graphs(opt: Namespace, trainer: Any) -> CudaGraphs | None:
 
 
 def _learn_words(opt: Namespace) -> Paradigms | None:
-    """Gives a new run's record its lexicon and its paradigms, which list no rare word.
+    """Gives a new run's record its lexicon and its paradigms, which list no rare word. Any run
+    adds its own pairs to the dictionary.
 
     Returns the paradigms that training uses, which list those too.
     """
@@ -131,6 +133,10 @@ def _learn_words(opt: Namespace) -> Paradigms | None:
     if record.model.lmm_trie_size and not record.beginnings:
         record.beginnings = common_beginnings(sample().counts)
         note(f"the lexicon has {len(record.beginnings) - 1:,} common beginnings of words.")
+    if record.model.lmm_dictionary:
+        learnt = dictionary.learn(sample().pairs, record.dictionary)
+        record.dictionary = ranks.gathered(learnt)[0]
+        note(f"the dictionary has translations of {len(learnt):,} source words.")
     if not record.model.lmm_paradigms:
         return None
     note(f"finding the stems and affixes of {len(sample().counts):,} words.")

@@ -93,7 +93,7 @@ def _prepare(opt: Namespace) -> None:
     record.style = TextStyle.learn(pairs, sum(corpus.size for corpus in training))
     if stored is not None and (before := record_of(stored)):
         record.paradigms, record.lengths = before.paradigms, record.lengths.widened(before.lengths)
-        record.beginnings = before.beginnings
+        record.beginnings, record.dictionary = before.beginnings, before.dictionary
         record.tags = [*dict.fromkeys([*record.tags, *filter(any, before.tags)])]
         if opt.reset_optim != "all":
             record.progress = before.progress

@@ -73,7 +73,7 @@ class LineTranslator:
         record: Record = model_opt.onmt_lmm
         given = flags.given(opt, flags.translation_defaults())
         _check(opt, record.model.family)
-        self.codec = codec.restore(record.tokenisation, opt, vocabs, record.model)
+        self.codec = codec.restore(record, opt, vocabs)
         search = self.build_search()
         self.text = TextTranslator(
             model=model,
