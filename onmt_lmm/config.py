@@ -312,21 +312,3 @@ def build(
         empty = 0 if each.values in (SIZE, COUNT) else type(each.default)()
         chosen[name] = values.get(name, getattr(each, otherwise)) if applies else empty
     return config(**chosen)
-
-
-def manual_table(config: type) -> str:
-    """The flags as Markdown, for `docs/options.md`."""
-
-    def shown(value: object) -> str:
-        return "" if value is None else f"`{str(value).lower()}`"
-
-    rows = ["| Flag | Default | Paper | Decoders | Meaning |", "|---|---|---|---|---|"]
-    for name, each in flags(config).items():
-        choices = (
-            "" if callable(each.values) else f" One of {', '.join(map(shown, each.values or ()))}."
-        )
-        meaning = re.sub(r"(?<![\w-])-[a-z]\w+", r"`\g<0>`", each.help) + choices
-        paper = "" if each.paper == each.default else shown(each.paper)
-        decoders = ", ".join(map(shown, each.families or ())) or "any"
-        rows.append(f"| `-{name}` | {shown(each.default)} | {paper} | {decoders} | {meaning} |")
-    return "\n".join(rows)

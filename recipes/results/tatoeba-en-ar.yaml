@@ -1,8 +1,12 @@
-# English to Arabic in docs/results.md. Give onmt_lmm compare its -data and -out.
+# English to Arabic, in the first table of docs/results.md. Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: ar
-systems: [bpe, lmm, hierarchical, char]
+systems: [bpe, lmm]
+joint_vocab: true
 width: 192
-same_width: true
+batch_size: 64
 epochs: 20
+subword_dropout: 0.1
+train_options: {label_smoothing: 0.1}
+best_checkpoint: ppl
 dev_size: 500

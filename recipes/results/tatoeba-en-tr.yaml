@@ -1,9 +1,12 @@
-# English to Turkish in docs/results.md. Give onmt_lmm compare its -data and -out.
+# English to Turkish, in the first table of docs/results.md. Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: tr
-systems: [bpe, lmm, hierarchical, char]
+systems: [bpe, lmm]
+joint_vocab: true
 width: 192
-same_width: true
-epochs: 8
+batch_size: 128
+epochs: 5
+subword_dropout: 0
+train_options: {label_smoothing: 0.1}
 best_checkpoint: ppl
-dev_size: 700
+dev_size: 500

@@ -129,3 +129,20 @@ def test_the_benchmarks_models_are_trained_and_timed(tmp_path):
     said = subprocess.check_output(["sh", script, *arguments, "-rounds", "1"], env=env, text=True)
     peers = re.findall(r"^(\w+) +[\d,]+ +[\d.]+ \([\d.]+ to ", said, re.M)
     assert peers == ["char", "transformer", "stock", "ctranslate2", "bpe"]
+
+
+@pytest.mark.parametrize("decoder", ["transformer", "lmm"])
+def test_the_transformer_for_a_gpu_trains_and_translates(decoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    toy.bpe_config(Path("data"))
+    toy.call(
+        "build_vocab", "-config", path := RECIPES.parent / "transformer-gpu.yaml", "-n_sample", -1
+    )
+    config = load(path)
+    assert config.pop("gpu_ranks") == [0]
+    narrow = {"hidden_size": 16, "word_vec_size": 16, "transformer_ff": 16, "batch_size": 64}
+    toy.train(config, tmp_path, "-decoder_type", decoder, **narrow, num_workers=0, train_steps=2)
+    names = toy.stored(model := tmp_path / "model_best.pt")["model"]
+    assert any(re.match(r"decoder\..*layers\.5\.", name) for name in names)
+    assert len(toy.translate(model, tmp_path, ["we wait in the house."], "-max_length", 3)) == 1

@@ -1,4 +1,5 @@
 import re
+import runpy
 from argparse import Namespace
 from pathlib import Path
 
@@ -81,11 +82,26 @@ def test_the_manual_has_every_option_of_onmt_translate():
     assert listed - exempt == vars(flags.translation_defaults()).keys() - exempt
 
 
+def test_the_manual_has_each_flag_with_its_help_and_defaults():
+    updated = runpy.run_path(MANUAL.parents[1] / "scripts/option_tables.py")["updated"]
+    manual = MANUAL.read_text("utf-8")
+    assert updated(manual) == manual, "run scripts/option_tables.py"
+    listed = re.findall(r"^\| `-(\w+)`[ †]* \|(?:.*?\|){4}$", manual, re.M)
+    assert sorted(listed) == sorted([*flags.TRAINING, *flags.TRANSLATION])
+
+
 @pytest.mark.parametrize(
-    "kind", [config.ModelConfig, config.TrainingConfig, config.SearchConfig, config.TextConfig]
+    ("given", "sizes"),
+    [
+        ({"hidden_size": 192}, (144, 192, 32)),
+        ({"dec_hid_size": 512}, (384, 512, 88)),
+        ({"hidden_size": 32, "lmm_lemma_size": 100}, (100, 32, 16)),
+        ({"hidden_size": 512, "lmm_preset": "paper"}, (150, 256, 0)),
+    ],
 )
-def test_the_manual_has_each_flag_with_its_help_and_defaults(kind):
-    assert config.manual_table(kind) in MANUAL.read_text("utf-8")
+def test_sizes_that_are_not_given_follow_the_width(given, sizes):
+    model = resolved(decoder_type="lmm", **given).onmt_lmm.model
+    assert (model.lmm_lemma_size, model.lmm_mlp_size, model.lmm_trie_size) == sizes
 
 
 def test_the_paper_preset_sets_defaults_that_flags_override():

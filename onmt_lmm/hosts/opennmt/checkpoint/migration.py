@@ -1,4 +1,4 @@
-"""From the record of an earlier format to today's. No other code knows the earlier formats."""
+"""From the record of an earlier format to today's."""
 
 from __future__ import annotations
 
