@@ -206,6 +206,9 @@ class TrainingConfig:
     lmm_hide_swaps: bool = option(
         True, switch, "Spell those forms as if the lexicon lacked them, so that the features win "
         "over it in a form that training never saw.", LMM, paper=False, older=False)
+    lmm_hint_dropout: float = option(
+        0.25, SHARE, "The share of words that training spells without the dictionary's hints.",
+        WORD_LEVEL, paper=0.0, older=0.0)
     lmm_drills: float = option(
         0.02, SHARE, "The share of pairs that get a made-up number, placeholder, URL or letter on "
         "both sides, to teach -lmm_copy.", WORD_LEVEL, paper=0.0, older=0.0)

@@ -20,6 +20,7 @@ _USUAL = [
 ]
 _ABLATIONS = [
     "lmm_dictionary",
+    "lmm_hint_dropout",
     "lmm_speller_attention",
     "lmm_trie_size",
     "lmm_copy",

@@ -158,9 +158,10 @@ def stored(path):
 
 @contextlib.contextmanager
 def fixed_noise():
-    """The latents' samples no longer depend on a word's place in its batch."""
+    """The latents' samples and the hints no longer depend on a word's place in its batch."""
     kuma = mock.patch.object(HardKuma, "rsample", lambda d: d.icdf(torch.full_like(d.a, 0.6)))
-    with kuma, mock.patch("torch.randn_like", torch.ones_like):
+    hints = mock.patch("torch.rand_like", torch.ones_like)  # None is withheld.
+    with kuma, hints, mock.patch("torch.randn_like", torch.ones_like):
         yield
 
 

@@ -62,6 +62,7 @@ class DecoderShape:
     beginnings: Mapping[str, int] = field(default_factory=dict)
     copy: bool = False
     dictionary: bool = False  # whether the source comes with hints to copy
+    hint_dropout: float = 0.0  # the share of words that training spells without them
     memory: bool = False
     speller_attends: bool = False
     # The inventory, from which those three know a letter's case.

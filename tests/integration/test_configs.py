@@ -166,22 +166,22 @@ def test_what_cannot_be_given_is_refused_by_name(bpe, tmp_path, arguments):
 @pytest.mark.parametrize(
     ("arguments", "optimiser", "rate"),
     [
-        ("-decoder_type lmm", "adam", 0.001),
+        ("-decoder_type lmm", "muon", 0.001),
         ("-decoder_type lmm -learning_rate 0.1", "sgd", 0.1),
         ("-decoder_type lmm -optim sgd -learning_rate 1.0", "sgd", 1),
         ("-decoder_type lmm -optim sgd", "sgd", 1),
         ("-tgt_units char", "sgd", 1),
     ],
 )
-def test_adam_replaces_only_the_hosts_default_optimiser(tmp_path, arguments, optimiser, rate):
+def test_muon_replaces_only_the_hosts_default_optimiser(tmp_path, arguments, optimiser, rate):
     config = documented(tmp_path, LSTM, None)
     log = toy.train(config, tmp_path, *arguments.split())
-    assert ("Adam at 0.001 takes the place" in log) == (optimiser == "adam")
+    assert ("Muon at 0.001 takes the place" in log) == (optimiser == "muon")
     toy.train(config, tmp_path, "-train_from", tmp_path / "model_step_6.pt", train_steps=8)
     for step in (6, 8):
         saved = toy.stored(tmp_path / f"model_step_{step}.pt")
         (group,) = saved["optim"]["optimizer"]["param_groups"]
-        assert ("betas" in group, group["lr"]) == (optimiser == "adam", rate)
+        assert ("betas" in group, group["lr"]) == (optimiser == "muon", rate)
 
 
 def test_the_decoder_keeps_its_own_initial_values(bpe, tmp_path):

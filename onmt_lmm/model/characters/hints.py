@@ -28,6 +28,7 @@ class HintReader(WithTables):
         super().__init__()
         steps = torch.tensor(GRADES).float()
         self.traits = torch.block_diag(torch.eye(len(WordClass)), steps)  # of `SourceText.classes`
+        self.dropout = shape.hint_dropout
         self.grades = SmallEmbedding(steps.size(1), shape.hidden)
         self.trust = _Trust(shape.hidden, 2 * self.traits.size(1))
 
@@ -40,6 +41,11 @@ class HintReader(WithTables):
         """(N, 2, W) each word's weight (N, W) for copying it, and for taking its class of affix."""
         trust = self.trust(vectors).unflatten(1, (2, -1)) @ self.traits.T
         trust = trust.float().clamp(max=10).exp()
+        if self.training and self.dropout:
+            # With hints at every word, the speller and the prior would get next to no gradient,
+            # and never learn to choose among the forms of one stem.
+            withheld = torch.rand_like(weights[:, :1]) < self.dropout
+            weights = weights.masked_fill(withheld & (classes >= len(WordClass)), 0)
         return weights[:, None] * trust.gather(2, classes[:, None].expand(-1, 2, -1))
 
 

@@ -54,6 +54,7 @@ def _shape(opt: Namespace, symbols: int) -> DecoderShape:
         beginnings=record.beginnings,
         copy=config.lmm_copy,
         dictionary=config.lmm_dictionary,
+        hint_dropout=record.training.lmm_hint_dropout,
         memory=config.lmm_memory,
         speller_attends=config.lmm_speller_attention,
         symbol_texts=opt.tgt_symbols,

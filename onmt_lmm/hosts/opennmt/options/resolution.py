@@ -151,6 +151,8 @@ def _check_combination(model: ModelConfig, ours: Mapping[str, Any]) -> None:
     for flag in ("lmm_drills", "lmm_dictionary"):
         if ours.get(flag) and not model.lmm_copy:
             raise InputError(f"-{flag} needs -lmm_copy true.")
+    if ours.get("lmm_hint_dropout") and not model.lmm_dictionary:
+        raise InputError("-lmm_hint_dropout needs -lmm_dictionary true.")
     if not model.lmm_paradigms:
         if name := next((name for name in _OF_PARADIGMS if ours.get(name)), None):
             raise InputError(f"-{name} needs -lmm_paradigms true, to know a word's stem.")
