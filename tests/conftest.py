@@ -43,7 +43,10 @@ def trained(bpe, tmp_path_factory):
     def checkpoint(arguments="-decoder_type lmm"):
         if arguments not in made:
             folder = tmp_path_factory.mktemp("trained")
-            toy.train(bpe, folder, *arguments.split(), train_steps=300, linear_decay=0.3)
+            # Every form of the toy language is a hint. With no classes to choose among those,
+            # a decoder would need more steps than these.
+            own = {"lmm_hint_dropout": 0.5} if arguments == "-decoder_type hierarchical" else {}
+            toy.train(bpe, folder, *arguments.split(), train_steps=300, linear_decay=0.3, **own)
             made[arguments] = folder / "model_step_300.pt"
         return made[arguments]
 

@@ -5,7 +5,7 @@ systems: [bpe, lmm]
 joint_vocab: true
 width: 192
 batch_size: 128
-epochs: 5
+epochs: 4
 subword_dropout: 0
 train_options: {label_smoothing: 0.1}
 best_checkpoint: ppl

@@ -22,6 +22,7 @@ def sensitive(request, bpe, tmp_path_factory):
     """A barely trained LMM whose spelling depends strongly on its four HardKuma features."""
     folder = tmp_path_factory.mktemp("sensitive")
     options = {"lmm_features": 4, "lmm_rho": 0, "train_steps": 30}
+    options["lmm_dictionary"] = False  # Its hints would spell the word whatever the features.
     toy.train(bpe, folder, *request.param.split(), decoder_type="lmm", **options)
     saved = toy.stored(folder / "model_step_30.pt")
     saved["model"]["decoder.network.latents.word.weight"][:, -4:] *= 1000

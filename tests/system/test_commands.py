@@ -27,6 +27,7 @@ def test_build_vocabulary_train_resume_and_translate(tmp_path):
     config = ("-config", toy.write_config(work / "my.yaml", config))
     toy.spawn("onmt_build_vocab", *config, "-n_sample", -1)
     first = "-decoder_type lmm -lmm_paradigms false -train_steps 100 -num_workers 2"
+    first += " -lmm_hint_dropout 0.5"  # as in `trained`
     toy.spawn("onmt_train", *config, *first.split())
     resume = (
         "-train_from",

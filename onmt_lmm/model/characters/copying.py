@@ -146,7 +146,9 @@ class Pointer(Term):
         if words.scores is not None:
             scores = scores + torch.addcmul(words.scores, gates[:, 2:], words.scores).mean(1)
         attention = scores.masked_fill(words.padding, -torch.inf).softmax(1)
-        on_words = grid.items(grid.padded(attention) @ source.members).float()
+        # In float16, the gradient overflows where a word with little attention has to be copied.
+        with torch.autocast("cuda", enabled=False):
+            on_words = grid.items(grid.padded(attention) @ source.members)
         on_words = on_words * (gates[:, :2] * words.copied).sum(1).clamp(max=20).exp()
         votes = None
         if self.hints:
