@@ -6,7 +6,7 @@ joint_vocab: true
 width: 192
 batch_size: 64
 epochs: 8
-subword_dropout: 0
+subword_dropout: 0.05
 train_options: {label_smoothing: 0.1}
 best_checkpoint: ppl
 dev_size: 500

@@ -13,6 +13,9 @@ variants:
   no-coverage: {system: lmm, lmm_coverage: false}
   lemma-25: {system: lmm, lmm_lemma_size: 25}
   lemma-500: {system: lmm, lmm_lemma_size: 500}
+train_options: {lmm_dictionary: false, lmm_speller_attention: false}
+optim: adam
+subword_dropout: 0
 width: 192
 same_width: true
 steps: 2000

@@ -4,6 +4,8 @@ src_lang: tr
 tgt_lang: en
 systems: [bpe]
 sources: [lmvr, trigram-word]
+optim: adam
+subword_dropout: 0
 width: 192
 epochs: 14
 best_checkpoint: ppl

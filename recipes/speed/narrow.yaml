@@ -2,6 +2,7 @@
 systems: [lmm, char, transformer]
 same_width: true
 subword_dropout: 0
+optim: adam  # as stock.yaml has
 width: 256
 merges: 4000
 batch_size: 64

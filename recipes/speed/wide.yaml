@@ -2,6 +2,7 @@
 systems: [lmm, bpe]
 same_width: true
 subword_dropout: 0
+optim: adam  # as stock.yaml has
 width: 512
 merges: 16000
 batch_size: 64

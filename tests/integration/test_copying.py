@@ -70,7 +70,12 @@ def test_a_given_start_may_hold_a_placeholder(trained, tmp_path):
 def test_each_part_has_its_flag(bpe, tmp_path, arguments, absent):
     toy.train(bpe, tmp_path, "-decoder_type", "hierarchical", *arguments.split())
     names = toy.stored(tmp_path / "model_step_2.pt")["model"]
-    parts = {part for name in names for part in name.split(".")[2:5] if "rereader" not in name and "attention.memory" not in name}
+    parts = {
+        part
+        for name in names
+        for part in name.split(".")[2:5]
+        if "rereader" not in name and "attention.memory" not in name
+    }
     assert PARTS - parts == absent
     assert len(toy.translate(tmp_path / "model_step_2.pt", tmp_path, SOURCES[:2])) == 2
 

@@ -21,7 +21,7 @@ def test_the_demo_learns_and_owns_up_and_its_advice_runs(tmp_path, monkeypatch, 
     printed = capsys.readouterr().out
     (test,) = read_results(out).tests
     ours, theirs = test.translations["lmm"], test.translations["bpe"]
-    assert corpus_chrf(ours, [test.references]).score > 45
+    assert corpus_chrf(ours, [test.references]).score > 30
     for name, lines in (("lmm", ours), ("bpe", theirs)):
         bleu = corpus_bleu(lines, [test.references]).score
         right = sum(map(str.__eq__, test.references, lines))

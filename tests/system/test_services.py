@@ -51,7 +51,7 @@ def test_two_machines_train_as_one_would(bpe, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
     (tmp_path / "train.py").write_text(RECORDING)
     options = {"decoder_type": "lmm", "lmm_swap": 0, "lmm_stems": 0, "lmm_drills": 0}
-    options |= {"max_grad_norm": 0}
+    options |= {"lmm_hint_dropout": 0, "max_grad_norm": 0}
     options |= {"valid_steps": 1, "plateau_decay": 0.5, "report_every": 1, "train_steps": 3}
     toy.write_config(tmp_path / "c.yaml", {**bpe, **options})
 
