@@ -6,7 +6,7 @@ systems: [bpe, lmm]
 joint_vocab: true
 width: 192
 batch_size: 128
-epochs: 10
+epochs: 8
 subword_dropout: 0.05
 train_options: {label_smoothing: 0.1}
 best_checkpoint: ppl
