@@ -91,7 +91,7 @@ def _linked(sources: list[list[str]], targets: list[list[str]]) -> Counter[tuple
 def learn(pairs: Iterable[Sequence[str]], known: Dictionary) -> Dictionary:
     """The known dictionary, with the best translations of each source word in these pairs.
 
-    Of two counts the larger stands, so pairs that it has seen before change nothing.
+    A word keeps its known entry if more pairs bore that out, since a few pairs align poorly.
     """
     distinct = dict.fromkeys((source.lower(), target) for source, target in pairs)
     split = ((_sentence(source), _sentence(target)) for source, target in distinct)
@@ -103,12 +103,11 @@ def learn(pairs: Iterable[Sequence[str]], known: Dictionary) -> Dictionary:
             found[word][usual.get(translation, translation)] = count
     uses, dictionary = Counter(chain.from_iterable(map(set, sources))), {**known}
     for word, translations in found.items():
-        before = Entry.of(known, word)
-        total, counts = max(before.uses, uses[word]), Counter(before.translations) | translations
-        # Training leaves each pair out in turn, so a little more is kept than is ever offered.
-        best = counts.most_common(_MOST_HINTS + 1)
-        kept = {text: count for text, count in best if count >= _LEAST_SHARE * (total - 1)}
-        dictionary[digest(word)] = Entry(total, kept).sealed(word)
+        if (total := uses[word]) >= Entry.of(known, word).uses:
+            # Training leaves each pair out in turn, so a little more is kept than is ever offered.
+            best = translations.most_common(_MOST_HINTS + 1)
+            kept = {text: count for text, count in best if count >= _LEAST_SHARE * (total - 1)}
+            dictionary[digest(word)] = Entry(total, kept).sealed(word)
     return dictionary
 
 
