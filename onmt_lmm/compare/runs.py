@@ -24,7 +24,7 @@ from onmt_lmm.training.progress import Validation
 
 log = logging.getLogger(__name__)
 
-# A seed that is added to such a folder is to be of the same model as those that it has.
+# A seed that is added to a folder of an earlier format is not to be of today's larger model.
 _MODEL_OF_FORMAT_2 = {"lmm_trie_size": 32, "lmm_speller_attention": False, "lmm_dictionary": False}
 
 

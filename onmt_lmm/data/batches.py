@@ -93,8 +93,8 @@ class Collator:
         """With `chance` the batch is for training, and holds swaps and stemmed sentences."""
         batch = self._sources([pair.source for pair in pairs])
         if texts := [pair.text for pair in pairs if pair.text]:
-            voting = self.inflector if self.config.lmm_dictionary else None
-            batch["text"] = SourceText.of(texts, voting.pattern if voting else None)
+            pattern = self.inflector.pattern if self.inflector else None
+            batch["text"] = SourceText.of(texts, pattern if self.config.lmm_dictionary else None)
             batch["extra"] = [text.extra for text in texts]
         if targets := [pair.target for pair in pairs if pair.target is not None]:
             flat = [reduce(iadd, (*words, [self.end]), [self.start]) for words in targets]

@@ -65,7 +65,7 @@ class DecoderShape:
     hint_dropout: float = 0.0  # the share of words that training spells without them
     memory: bool = False
     speller_attends: bool = False
-    # The inventory, from which those three know a letter's case.
+    # The inventory, from which the output head knows a letter's case.
     symbol_texts: Sequence[str] = ()
     # None gives the GRU backbone.
     transformer: TransformerShape | None = None
