@@ -1,5 +1,5 @@
 # An ordinary OpenNMT-py config: a BPE GRU for Multi30k, English to Czech.
-# docs/results.md has the commands, and its scores with and without -decoder_type lmm.
+# README.md in this folder has the commands.
 save_data: run/data
 src_vocab: run/vocab.en
 tgt_vocab: run/vocab.cs

@@ -79,9 +79,8 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
         write_corpus(Path(name))
     toy.write_config("my.yaml", {**bpe, "src_vocab": "vocab.en", "tgt_vocab": "vocab.tr"})
     toy.write_config("new.yaml", {"data": bpe["data"], "num_workers": 0})  # as the manual says
-    for side, language, multi30k in (("src", "en", "en"), ("tgt", "tr", "cs")):
+    for side, language in (("src", "en"), ("tgt", "tr")):
         shutil.copy(bpe[f"{side}_vocab"], f"vocab.{language}")
-        shutil.copy(bpe[f"{side}_subword_model"], f"multi30k/bpe.{multi30k}")
     for name in ("bpe.tr", "lmm.tr"):
         shutil.copy("test.tr", name)
     toy.write_lines("terms.tsv", ["house\tgölde"])
