@@ -1,7 +1,13 @@
 # English to Czech news, in the first table of docs/results.md. Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: cs
-systems: [bpe, lmm]
+systems: []
+variants:
+  bpe:  # It learns more slowly, so it has more steps, and with them it gains from subword dropout.
+    system: bpe
+    train_steps: 6170
+    tgt_subword_alpha: 0.05
+  lmm: {system: lmm}
 joint_vocab: true
 width: 192
 batch_size: 64

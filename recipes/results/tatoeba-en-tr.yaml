@@ -2,7 +2,16 @@
 # Give onmt_lmm compare its -data and -out.
 src_lang: en
 tgt_lang: tr
-systems: [bpe, lmm]
+systems: []
+variants:
+  bpe:  # It learns more slowly, so it has more steps. Untied and narrower, it is as good and quicker.
+    system: bpe
+    train_steps: 5000
+    hidden_size: 192
+    word_vec_size: 192
+    share_embeddings: false
+    share_decoder_embeddings: false
+  lmm: {system: lmm}
 joint_vocab: true
 width: 192
 batch_size: 128
