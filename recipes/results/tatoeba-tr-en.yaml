@@ -4,9 +4,10 @@ src_lang: tr
 tgt_lang: en
 systems: [bpe]
 sources: [lmvr, trigram-word]
-optim: adam
 subword_dropout: 0
 width: 192
-epochs: 14
+batch_size: 128
+epochs: 7
 best_checkpoint: ppl
-dev_size: 500
+length_penalties: [avg]
+dev_size: 300
