@@ -14,7 +14,8 @@ from tests import toy
 from tests.iwslt_release import write_parallel, write_set, write_training
 from tests.system.comparing import read_results, run_in_process, skip_report, toy_pairs
 
-RECIPES = Path(__file__).parents[2] / "recipes/lmm"
+ROOT = Path(__file__).parents[2]
+RECIPES = ROOT / "recipes/lmm"
 TINY = ["-width", "8", "-steps", "2", "-beam_size", "2", "-length_penalties", "none", "-gpus", "0"]
 PAPER = {
     "lmm_preset": "paper",
@@ -115,6 +116,27 @@ def test_the_posters_recipes_differ_in_their_language_alone(kind, language):
     paths = {k: v.replace("tr-en", f"{language}-en") for k, v in turkish.items() if "/" in str(v)}
     expected = {**turkish, **paths, "src_lang": language}
     assert load(RECIPES.parent / kind / f"{language}-en.yaml") == expected
+
+
+@pytest.mark.parametrize("path", sorted(RECIPES.parent.glob("results/*")), ids=lambda p: p.stem)
+def test_each_config_of_the_results_is_named_there_and_runs(path, in_process):
+    assert re.search(rf"{path.stem}(`|\.yaml)", (ROOT / "docs/results.md").read_text("utf-8"))
+    recipe = load(path)
+    variants = recipe.get("variants", {})
+    for options in variants.values():
+        options["train_steps"] = 2
+    toy.write_config("brief.yaml", recipe)
+    for split, count in (("train", 120), ("dev", 2), ("test", 2)):
+        languages = recipe["src_lang"], recipe["tgt_lang"]
+        for language, lines in zip(languages, zip(*toy_pairs(count, seed=split))):
+            toy.write_lines(f"{split}.{language}", lines)
+
+    main(["compare", "-config", "brief.yaml", "-data", ".", "-out", "out", "-merges", "24", *TINY])
+
+    configs = {s.name: load(Path("out", s.runs[0].config)) for s in read_results("out").systems}
+    assert {*recipe["systems"], *variants} <= {*configs}
+    for name, options in variants.items():
+        assert options.items() <= {**configs[name], "system": options["system"]}.items()
 
 
 def test_the_benchmarks_models_are_trained_and_timed(tmp_path):
