@@ -54,15 +54,15 @@ setup(
         "scikit-learn",
         "scipy",
         "simplemma>=1.0",  # for the lemmas of source words under -lexicon
-        "spacy",  # for its lists of abbreviations
+        "spacy; python_version >= '3.10'",  # for its lists of abbreviations
+        # Its later releases admit Python 3.9 but cannot be built on it.
+        "spacy<3.8; python_version < '3.10'",
         "tqdm",
         "eval-type-backport; python_version < '3.10'",  # lets pydantic read `int | None`
         "pydantic>=2.7",
         "xopen>=2.0.1",  # 2.0.0 was yanked
         "jinja2>=3.1",
         "matplotlib>=3.7",
-        # OpenNMT-py needs spaCy, whose later releases admit Python 3.9 but cannot be built on it.
-        "spacy<3.8; python_version < '3.10'",
     ],
     extras_require={
         # Analysers for t-BLEU. Two import pkg_resources, which newer setuptools lacks.

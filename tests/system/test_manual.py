@@ -16,6 +16,7 @@ from unittest import mock
 
 import pytest
 from onmt.decoders import str2dec
+from packaging.requirements import Requirement
 
 from onmt_lmm.cli import main
 from onmt_lmm.errors import InputError
@@ -75,6 +76,8 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_in_process(monkeypatch)
     shutil.copytree(ROOT / "recipes", "recipes")
+    for path in Path("recipes/results").iterdir():  # A variant's own steps outrank -steps.
+        path.write_text(re.sub(r"train_steps: \d+", "train_steps: 2", text(path)), "utf-8")
     for name in CORPORA.split():
         write_corpus(Path(name))
     toy.write_config("my.yaml", {**bpe, "src_vocab": "vocab.en", "tgt_vocab": "vocab.tr"})
@@ -221,3 +224,12 @@ def test_the_steps_for_current_torch_install_every_dependency():
     named = {re.split("[<=]", word)[0].lower() for word in " ".join(steps).replace("'", "").split()}
     needed = {re.split("[<=>]", r)[0].lower() for r in requires("onmt-lmm") if ";" not in r}
     assert needed - named == {"numpy"}  # The others bring it, and its cap is for the old torch.
+
+
+@pytest.mark.parametrize("python", ["3.9", "3.12"])
+def test_each_dependency_is_asked_for_once(python):
+    """Given two lines for a package, pip may try to build what only the looser one allows."""
+    machine = {"python_version": python, "extra": ""}
+    lines = map(Requirement, requires("onmt-lmm"))
+    names = [line.name for line in lines if not line.marker or line.marker.evaluate(machine)]
+    assert "spacy" in names and len(names) == len({*names})
