@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
+import yaml
 
 from onmt_lmm.compare import scheduler
 from onmt_lmm.report.results import ComparisonResults
@@ -49,3 +50,12 @@ def run_in_process(patch):
 
     patch.setattr(scheduler, "launch", launch)
     return names
+
+
+def shorten(recipe, copy):
+    """Copies a config with two steps for each variant, whose own steps outrank -steps."""
+    settings = yaml.safe_load(recipe.read_text("utf-8"))
+    for options in settings.get("variants", {}).values():
+        options["train_steps"] = 2
+    toy.write_config(copy, settings)
+    return settings

@@ -22,7 +22,7 @@ from onmt_lmm.cli import main
 from onmt_lmm.errors import InputError
 from tests import documents, toy
 from tests.serving import call, served
-from tests.system.comparing import run_in_process
+from tests.system.comparing import run_in_process, shorten
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("[pr]*/README.md"))]
@@ -76,8 +76,8 @@ def furnish(bpe, trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_in_process(monkeypatch)
     shutil.copytree(ROOT / "recipes", "recipes")
-    for path in Path("recipes/results").iterdir():  # A variant's own steps outrank -steps.
-        path.write_text(re.sub(r"train_steps: \d+", "train_steps: 2", text(path)), "utf-8")
+    for path in Path("recipes/results").iterdir():
+        shorten(path, path)
     for name in CORPORA.split():
         write_corpus(Path(name))
     toy.write_config("my.yaml", {**bpe, "src_vocab": "vocab.en", "tgt_vocab": "vocab.tr"})
@@ -219,17 +219,21 @@ def test_the_version_is_that_of_the_changelogs_first_section():
     assert releases == [f"Release {number}" for number in range(major, 0, -1)]
 
 
+def dependencies(python):
+    machine = {"python_version": python, "extra": ""}
+    lines = map(Requirement, requires("onmt-lmm"))
+    return [line.name.lower() for line in lines if not line.marker or line.marker.evaluate(machine)]
+
+
 def test_the_steps_for_current_torch_install_every_dependency():
     steps = re.findall(r"^    pip install ((?:.*\\\n)*.*)", text(ROOT / "docs/toolkit.md"), re.M)
     named = {re.split("[<=]", word)[0].lower() for word in " ".join(steps).replace("'", "").split()}
-    needed = {re.split("[<=>]", r)[0].lower() for r in requires("onmt-lmm") if ";" not in r}
+    needed = {*dependencies("3.12")}
     assert needed - named == {"numpy"}  # The others bring it, and its cap is for the old torch.
 
 
 @pytest.mark.parametrize("python", ["3.9", "3.12"])
 def test_each_dependency_is_asked_for_once(python):
     """Given two lines for a package, pip may try to build what only the looser one allows."""
-    machine = {"python_version": python, "extra": ""}
-    lines = map(Requirement, requires("onmt-lmm"))
-    names = [line.name for line in lines if not line.marker or line.marker.evaluate(machine)]
+    names = dependencies(python)
     assert "spacy" in names and len(names) == len({*names})

@@ -12,7 +12,7 @@ import yaml
 from onmt_lmm.cli import main
 from tests import toy
 from tests.iwslt_release import write_parallel, write_set, write_training
-from tests.system.comparing import read_results, run_in_process, skip_report, toy_pairs
+from tests.system.comparing import read_results, run_in_process, shorten, skip_report, toy_pairs
 
 ROOT = Path(__file__).parents[2]
 RECIPES = ROOT / "recipes/lmm"
@@ -121,11 +121,8 @@ def test_the_posters_recipes_differ_in_their_language_alone(kind, language):
 @pytest.mark.parametrize("path", sorted(RECIPES.parent.glob("results/*")), ids=lambda p: p.stem)
 def test_each_config_of_the_results_is_named_there_and_runs(path, in_process):
     assert re.search(rf"{path.stem}(`|\.yaml)", (ROOT / "docs/results.md").read_text("utf-8"))
-    recipe = load(path)
+    recipe = shorten(path, "brief.yaml")
     variants = recipe.get("variants", {})
-    for options in variants.values():
-        options["train_steps"] = 2
-    toy.write_config("brief.yaml", recipe)
     for split, count in (("train", 120), ("dev", 2), ("test", 2)):
         languages = recipe["src_lang"], recipe["tgt_lang"]
         for language, lines in zip(languages, zip(*toy_pairs(count, seed=split))):
